@@ -1,0 +1,1 @@
+"""Backends by name, and the one path by which circuits are run."""

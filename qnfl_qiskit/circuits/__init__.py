@@ -1,0 +1,1 @@
+"""Qiskit circuits: the ansatz, state preparation, overlap tests and device compilation."""

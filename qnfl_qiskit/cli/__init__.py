@@ -1,0 +1,1 @@
+"""The `qnfl` command: parsing and printing, nothing else."""

@@ -1,0 +1,1 @@
+"""Training sets: their construction, analysis and files."""

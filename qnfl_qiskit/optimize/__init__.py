@@ -1,0 +1,1 @@
+"""Descent on a function of a vector, with stopping rules and history."""

@@ -1,0 +1,111 @@
+"""L-BFGS without bounds.
+
+SciPy's L-BFGS-B spends as long on a step as the engine does on a gradient, so this one is ours.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+ValueAndGradient = Callable[[np.ndarray], tuple[float, np.ndarray]]
+
+_SUFFICIENT_DECREASE = 1e-4
+_STEEP = 0.9
+_MAX_TRIALS = 20
+_STALL_STEPS = 10
+
+
+class Point(NamedTuple):
+    x: np.ndarray
+    value: float
+    gradient: np.ndarray
+
+
+def lbfgs(
+    function: ValueAndGradient, start: np.ndarray, *, memory: int = 10, stall: float = 1e-8
+) -> Iterator[Point]:
+    """Yield the start and then each step, always right after `function` was called at it.
+
+    The caller stops by leaving the loop. It ends by itself at a minimum: when no step lowers the
+    value, or ten steps together lower it by less than the share `stall`.
+    """
+    x = np.array(start, dtype=float)
+    point = Point(x, *function(x))
+    yield point
+    curvature = _Curvature(memory, x.size)
+    values = [point.value]
+    while True:
+        following = _line_search(function, point, curvature.direction(point.gradient))
+        if following is None:
+            if curvature.is_empty:
+                return
+            curvature = _Curvature(memory, x.size)
+            continue
+        yield following
+        curvature.update(following.x - point.x, following.gradient - point.gradient)
+        point = following
+        values = [*values[-_STALL_STEPS:], point.value]
+        if len(values) > _STALL_STEPS and values[0] - point.value <= stall * abs(point.value):
+            return
+
+
+def _line_search(function: ValueAndGradient, point: Point, direction: np.ndarray) -> Point | None:
+    """Find a step that meets the weak Wolfe conditions; the first trial nearly always does."""
+    slope = float(point.gradient @ direction)
+    if not slope < 0:
+        return None
+    length, shortened = 1.0, False
+    for trial in range(_MAX_TRIALS):
+        x = point.x + length * direction
+        value, gradient = function(x)
+        if value < point.value + _SUFFICIENT_DECREASE * length * slope:
+            if shortened or trial == _MAX_TRIALS - 1 or gradient @ direction >= _STEEP * slope:
+                return Point(x, value, gradient)
+            length *= 4
+            continue
+        if -slope * length <= 1e-15 * abs(point.value):
+            return None  # any further gain would be lost in rounding
+        parabola = -slope * length / (2 * (value - point.value - slope * length))
+        length *= min(0.5, parabola) if parabola > 0.1 else 0.1
+        shortened = True
+    return None
+
+
+class _Curvature:
+    """The last steps and gradient changes, which stand for the inverse Hessian."""
+
+    def __init__(self, memory: int, size: int) -> None:
+        self._pairs = np.zeros((2, memory, size))
+        self._products = np.zeros((memory, memory))  # [i, j] = step i . change j, i not after j
+        self._count = 0
+        self._scale = 1.0
+
+    @property
+    def is_empty(self) -> bool:
+        return self._count == 0
+
+    def update(self, step: np.ndarray, change: np.ndarray) -> None:
+        along, squared = float(step @ change), float(change @ change)
+        if not along > 1e-12 * squared:
+            return
+        steps, changes = self._pairs
+        slot = self._count % len(steps)
+        steps[slot], changes[slot] = step, change
+        self._products[slot, :] = 0
+        self._products[:, slot] = steps @ change
+        self._scale = along / squared
+        self._count += 1
+
+    def direction(self, gradient: np.ndarray) -> np.ndarray:
+        """The two-loop recursion, with each loop as one small triangular system."""
+        if self.is_empty:
+            return -gradient / max(float(np.linalg.norm(gradient)), 1e-300)
+        used = min(self._count, len(self._products))
+        steps, changes = self._pairs[:, :used]
+        products = self._products[:used, :used]
+        inverse = np.linalg.inv(products)
+        first = inverse @ (steps @ gradient)
+        direction = self._scale * (first @ changes - gradient)
+        second = (products.diagonal() * first + changes @ direction) @ inverse
+        return direction - second @ steps

@@ -1,0 +1,104 @@
+"""What every optimizer shares: history, the best point, stopping rules, callback and progress."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from types import TracebackType
+
+import numpy as np
+
+from qnfl_qiskit.support.progress import Progress
+
+
+class StopReason(StrEnum):
+    """Why a run ended."""
+
+    TOLERANCE = "tolerance"
+    MINIMUM = "minimum"
+    MAX_ITERATIONS = "max_iterations"
+    BUDGET = "budget"
+    FINISHED = "finished"
+    CALLBACK = "callback"
+    INTERRUPTED = "interrupted"
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a callback receives. Step 0 is the starting point."""
+
+    step: int
+    angles: np.ndarray
+    loss: float
+
+
+Callback = Callable[[Step], object]
+
+
+class Stop(Exception):
+    """Unwinds an optimizer, ours or a library's, up to the monitor's `with` block."""
+
+    def __init__(self, reason: StopReason) -> None:
+        self.reason = reason
+
+
+class Monitor:
+    """Watches one run. Its `with` block ends quietly on a stopping rule or Ctrl-C.
+
+    `tol=None` never stops on the loss, as noisy losses need. `angles` and `loss` are those of the
+    best step so far.
+    """
+
+    def __init__(
+        self,
+        start: np.ndarray,
+        *,
+        tol: float | None,
+        max_iterations: int | None,
+        callback: Callback | None = None,
+        progress: bool | None = False,
+    ) -> None:
+        self.tol = tol
+        self.max_iterations = max_iterations
+        self.angles = start
+        self.loss = math.inf
+        self.history: list[float] = []
+        self.evaluations = 0
+        self.stop_reason = StopReason.FINISHED
+        self._callback = callback
+        self._progress = Progress("training", show=progress)
+
+    def record(self, angles: np.ndarray, loss: float, *, may_finish: bool = True) -> None:
+        """Note one step, and raise `Stop` if the run should end here.
+
+        `may_finish=False` says that a loss within `tol` is not yet enough.
+        """
+        step = len(self.history)
+        self.history.append(float(loss))
+        reached = may_finish and self.tol is not None and loss <= self.tol
+        if reached or loss < self.loss:
+            self.angles, self.loss = angles.copy(), float(loss)
+        self._progress.advance(min(step, 1), f"loss {loss:.2e}")
+        asked = self._callback is not None and self._callback(Step(step, angles.copy(), loss))
+        if reached:
+            raise Stop(StopReason.TOLERANCE)
+        if asked:
+            raise Stop(StopReason.CALLBACK)
+        if self.max_iterations is not None and step >= self.max_iterations:
+            raise Stop(StopReason.MAX_ITERATIONS)
+
+    def __enter__(self) -> "Monitor":
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> bool:
+        self._progress.__exit__()
+        if isinstance(error, Stop):
+            self.stop_reason = error.reason
+        elif isinstance(error, KeyboardInterrupt):
+            self.stop_reason = StopReason.INTERRUPTED
+        return isinstance(error, Stop | KeyboardInterrupt)

@@ -1,0 +1,1 @@
+"""Plumbing that every layer shares: errors, limits, seeds, files, progress and display."""

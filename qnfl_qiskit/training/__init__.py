@@ -1,0 +1,1 @@
+"""The fidelity loss, the training methods and their result."""

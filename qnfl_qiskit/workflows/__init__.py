@@ -1,0 +1,1 @@
+"""Whole jobs: a trial, an evaluation, a study, the experiments of a paper."""
