@@ -1,0 +1,155 @@
+"""Random targets, and the random training sets of Appendix E of arXiv:2309.13711."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from qnfl_qiskit.data.haar import haar_isometries, haar_states, haar_unitary
+from qnfl_qiskit.data.training_set import TrainingSet, require_room
+from qnfl_qiskit.support.errors import InputError, check_choice, check_count
+from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
+from qnfl_qiskit.support.seeds import Seed, stream
+from qnfl_qiskit.support.unitaries import as_target
+
+__all__ = [
+    "AMPLITUDES",
+    "STRUCTURES",
+    "check_design",
+    "haar_states",
+    "haar_unitary",
+    "random_target",
+    "random_training_set",
+]
+
+STRUCTURES = ("random", "varying-rank", "orthogonal", "dependent")
+AMPLITUDES = ("random", "equal")
+
+Amplitudes = str | Sequence[float] | np.ndarray
+
+
+def random_target(qubits: int, seed: Seed = None) -> np.ndarray:
+    """Return a Haar-random unitary matrix on this many qubits."""
+    d = 2 ** check_count("qubits", qubits, maximum=MAX_SYSTEM_QUBITS)
+    return haar_unitary(d, stream(seed, "target"))
+
+
+def random_training_set(
+    target: Any,
+    samples: int,
+    rank: int = 1,
+    structure: str = "random",
+    amplitudes: Amplitudes = "random",
+    seed: Seed = None,
+) -> TrainingSet:
+    """Draw random inputs, and apply the target to them.
+
+    Args:
+        target: A unitary matrix, an `Operator` or a `QuantumCircuit`.
+        samples: The number of pairs.
+        rank: The Schmidt rank of each input, from 1 (unentangled) to the dimension d.
+        structure: "random" draws each input on its own. "varying-rank" does too, with ranks whose
+            mean is `rank`. "orthogonal" gives them pairwise orthogonal supports, and needs
+            rank x samples <= d. "dependent" gives them all the same support.
+        amplitudes: The Schmidt amplitudes: "random" (uniform), "equal" (maximal entanglement), or
+            `rank` positive numbers. They are normalised.
+        seed: An integer or a `Generator`. The inputs depend on it, but not on the target.
+    """
+    matrix, circuit = as_target(target)
+    d = len(matrix)
+    structure, amplitudes = check_design(d.bit_length() - 1, samples, rank, structure, amplitudes)
+    rng = stream(seed, "data")
+    schmidt = _schmidt_amplitudes(_ranks(d, samples, rank, structure, rng), amplitudes, rng)
+    width, m = schmidt.shape[1], _reference_dimension(d, rank, structure)
+    if structure == "orthogonal":
+        system = haar_isometries(1, d, samples * rank, rng)[0].T.reshape(samples, rank, d)
+    elif structure == "dependent":
+        system = _one_support(d, samples, rank, rng)
+    else:
+        system = haar_isometries(samples, d, width, rng).mT
+    # With a Haar reference basis for each, dependent inputs overlap (are OPR) with probability 1.
+    reference = haar_isometries(1 if structure == "orthogonal" else samples, m, width, rng)
+    return TrainingSet.from_checked(matrix, circuit, (reference * schmidt[:, None, :]) @ system)
+
+
+def check_design(
+    qubits: int, samples: int, rank: int, structure: str, amplitudes: Amplitudes
+) -> tuple[str, str | np.ndarray]:
+    """Refuse a training set that cannot be drawn; return `structure` and `amplitudes`, tidied."""
+    d = 2 ** check_count("qubits", qubits, maximum=MAX_SYSTEM_QUBITS)
+    samples, rank = check_count("samples", samples), check_count("rank", rank)
+    structure = check_choice("structure", structure, STRUCTURES)
+    if rank > d:
+        raise InputError(
+            f"rank {rank} is above the dimension {d} of the system. "
+            f"Use a rank of at most {d}, or more qubits."
+        )
+    if structure == "orthogonal" and rank * samples > d:
+        raise InputError(
+            f"Orthogonal supports need rank x samples <= {d}, the dimension, and {rank} x "
+            f"{samples} is more. Use at most {d // rank} samples, or a lower rank."
+        )
+    require_room(samples, d * _reference_dimension(d, rank, structure))
+    if isinstance(amplitudes, str):
+        return structure, check_choice("amplitudes", amplitudes, AMPLITUDES)
+    if structure == "varying-rank" and 1 < rank < d:
+        raise InputError(
+            "A list of amplitudes fixes the rank, which structure 'varying-rank' varies. "
+            "Use structure 'random', or amplitudes 'random' or 'equal'."
+        )
+    return structure, _listed_amplitudes(amplitudes, rank)
+
+
+def _listed_amplitudes(amplitudes: Amplitudes, rank: int) -> np.ndarray:
+    try:
+        values = np.array([float(value) for value in amplitudes])
+    except (TypeError, ValueError):
+        raise InputError(
+            f"amplitudes must be 'random', 'equal' or a list of numbers, not {amplitudes!r}."
+        ) from None
+    if len(values) != rank:
+        raise InputError(
+            f"amplitudes lists {len(values)} numbers, but rank is {rank}. Make the two agree."
+        )
+    if not np.all((values > 0) & (values < np.inf)):
+        raise InputError(
+            f"amplitudes must be positive and finite, not {values.tolist()}. "
+            "For an amplitude of 0, lower the rank."
+        )
+    return values / values.max()
+
+
+def _reference_dimension(d: int, rank: int, structure: str) -> int:
+    return d if structure in ("varying-rank", "dependent") else 1 << (int(rank) - 1).bit_length()
+
+
+def _ranks(d: int, samples: int, rank: int, structure: str, rng: np.random.Generator) -> np.ndarray:
+    ranks = np.full(samples, rank, int)
+    if structure == "varying-rank" and 1 < rank < d:
+        offsets = rng.integers(min(rank - 1, d - rank) + 1, size=samples // 2)
+        ranks[: 2 * len(offsets) : 2] += offsets
+        ranks[1::2] -= offsets
+    return ranks
+
+
+def _schmidt_amplitudes(
+    ranks: np.ndarray, amplitudes: str | np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Return a row for each sample, with zeros beyond its rank."""
+    values = (np.arange(ranks.max()) < ranks[:, None]).astype(float)
+    if isinstance(amplitudes, np.ndarray):
+        values *= amplitudes
+    elif amplitudes == "random":
+        values *= 1 - rng.random(values.shape)
+    return values / np.sqrt(np.vecdot(values, values))[:, None]
+
+
+def _one_support(d: int, samples: int, rank: int, rng: np.random.Generator) -> np.ndarray:
+    """Return bases of one random support, as rows, that differ by rotations within pairs."""
+    support = haar_isometries(1, d, rank, rng)[0].T
+    bases = np.tile(support, (samples, 1, 1))
+    if pairs := rank // 2:
+        rotations = haar_isometries(samples * pairs, 2, 2, rng).reshape(samples, pairs, 2, 2)
+        mixed = rotations @ support[: 2 * pairs].reshape(pairs, 2, d)
+        bases[:, : 2 * pairs] = mixed.reshape(samples, -1, d)
+    return bases

@@ -1,0 +1,219 @@
+"""Pairs of input and output states on a system and its reference."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qnfl_qiskit.data.geometry import Geometry, find_geometry
+from qnfl_qiskit.data.precision import hidden_precision, printed_precision
+from qnfl_qiskit.data.states import EXACT, GivenStates, mention_normalising, read_states
+from qnfl_qiskit.support.display import Summary
+from qnfl_qiskit.support.errors import InputError, check_count, check_nonnegative
+from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
+from qnfl_qiskit.support.unitaries import as_target
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+    from qiskit.quantum_info import Statevector
+
+MAX_SAMPLES = 1_000_000
+MAX_PRECISION = 1e-2
+# Inputs, outputs, and the copies that analysing them takes.
+_WORKING_COPIES = 7
+
+
+class TrainingSet(Summary):
+    """Pairs of states from which a unitary on the system qubits is learned.
+
+    The system is qubits 0 to `system_qubits` - 1, and all further qubits are the reference, on
+    which the unitary does not act. A training set does not change once it is made.
+
+    Args:
+        inputs: States, each a vector, a `Statevector` or a circuit; or an array with one a row.
+            States that are normalised up to rounding are normalised, with a notice.
+        outputs: What the unknown unitary makes of each input. Their phases do not matter.
+        system_qubits: How many qubits the unitary acts on.
+        precision: The error of the inputs' amplitudes, such as 1e-4 for four decimals. Smaller
+            amplitudes and overlaps count as noise. By default it is read from the digits.
+
+    Attributes:
+        input_matrices, output_matrices: Arrays `[sample, system index, reference index]`.
+        input_circuits, output_circuits: For each sample, the circuit it came as, or None.
+        loss_floor: The loss that rounding alone may leave; 0 for exact data.
+        target, target_circuit: The unitary, if it is known. It serves reports, never training.
+    """
+
+    target: np.ndarray | None = None
+    target_circuit: QuantumCircuit | None = None
+
+    def __init__(
+        self, inputs: Any, outputs: Any, system_qubits: int, precision: float | None = None
+    ) -> None:
+        d = 2 ** check_count("system_qubits", system_qubits, maximum=MAX_SYSTEM_QUBITS)
+        given, wanted = _read_inputs(inputs, d), read_states(outputs, "outputs")
+        if given.rows.shape != wanted.rows.shape:
+            raise InputError(
+                f"There are {_shape(given)} in inputs, and {_shape(wanted)} in outputs. "
+                "Give one output for each input, on the same qubits."
+            )
+        precision = (
+            _checked(precision) or printed_precision(given) or hidden_precision(given, wanted, d)
+        )
+        mention_normalising(given, wanted)
+        self._hold(given.normalised(), wanted.normalised(), d, precision)
+        self.loss_floor = max(self.loss_floor, self._floor(printed_precision(wanted) or EXACT))
+        self.input_circuits, self.output_circuits = given.circuits, wanted.circuits
+
+    @classmethod
+    def from_target(cls, target: Any, inputs: Any, precision: float | None = None) -> TrainingSet:
+        """Make the outputs by applying `target`, a matrix, `Operator` or circuit, to the inputs."""
+        matrix, circuit = as_target(target)
+        given = _read_inputs(inputs, len(matrix))
+        precision = _checked(precision) or printed_precision(given) or EXACT
+        mention_normalising(given)
+        data = cls.from_checked(matrix, circuit, given.normalised(), precision)
+        data.input_circuits = given.circuits
+        return data
+
+    @classmethod
+    def from_checked(
+        cls,
+        target: np.ndarray,
+        target_circuit: QuantumCircuit | None,
+        inputs: np.ndarray,
+        precision: float = EXACT,
+    ) -> TrainingSet:
+        """Like `from_target`, but take over arrays that are known to be valid."""
+        data, d = cls.__new__(cls), len(target)
+        data._hold(inputs, inputs.reshape(-1, d) @ target.T, d, precision)
+        data.target, data.target_circuit = target, target_circuit
+        return data
+
+    def _hold(self, inputs: np.ndarray, outputs: np.ndarray, d: int, precision: float) -> None:
+        self.input_matrices = inputs.reshape(len(inputs), -1, d).mT
+        self.output_matrices = outputs.reshape(len(inputs), -1, d).mT
+        self.input_matrices.flags.writeable = self.output_matrices.flags.writeable = False
+        self.dimension = d
+        self.system_qubits = d.bit_length() - 1
+        self.reference_qubits = self.input_matrices.shape[2].bit_length() - 1
+        self.precision = precision
+        self.loss_floor = self._floor(precision)
+        self.input_circuits = self.output_circuits = (None,) * len(inputs)
+
+    def _floor(self, precision: float) -> float:
+        return precision**2 * self.input_matrices[0].size if precision > EXACT else 0.0
+
+    def __len__(self) -> int:
+        return len(self.input_matrices)
+
+    @cached_property
+    def inputs(self) -> tuple[Statevector, ...]:
+        """The input states."""
+        return _statevectors(self.input_matrices)
+
+    @cached_property
+    def outputs(self) -> tuple[Statevector, ...]:
+        """The output states."""
+        return _statevectors(self.output_matrices)
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        """The ranks, clusters and known subspace of the inputs."""
+        return find_geometry(self.input_matrices.mT, self.precision)
+
+    def with_target(self, target: Any) -> TrainingSet:
+        """Return the same pairs with a target, against which results then report their risk."""
+        data = copy.copy(self)
+        data.target, data.target_circuit = as_target(target)
+        if len(data.target) != self.dimension:
+            raise InputError(
+                f"target has dimension {len(data.target)}, but the training set's system has "
+                f"dimension {self.dimension}. Check the target and system_qubits."
+            )
+        return data
+
+    def save(self, path: str | Path) -> None:
+        """Write an `.npz` file with the pairs, their precision and circuits, but not the target."""
+        from qnfl_qiskit.data.set_files import write_training_set
+
+        write_training_set(self, path)
+
+    @staticmethod
+    def load(path: str | Path) -> TrainingSet:
+        """Read an `.npz` file with `inputs`, `outputs` (a state a row) and `system_qubits`."""
+        from qnfl_qiskit.data.set_files import read_training_set
+
+        return read_training_set(path)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "samples": len(self),
+            "system_qubits": self.system_qubits,
+            "reference_qubits": self.reference_qubits,
+            "precision": self.precision,
+        }
+
+    def _title(self) -> str:
+        return "Training set"
+
+    def _rows(self) -> Sequence[Sequence[str]]:
+        return [*self.overview(), ("target", "unknown" if self.target is None else "known")]
+
+    def overview(self) -> list[tuple[str, str]]:
+        """Return the size, ranks and precision as labelled lines of text."""
+        ranks = self.geometry.ranks
+        low, high, mean = min(ranks), max(ranks), sum(ranks) / len(ranks)
+        return [
+            ("samples", f"{len(self):,}"),
+            ("qubits", f"{self.system_qubits} system, {self.reference_qubits} reference"),
+            ("Schmidt rank", str(low) if low == high else f"{low} to {high}, mean {mean:.4g}"),
+            ("precision", "exact" if self.precision == EXACT else f"{self.precision:.0e}"),
+        ]
+
+
+def require_room(samples: int, amplitudes: int) -> None:
+    """Refuse a training set that is past the limit or the free memory."""
+    check_count("samples", samples, maximum=MAX_SAMPLES)
+    require_memory(
+        _WORKING_COPIES * 16 * samples * amplitudes,
+        "This training set",
+        "Use fewer samples, or a smaller reference.",
+    )
+
+
+def _read_inputs(inputs: Any, d: int) -> GivenStates:
+    given = read_states(inputs, "inputs")
+    if given.rows.shape[1] < d:
+        raise InputError(
+            f"There are {_shape(given)} in inputs, but the system alone has dimension {d:,}. "
+            "Each state must cover the system qubits, and then any reference qubits."
+        )
+    require_room(*given.rows.shape)
+    return given
+
+
+def _checked(precision: float | None) -> float | None:
+    if precision is None:
+        return None
+    if check_nonnegative("precision", precision) > MAX_PRECISION:
+        raise InputError(
+            f"precision must be at most {MAX_PRECISION}, not {precision}. "
+            "Give the size of the error, such as 1e-4 for four decimals."
+        )
+    return max(float(precision), EXACT)
+
+
+def _shape(states: GivenStates) -> str:
+    return "{:,} states of {:,} amplitudes".format(*states.rows.shape)
+
+
+def _statevectors(matrices: np.ndarray) -> tuple[Statevector, ...]:
+    from qiskit.quantum_info import Statevector
+
+    return tuple(Statevector(matrix.T.flatten()) for matrix in matrices)

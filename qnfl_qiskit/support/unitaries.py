@@ -1,0 +1,146 @@
+"""Matrices, operators and circuits as checked unitary matrices."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qnfl_qiskit.support.errors import InputError, notify
+from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+# Entries of U^H U - I: what arithmetic leaves, and what three printed digits leave.
+_ARITHMETIC_ERROR = 1e-12
+_ROUNDING_ERROR = 5e-3
+# Long circuits gather more than arithmetic error, which is mended without a word.
+_SILENT_ERROR = 1e-10
+
+
+def as_unitary(target: Any, name: str = "target") -> np.ndarray:
+    """Return the matrix of an array, an `Operator`, a gate or a circuit on 1 to 12 qubits.
+
+    A matrix that is unitary up to rounding is replaced by the nearest unitary, with a notice.
+    """
+    matrix = as_complex_array(
+        target if isinstance(target, np.ndarray) else _data(target, name), name
+    )
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise InputError(f"{name} must be a square matrix, but has shape {matrix.shape}.")
+    _check_qubits(qubits_of(len(matrix), f"{name} has {len(matrix):,} rows"), name)
+    with np.errstate(all="ignore"):
+        gram = matrix.conj().T @ matrix
+    gram.flat[:: len(gram) + 1] -= 1
+    error = np.abs(gram).max()
+    if error <= _ARITHMETIC_ERROR:
+        return matrix
+    if not error <= _ROUNDING_ERROR:
+        raise InputError(
+            f"{name} is not unitary: U^H U differs from the identity by {error:.2g}. Check for a "
+            "missing factor or imaginary part, and give at least three decimals."
+        )
+    if error > _SILENT_ERROR:
+        notify(f"{name} is unitary only to {error:.0e}, so the nearest unitary is used.")
+    return nearest_isometry(matrix)
+
+
+def as_target(target: Any) -> tuple[np.ndarray, QuantumCircuit | None]:
+    """Return a target's own read-only matrix, and its gates if it came as a circuit."""
+    circuit = None
+    if not isinstance(target, np.ndarray):
+        from qiskit import QuantumCircuit
+
+        if isinstance(target, QuantumCircuit):
+            target = circuit = without_readout(target, "target")
+    matrix = as_unitary(target).copy()
+    matrix.flags.writeable = False
+    return matrix, circuit
+
+
+def nearest_isometry(matrix: np.ndarray) -> np.ndarray:
+    """Return the polar factor: the closest matrix with orthonormal columns (rows, if wide)."""
+    left, _, right = np.linalg.svd(matrix, full_matrices=False)
+    return left @ right
+
+
+def as_complex_array(values: Any, name: str) -> np.ndarray:
+    """Return finite complex numbers; the array may share memory with `values`."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "iufcbO":
+            array = array.astype(complex, copy=False)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be an array of numbers, in rows of equal length.") from None
+    if array.dtype != complex:
+        raise InputError(f"{name} must hold numbers, not text or records.")
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} holds NaN or infinity. Check how it was computed or saved.")
+    return array
+
+
+def qubits_of(dimension: int, subject: str) -> int:
+    """Return n for a dimension of 2^n; `subject` starts the message for any other."""
+    if dimension < 2 or dimension & (dimension - 1):
+        raise InputError(f"{subject}, but qubits need a power of two: 2, 4, 8, ...")
+    return dimension.bit_length() - 1
+
+
+def without_readout(circuit: QuantumCircuit, name: str) -> QuantumCircuit:
+    """Return a copy without barriers and final measurements; refuse other classical steps."""
+    from qiskit import QuantumCircuit
+
+    bare = QuantumCircuit(circuit.qubits, name=circuit.name, global_phase=circuit.global_phase)
+    for register in circuit.qregs:
+        bare.add_register(register)
+    measured = set()
+    for step in circuit.data:
+        if step.name == "measure":
+            measured.update(step.qubits)
+        elif step.name not in ("barrier", "delay"):
+            if step.clbits or step.is_control_flow() or not measured.isdisjoint(step.qubits):
+                raise InputError(
+                    f"{name} is not unitary: it has {step.name!r} after a measurement or under "
+                    "classical control. Keep only gates and final measurements."
+                )
+            bare._append(step)
+    if measured:
+        notify(f"The final measurements of {name} are left out.")
+    return bare
+
+
+def require_bound(circuit: QuantumCircuit, name: str) -> None:
+    if circuit.num_parameters:
+        raise InputError(
+            f"{name} has parameters without values, such as {circuit.parameters[0].name!r}. "
+            "Give them values first, with assign_parameters."
+        )
+
+
+def _data(target: Any, name: str) -> Any:
+    from qiskit import QiskitError, QuantumCircuit
+    from qiskit.quantum_info import Operator
+
+    if not hasattr(target, "num_qubits"):
+        return target
+    if target.num_qubits is not None:
+        _check_qubits(target.num_qubits, name)
+    if isinstance(target, QuantumCircuit):
+        require_bound(target, name)
+        target = without_readout(target, name)
+    try:
+        return Operator(target).data
+    except (QiskitError, TypeError) as error:
+        raise InputError(
+            f"{name} has no unitary matrix ({error}). Give a matrix, or a circuit of gates only."
+        ) from None
+
+
+def _check_qubits(qubits: int, name: str) -> None:
+    if not 1 <= qubits <= MAX_SYSTEM_QUBITS:
+        raise InputError(
+            f"{name} acts on {qubits} qubits, and the limit is 1 to {MAX_SYSTEM_QUBITS}. "
+            "Leave out qubits that it does not use."
+        )
+    require_memory(4 * 16 * 4**qubits, f"The matrix of {name}", "Use fewer qubits.")
