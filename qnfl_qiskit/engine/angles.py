@@ -1,0 +1,129 @@
+"""Gate angles as functions of a circuit's parameters, and the chain rule back."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from qiskit.circuit import Parameter, ParameterExpression
+
+from qnfl_qiskit.support.errors import InputError
+
+
+@dataclass(frozen=True)
+class _Curved:
+    """An angle that is not affine in its parameters, which Qiskit then evaluates."""
+
+    position: int
+    expression: ParameterExpression
+    columns: dict[Parameter, int]
+    derivatives: Sequence[ParameterExpression | float]
+
+    def evaluate(self, formula: ParameterExpression | float, parameters: np.ndarray) -> float:
+        if not isinstance(formula, ParameterExpression):
+            return formula
+        values = {symbol: float(parameters[column]) for symbol, column in self.columns.items()}
+        try:
+            return _real(formula.bind_all(values))
+        except ZeroDivisionError:
+            raise InputError(f"The angle {self.expression} divides by zero here.") from None
+
+
+@dataclass(frozen=True, eq=False)
+class AngleMap:
+    """Angle `rows[i]` gains `weights[i]` times parameter `columns[i]`, on top of `constants`."""
+
+    num_parameters: int
+    constants: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+    weights: np.ndarray
+    curved: Sequence[_Curved] = field(default=())
+
+    @classmethod
+    def independent(cls, count: int) -> "AngleMap":
+        """A parameter for each of `count` angles, and a last angle of zero."""
+        order = np.arange(count)
+        return cls(count, np.zeros(count + 1), order, order, np.ones(count))
+
+    @cached_property
+    def varies(self) -> np.ndarray:
+        varies = np.zeros(len(self.constants), bool)
+        varies[self.rows] = True
+        varies[[angle.position for angle in self.curved]] = True
+        return varies
+
+    def values(self, parameters: np.ndarray) -> np.ndarray:
+        if self._is_independent:
+            return np.concatenate((parameters, self.constants[-1:]))
+        terms = self.weights * parameters[self.columns]
+        values = self.constants + np.bincount(self.rows, terms, len(self.constants))
+        for angle in self.curved:
+            values[angle.position] = angle.evaluate(angle.expression, parameters)
+        return values
+
+    def pull_back(self, parameters: np.ndarray, angle_gradient: np.ndarray) -> np.ndarray:
+        if self._is_independent:
+            return angle_gradient[:-1]
+        terms = self.weights * angle_gradient[self.rows]
+        gradient = np.bincount(self.columns, terms, self.num_parameters).astype(float, copy=False)
+        for angle in self.curved:
+            for column, derivative in zip(angle.columns.values(), angle.derivatives, strict=True):
+                slope = angle.evaluate(derivative, parameters)
+                gradient[column] += slope * angle_gradient[angle.position]
+        return gradient
+
+    def is_one_to_one(self, positions: np.ndarray) -> bool:
+        """Whether no parameter enters the angles at `positions` twice, or with a factor."""
+        counted = np.isin(self.rows, positions)
+        return (
+            not self.curved
+            and len(np.unique(self.columns[counted])) == counted.sum()
+            and bool(np.all(np.abs(self.weights[counted]) == 1))
+        )
+
+    @cached_property
+    def _is_independent(self) -> bool:
+        order = np.arange(len(self.constants) - 1)
+        return (
+            not self.curved
+            and self.num_parameters == len(order)
+            and np.array_equal(self.rows, order)
+            and np.array_equal(self.columns, order)
+            and bool(np.all(self.weights == 1))
+            and not self.constants[:-1].any()
+        )
+
+
+def angle_map(
+    angles: Sequence[float | ParameterExpression], parameters: Iterable[Parameter]
+) -> AngleMap:
+    """Read numbers, parameters and expressions, as a circuit's instructions hold them."""
+    column_of = {parameter: column for column, parameter in enumerate(parameters)}
+    constants = np.zeros(len(angles))
+    terms: list[float] = []
+    curved = []
+    for row, angle in enumerate(angles):
+        if isinstance(angle, Parameter):
+            terms += (row, column_of[angle], 1)
+        elif isinstance(angle, ParameterExpression):
+            columns = {symbol: column_of[symbol] for symbol in angle.parameters}
+            slopes = [angle.gradient(symbol) for symbol in columns]
+            if any(isinstance(slope, ParameterExpression) for slope in slopes):
+                curved.append(_Curved(row, angle, columns, slopes))
+                continue
+            constants[row] = _real(angle.bind_all(dict.fromkeys(columns, 0.0)))
+            for column, slope in zip(columns.values(), slopes, strict=True):
+                terms += (row, column, _real(slope))
+        else:
+            constants[row] = _real(angle)
+    rows, parameter_columns, weights = np.array(terms, float).reshape(-1, 3).T.copy()
+    return AngleMap(
+        len(column_of), constants, rows.astype(int), parameter_columns.astype(int), weights, curved
+    )
+
+
+def _real(value: complex) -> float:
+    if value.imag or not abs(value) < np.inf:
+        raise InputError(f"A gate's angle is {value}; angles must be finite real numbers.")
+    return float(value.real)

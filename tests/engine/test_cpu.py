@@ -1,0 +1,127 @@
+import numba
+import numpy as np
+import pytest
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter, ParameterVector
+from qiskit.circuit.library import QFTGate, efficient_su2, real_amplitudes
+from qiskit.circuit.random import random_circuit
+from qiskit.quantum_info import Operator, random_unitary
+
+from qnfl_qiskit.circuits.ansatz import layered_ansatz, u3_cnot_ansatz
+from qnfl_qiskit.engine.cpu import Engine, unitary_of
+from qnfl_qiskit.engine.lowering import lower
+
+
+def tangled_circuit(qubits, seed):
+    """Random fixed gates among gates whose angles are shared, affine or curved."""
+    rng = np.random.default_rng(seed)
+    a = ParameterVector("a", 11)
+    b = Parameter("b")
+    circuit = QuantumCircuit(qubits, global_phase=b / 3 + 0.2)
+    for _ in range(12):
+        x, y = (a[i] for i in rng.choice(11, 2, replace=False))
+        angle = [x, 2 * x - y + 0.3, x * y, (x + b).sin(), -b][rng.integers(5)]
+        order = rng.permutation(qubits).tolist()
+        if qubits > 1 and rng.random() < 0.5:
+            getattr(circuit, rng.choice(["crx", "cry", "crz", "cp", "rzz", "rxx"]))(
+                angle, *order[:2]
+            )
+        else:
+            getattr(circuit, rng.choice(["rx", "ry", "rz", "p"]))(angle, order[0])
+        fixed = random_circuit(qubits, 1, min(qubits, 3), seed=int(rng.integers(2**31)))
+        circuit.compose(fixed, inplace=True)
+    return circuit
+
+
+def with_blocks():
+    circuit = real_amplitudes(5, reps=1)
+    circuit.append(QFTGate(3), [4, 0, 2])
+    circuit.barrier()
+    circuit.mcx([0, 1, 3], 2)  # with an idle qubit, which Qiskit would like to assume clean
+    circuit.unitary(random_unitary(4, seed=3), [3, 1])
+    circuit.swap(0, 4)
+    return circuit
+
+
+CIRCUITS = {
+    **{f"ring-{n}": lambda n=n: u3_cnot_ansatz(n, 3) for n in range(1, 8)},
+    **{
+        f"tangled-{n}-{s}": lambda n=n, s=s: tangled_circuit(n, s)
+        for n in (1, 2, 3, 5)
+        for s in (0, 1)
+    },
+    "line": lambda: u3_cnot_ansatz(4, 3, "line"),
+    "many-runs": lambda: u3_cnot_ansatz(6, 70),
+    "efficient_su2": lambda: efficient_su2(3, reps=2),
+    "real_amplitudes": lambda: real_amplitudes(4, reps=2, entanglement="full"),
+    "blocks": with_blocks,
+}
+
+
+def complex_normal(rng, *shape):
+    return rng.normal(size=shape) + 1j * rng.normal(size=shape)
+
+
+@pytest.mark.parametrize("name", CIRCUITS)
+def test_forward_is_qiskits_operator_and_backward_its_derivative(name):
+    circuit, rng = CIRCUITS[name](), np.random.default_rng(5)
+    size = 2**circuit.num_qubits
+    width = int(rng.integers(1, size + 1))
+    columns, cotangent = complex_normal(rng, 2, size, width)
+    x = rng.uniform(-7, 7, circuit.num_parameters)
+    engine = Engine(lower(circuit), columns)
+
+    expected = Operator(circuit.assign_parameters(x)).data @ columns
+    np.testing.assert_allclose(engine.forward(x), expected, atol=1e-10)
+    gradient = engine.backward(cotangent)
+
+    direction = rng.normal(size=len(x))
+    direction /= np.linalg.norm(direction)
+    along = [np.vdot(cotangent, engine.forward(x + h * direction)).real for h in (1e-6, -1e-6)]
+    assert gradient @ direction == pytest.approx((along[0] - along[1]) / 2e-6, rel=1e-6, abs=1e-6)
+
+
+@pytest.mark.parametrize(("precision", "error"), [(np.float64, 1e-12), (np.float32, 2e-5)])
+@pytest.mark.parametrize("theta", [np.pi, np.pi - 1e-9, -np.pi + 1e-5, np.pi / 2, 3 * np.pi, 0])
+def test_angles_at_and_next_to_the_tangents_poles(precision, error, theta):
+    rng = np.random.default_rng(1)
+    circuit = u3_cnot_ansatz(5, 2)
+    x = rng.uniform(0, 6, circuit.num_parameters)
+    x[::3] = theta
+    cotangent = complex_normal(rng, 32, 32) / 32
+    engine = Engine(lower(circuit), np.eye(32), precision)
+
+    def matrix(shift=0.0):
+        return Operator(circuit.assign_parameters(x + shift)).data
+
+    np.testing.assert_allclose(engine.forward(x), matrix(), atol=error)
+    # A matrix entry is a sinusoid of theta / 2, so this shift rule is exact.
+    shift = np.pi * np.eye(len(x))[6]
+    expected = np.vdot(cotangent, matrix(shift) - matrix(-shift)).real / 4
+    assert engine.backward(cotangent)[6] == pytest.approx(expected, abs=error)
+
+
+def test_thread_count_changes_no_bit(monkeypatch):
+    rng = np.random.default_rng(2)
+    ansatz = layered_ansatz(7, 20)
+    columns, cotangent = complex_normal(rng, 2, 128, 101)
+    x = rng.normal(size=ansatz.num_parameters)
+    outcomes = []
+    for threads in (1, 2, 3):
+        monkeypatch.setattr(numba, "get_num_threads", lambda threads=threads: threads)
+        engine = Engine(ansatz, columns)
+        outcomes.append((engine.forward(x).tobytes(), engine.backward(cotangent).tobytes()))
+    assert outcomes[0] == outcomes[1] == outcomes[2]
+
+
+def test_circuit_without_gates_is_its_global_phase():
+    matrix = unitary_of(lower(QuantumCircuit(2, global_phase=0.4)), np.zeros(0))
+    np.testing.assert_allclose(matrix, np.exp(0.4j) * np.eye(4), atol=1e-15)
+
+
+def test_backward_needs_its_own_forward():
+    engine = Engine(layered_ansatz(2, 1), np.eye(4))
+    engine.forward(np.ones(6))
+    engine.backward(np.eye(4))
+    with pytest.raises(ValueError, match="needs a forward"):
+        engine.backward(np.eye(4))
