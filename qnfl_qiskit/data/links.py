@@ -35,17 +35,22 @@ class Forest(NamedTuple):
         return groups
 
 
-def spanning_forest(vectors: np.ndarray, ranks: np.ndarray, precision: float) -> Forest:
-    """Link the samples, of which sample j owns the next `ranks[j]` rows of `vectors`."""
+def spanning_forest(
+    vectors: np.ndarray, ranks: np.ndarray, precision: float, any_link: bool = False
+) -> Forest:
+    """Link the samples, of which sample j owns the next `ranks[j]` rows of `vectors`.
+
+    With `any_link`, only the clusters matter, and not how strong their links are.
+    """
     if len(ranks) == 1:
         return Forest([0], np.array([-1]), np.zeros(1), math.inf)
     rows, d = vectors.shape
     noise = 2 * precision * np.sqrt(ranks)
-    if rows <= max(_ALL_PAIRS, 4 * d) and d <= 16 * _ALL_PAIRS:
+    if rows <= max(_ALL_PAIRS, 4 * d) and not any_link:
         table = _link_table(vectors, ranks, noise)
         return _grow(lambda sample, _: table[sample], len(ranks), math.inf)
     # Random states reach twice their typical overlap often enough to end the search early.
-    good_enough = min(_STRONG_LINK, 2 / math.sqrt(d))
+    good_enough = precision if any_link else min(_STRONG_LINK, 2 / math.sqrt(d))
     return _grow(_LinksOnDemand(vectors, ranks, noise), len(ranks), good_enough)
 
 

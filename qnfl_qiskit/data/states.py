@@ -117,18 +117,13 @@ def _amplitudes(states: Any, name: str) -> tuple[Any, tuple[QuantumCircuit | Non
     states = list(states)
     if all(np.isscalar(state) for state in states):
         return states, ()
-    circuits = tuple(
-        _bare_circuit(state, name) if isinstance(state, QuantumCircuit) else None
-        for state in states
-    )
-    vectors = [
-        as_complex_array(state, f"{name}[{j}]") if circuit is None else None
-        for j, (state, circuit) in enumerate(zip(states, circuits, strict=True))
+    states = [
+        _checked_circuit(state, name)
+        if isinstance(state, QuantumCircuit)
+        else as_complex_array(state, f"{name}[{j}]")
+        for j, state in enumerate(states)
     ]
-    sizes = [
-        2**state.num_qubits if vector is None else vector.size
-        for state, vector in zip(states, vectors, strict=True)
-    ]
+    sizes = [s.size if isinstance(s, np.ndarray) else 2**s.num_qubits for s in states]
     for j, size in enumerate(sizes):
         if size != sizes[0]:
             raise InputError(
@@ -136,39 +131,49 @@ def _amplitudes(states: Any, name: str) -> tuple[Any, tuple[QuantumCircuit | Non
                 "need the same qubits: add reference qubits in |0> to the smaller ones."
             )
     require_memory(3 * 16 * sum(sizes), name, "Use fewer or smaller states.")
-    return [
-        vector if circuit is None else _simulated(circuit, f"{name}[{j}]")
-        for j, (vector, circuit) in enumerate(zip(vectors, circuits, strict=True))
-    ], circuits
+    vectors, circuits = zip(
+        *(
+            (state, None) if isinstance(state, np.ndarray) else _simulated(state, f"{name}[{j}]")
+            for j, state in enumerate(states)
+        ),
+        strict=True,
+    )
+    return vectors, circuits
 
 
-def _bare_circuit(circuit: QuantumCircuit, name: str) -> QuantumCircuit:
+def _checked_circuit(circuit: QuantumCircuit, name: str) -> QuantumCircuit:
     name = f"a circuit in {name}"
     _check_qubits(circuit.num_qubits, name)
     require_bound(circuit, name)
-    bare = without_readout(circuit, name)
-    # A reset does nothing to a fresh qubit, and on any other its result is random.
-    prepared, used = bare.copy_empty_like(), set()
-    for step in bare.data:
-        if step.name in ("reset", "initialize") and not used.isdisjoint(step.qubits):
-            raise InputError(
-                f"{name} resets a qubit that it has used, so it prepares no single pure state. "
-                "Remove the reset, or give the state as a vector."
-            )
-        if step.name == "initialize":
-            prepared.append(step.operation.definition.data[-1].operation, step.qubits)
-        elif step.name != "reset":
-            prepared._append(step)
-        if step.name != "reset":
-            used.update(step.qubits)
-    return prepared
+    return without_readout(circuit, name)
 
 
-def _simulated(circuit: QuantumCircuit, name: str) -> np.ndarray:
+def _simulated(circuit: QuantumCircuit, name: str) -> tuple[np.ndarray, QuantumCircuit | None]:
+    """Return the state, and the circuit if it is worth running as it is.
+
+    Qiskit can synthesise listed amplitudes wrongly. So they are taken as they are listed, and
+    such a circuit is not kept.
+    """
     from qiskit import QiskitError
     from qiskit.quantum_info import Statevector
 
+    indices, amplitudes = np.zeros(1, int), np.ones(1, complex)
+    gates, used = circuit.copy_empty_like(), set[object]()
+    for step in circuit.data:
+        operation = step.operation
+        if step.name == "initialize":
+            operation = operation.definition.data[-1].operation
+        is_listed = operation.name == "state_preparation" and used.isdisjoint(step.qubits)
+        if is_listed and len(operation.params) == 2 ** len(step.qubits):
+            for qubit in step.qubits:
+                indices = np.concatenate([indices, indices + (1 << circuit.find_bit(qubit).index)])
+            amplitudes = np.kron(np.array(operation.params, complex), amplitudes)
+        else:
+            gates.append(operation, step.qubits, copy=False)
+        used.update(step.qubits)
+    start = np.zeros(2**circuit.num_qubits, complex)
+    start[indices] = amplitudes
     try:
-        return Statevector(circuit).data
+        return Statevector(start).evolve(gates).data, gates if len(indices) == 1 else None
     except QiskitError as error:
         raise InputError(f"{name} cannot be simulated ({error}). Use gates only.") from None

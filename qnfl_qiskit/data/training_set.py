@@ -15,6 +15,7 @@ from qnfl_qiskit.data.precision import hidden_precision, printed_precision
 from qnfl_qiskit.data.states import EXACT, GivenStates, mention_normalising, read_states
 from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.errors import InputError, check_count, check_nonnegative
+from qnfl_qiskit.support.files import atomic_file
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
 from qnfl_qiskit.support.unitaries import as_target
 
@@ -104,7 +105,8 @@ class TrainingSet(Summary):
         self.reference_qubits = self.input_matrices.shape[2].bit_length() - 1
         self.precision = precision
         self.loss_floor = self._floor(precision)
-        self.input_circuits = self.output_circuits = (None,) * len(inputs)
+        self.input_circuits: tuple[QuantumCircuit | None, ...] = (None,) * len(inputs)
+        self.output_circuits = self.input_circuits
 
     def _floor(self, precision: float) -> float:
         return precision**2 * self.input_matrices[0].size if precision > EXACT else 0.0
@@ -138,16 +140,24 @@ class TrainingSet(Summary):
             )
         return data
 
+    def loss_of(self, matrix: np.ndarray) -> float:
+        """Return the loss of a d x d matrix on these pairs: 1 minus the mean fidelity."""
+        made = self.input_matrices.mT.reshape(-1, self.dimension) @ matrix.T
+        wanted = self.output_matrices.mT.reshape(len(self), -1)
+        fidelities = np.abs(np.vecdot(wanted, made.reshape(wanted.shape))) ** 2
+        return max(0.0, 1 - float(fidelities.mean()))
+
     def save(self, path: str | Path) -> None:
         """Write an `.npz` file with the pairs, their precision and circuits, but not the target."""
-        from qnfl_qiskit.data.set_files import write_training_set
+        from qnfl_qiskit.data.set_arrays import to_arrays
 
-        write_training_set(self, path)
+        with atomic_file(Path(path).expanduser()) as file:
+            np.savez(file, **to_arrays(self))
 
     @staticmethod
     def load(path: str | Path) -> TrainingSet:
         """Read an `.npz` file with `inputs`, `outputs` (a state a row) and `system_qubits`."""
-        from qnfl_qiskit.data.set_files import read_training_set
+        from qnfl_qiskit.data.files import read_training_set
 
         return read_training_set(path)
 

@@ -17,6 +17,7 @@ _ARITHMETIC_ERROR = 1e-12
 _ROUNDING_ERROR = 5e-3
 # Long circuits gather more than arithmetic error, which is mended without a word.
 _SILENT_ERROR = 1e-10
+_NOT_GATES = {"barrier", "delay", "reset", "initialize", "for_loop", "box"}
 
 
 def as_unitary(target: Any, name: str = "target") -> np.ndarray:
@@ -88,26 +89,46 @@ def qubits_of(dimension: int, subject: str) -> int:
 
 
 def without_readout(circuit: QuantumCircuit, name: str) -> QuantumCircuit:
-    """Return a copy without barriers and final measurements; refuse other classical steps."""
+    """Return a copy without barriers, first resets and final measurements, which files often hold.
+
+    Any other step that is not unitary is refused.
+    """
     from qiskit import QuantumCircuit
 
+    if not circuit.clbits and _NOT_GATES.isdisjoint(circuit.count_ops()):
+        return circuit.copy()
     bare = QuantumCircuit(circuit.qubits, name=circuit.name, global_phase=circuit.global_phase)
-    for register in circuit.qregs:
-        bare.add_register(register)
-    measured = set()
+    bare.add_register(*circuit.qregs)
+    used: set[object] = set()
+    measured: set[object] = set()
     for step in circuit.data:
+        if step.name in ("barrier", "delay"):
+            continue
         if step.name == "measure":
             measured.update(step.qubits)
-        elif step.name not in ("barrier", "delay"):
-            if step.clbits or step.is_control_flow() or not measured.isdisjoint(step.qubits):
-                raise InputError(
-                    f"{name} is not unitary: it has {step.name!r} after a measurement or under "
-                    "classical control. Keep only gates and final measurements."
-                )
-            bare._append(step)
+        elif (
+            step.clbits
+            or step.is_control_flow()
+            or not measured.isdisjoint(step.qubits)
+            or (step.name in ("reset", "initialize") and not used.isdisjoint(step.qubits))
+        ):
+            when = "" if measured.isdisjoint(step.qubits) else " after a measurement"
+            raise InputError(
+                f"{name} is not a plain sequence of gates: it has {step.name!r}{when}. "
+                "Keep only gates and final measurements, and write loops out."
+            )
+        elif step.name != "reset":
+            used.update(step.qubits)
+            bare.append(step, copy=False)
     if measured:
         notify(f"The final measurements of {name} are left out.")
     return bare
+
+
+def check_target_circuit(circuit: QuantumCircuit, name: str) -> None:
+    """Refuse a circuit that stands for no matrix, or one that is too large."""
+    _check_qubits(circuit.num_qubits, name)
+    require_bound(circuit, name)
 
 
 def require_bound(circuit: QuantumCircuit, name: str) -> None:
@@ -124,11 +145,11 @@ def _data(target: Any, name: str) -> Any:
 
     if not hasattr(target, "num_qubits"):
         return target
-    if target.num_qubits is not None:
-        _check_qubits(target.num_qubits, name)
     if isinstance(target, QuantumCircuit):
-        require_bound(target, name)
+        check_target_circuit(target, name)
         target = without_readout(target, name)
+    elif target.num_qubits is not None:
+        _check_qubits(target.num_qubits, name)
     try:
         return Operator(target).data
     except (QiskitError, TypeError) as error:
