@@ -1,0 +1,163 @@
+"""Measured circuits in a backend's own gates, with their angles left symbolic.
+
+No step here approximates, resynthesizes or cancels two-qubit gates. A general transpiler does, and
+can then shift a fidelity or leave an empty circuit that reads as a perfect one.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import CircuitInstruction, Parameter
+from qiskit.circuit.library import CXGate
+from qiskit.transpiler import Target
+
+from qnfl_qiskit.circuits.routing import Device, Route, Shape, find_route
+from qnfl_qiskit.circuits.synthesis import flattened
+from qnfl_qiskit.support.errors import InputError
+
+_AER_GATES = frozenset(
+    ["u", "u3", "rx", "ry", "rz", "h", "x", "cx", "cz", "cswap", "unitary", "barrier", "measure"]
+)
+
+
+@dataclass(frozen=True)
+class CircuitCost:
+    """A compiled circuit's size, its chance of running without an error, and its time in seconds.
+
+    `success` multiplies the device's gate and readout fidelities, and leaves out idle decay.
+    """
+
+    qubits: int
+    two_qubit_gates: int
+    depth: int
+    success: float
+    duration: float
+
+
+def compile_circuits(
+    circuits: Iterable[QuantumCircuit], target: Target | None
+) -> list[QuantumCircuit]:
+    """Compile for a device, or with `target=None` for plain Aer. The result is deterministic.
+
+    Circuits whose CNOTs come in the same order get the same qubits and swaps.
+    """
+    if target is None:
+        return [for_aer(circuit) for circuit in circuits]
+    device = Device.of(target)
+    compiled = []
+    for circuit in circuits:
+        flat = flattened(_without_phase(circuit))
+        route = find_route(_shape(flat), device)
+        compiled.append(_translated(_routed(flat, route), route.physical, target))
+        check_fits_device(compiled[-1], target)
+    return compiled
+
+
+def for_aer(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Return the circuit in gates that Aer runs and binds as they are, up to a global phase."""
+    circuit = _without_phase(circuit)
+    if circuit.count_ops().keys() <= _AER_GATES:
+        return circuit
+    from qiskit import transpile
+
+    unrolled = transpile(flattened(circuit), basis_gates=["u", "cx"], optimization_level=0)
+    return _without_phase(unrolled)
+
+
+def check_fits_device(circuit: QuantumCircuit, target: Target) -> None:
+    """Refuse a circuit with a gate that the device lacks on those qubits."""
+    for name, qubits in dict.fromkeys(_operations(circuit)):
+        if not target.instruction_supported(name, qubits):
+            raise InputError(
+                f"The device has no {name!r} on qubits {qubits}. Compile the circuit for it first."
+            )
+
+
+def circuit_cost(circuit: QuantumCircuit, target: Target | None) -> CircuitCost:
+    """Return what a compiled circuit asks of the device. Without one, nothing fails or lasts."""
+    success, two_qubit_gates = 1.0, 0
+    busy_until: dict[int, float] = {}
+    for name, qubits in _operations(circuit):
+        properties = None if target is None else target[name].get(qubits)
+        success *= 1 - (getattr(properties, "error", None) or 0.0)
+        start = max(busy_until.get(qubit, 0.0) for qubit in qubits)
+        end = start + (getattr(properties, "duration", None) or 0.0)
+        busy_until.update(dict.fromkeys(qubits, end))
+        two_qubit_gates += len(qubits) == 2
+    duration = max(busy_until.values(), default=0.0)
+    return CircuitCost(len(busy_until), two_qubit_gates, circuit.depth(), success, duration)
+
+
+def binding_rows(
+    compiled: QuantumCircuit, parameters: Sequence[Parameter], rows: np.ndarray
+) -> np.ndarray:
+    """Turn rows that follow `parameters` into rows that follow `compiled.parameters`.
+
+    Names are matched, since a circuit read back from a file has new Parameter objects.
+    """
+    column = {parameter.name: index for index, parameter in enumerate(parameters)}
+    return np.atleast_2d(rows)[:, [column[parameter.name] for parameter in compiled.parameters]]
+
+
+def _operations(circuit: QuantumCircuit) -> Iterable[tuple[str, tuple[int, ...]]]:
+    index = {qubit: position for position, qubit in enumerate(circuit.qubits)}
+    for instruction in circuit.data:
+        if instruction.name != "barrier":
+            yield instruction.name, tuple(index[qubit] for qubit in instruction.qubits)
+
+
+def _without_phase(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Drop the global phase: no measurement sees it, and Aer cannot bind a symbolic one."""
+    circuit = circuit.copy()
+    circuit.global_phase = 0
+    return circuit
+
+
+def _shape(flat: QuantumCircuit) -> Shape:
+    operations = list(_operations(flat))
+    cnots = tuple(qubits for name, qubits in operations if name == "cx")
+    measured = tuple(qubits[0] for name, qubits in operations if name == "measure")
+    return Shape(flat.num_qubits, cnots, measured)
+
+
+def _routed(flat: QuantumCircuit, route: Route) -> QuantumCircuit:
+    """Replay the circuit along the route. Each one-qubit gate waits for its qubit's next CNOT."""
+    routed = QuantumCircuit(len(route.physical), name=flat.name)
+    routed.add_register(*flat.cregs)
+    wires = routed.qubits
+    waiting: list[deque[CircuitInstruction]] = [deque() for _ in wires]
+    index = {qubit: position for position, qubit in enumerate(flat.qubits)}
+    for instruction in flat.data:
+        for qubit in instruction.qubits:
+            waiting[index[qubit]].append(instruction)
+
+    def run_up_to_cnot(wire: int) -> None:
+        while waiting[wire] and (instruction := waiting[wire].popleft()).name != "cx":
+            routed._append(instruction.replace(qubits=[wires[wire]]))
+
+    for move in route.moves:
+        a, b = move.wires
+        if move.cnot:
+            run_up_to_cnot(a)
+            run_up_to_cnot(b)
+        for control, target in move.gates:
+            routed._append(CircuitInstruction(CXGate(), [wires[control], wires[target]]))
+        if move.swap:
+            waiting[a], waiting[b] = waiting[b], waiting[a]
+    for wire in range(len(wires)):
+        run_up_to_cnot(wire)
+    return routed
+
+
+def _translated(routed: QuantumCircuit, physical: Sequence[int], target: Target) -> QuantumCircuit:
+    from qiskit.transpiler import PassManager, generate_preset_pass_manager
+    from qiskit.transpiler.passes import Optimize1qGatesDecomposition
+
+    manager = generate_preset_pass_manager(
+        0, target=target, initial_layout=list(physical), routing_method="none"
+    )
+    manager.optimization = PassManager([Optimize1qGatesDecomposition(target=target)])
+    return _without_phase(manager.run(routed))

@@ -1,0 +1,191 @@
+"""Where a circuit's CNOTs go on a device, and which swaps they need.
+
+Only the order of the CNOTs matters here. So circuits of one shape share one search and the same
+qubits, and no angle can be rounded or cancelled on the way.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import rustworkx
+from qiskit import QuantumCircuit
+from qiskit.converters import circuit_to_dag
+from qiskit.dagcircuit import DAGCircuit
+from qiskit.transpiler import CouplingMap, Target
+from qiskit.transpiler.passes import SabreLayout, VF2Layout
+from qiskit.transpiler.passes.layout.vf2_utils import ErrorMap
+
+from qnfl_qiskit.support.errors import InputError
+
+Edge = tuple[int, int]
+
+_DEAD = 0.25  # an error rate from which a coupling or a readout is left alone
+_MAX_SEARCHES = 200
+_SEARCHED_CNOTS = 40_000
+_PLACEMENT_CALLS = (1_000_000, 200_000)
+
+
+class Shape(NamedTuple):
+    """What routing needs to know of a circuit."""
+
+    qubits: int
+    cnots: tuple[Edge, ...]
+    measured: tuple[int, ...]
+
+
+class Move(NamedTuple):
+    """The circuit's next CNOT on two wires, a swap of them, or the one and then the other."""
+
+    wires: Edge
+    cnot: bool
+    swap: bool
+    gates: tuple[Edge, ...]  # the CNOTs that do it
+
+
+@dataclass(frozen=True)
+class Route:
+    """Moves on wires. Qubit i starts on wire i; further wires only pass states on."""
+
+    moves: tuple[Move, ...]
+    physical: tuple[int, ...]  # the device's qubit for each wire
+    ends: tuple[int, ...]  # the wire on which each qubit ends
+
+    @property
+    def cost(self) -> int:
+        # A further wire adds noise of its own, and doubles the state of a noisy simulation.
+        return sum(len(move.gates) for move in self.moves) + len(self.physical)
+
+
+@dataclass(frozen=True)
+class Device:
+    """The largest connected set of working qubits, with their error rates."""
+
+    couplings: tuple[tuple[Edge, float], ...]
+    readouts: tuple[tuple[int, float], ...]
+
+    @classmethod
+    def of(cls, target: Target) -> "Device":
+        qubits = range(target.num_qubits)
+        # A qubit's one figure is its readout error, or that of its gates where they are broken.
+        readout = {qubit: max(_errors(target, (qubit,)), default=0.0) for qubit in qubits}
+        coupling_map = target.build_coupling_map()
+        if coupling_map is None:
+            coupling_map = CouplingMap.from_full(target.num_qubits)
+        couplings: dict[Edge, float] = {}
+        for edge in coupling_map.get_edges():
+            error = min(_errors(target, edge), default=0.0)
+            if max(error, readout[edge[0]], readout[edge[1]]) < _DEAD:
+                couplings[edge] = couplings[edge[::-1]] = min(error, couplings.get(edge, 1.0))
+        graph = rustworkx.PyGraph()
+        graph.add_nodes_from(readout)
+        graph.add_edges_from_no_data(list(couplings))
+        working = max(rustworkx.connected_components(graph), key=len)
+        return cls(
+            tuple(sorted(item for item in couplings.items() if item[0][0] in working)),
+            tuple((qubit, readout[qubit]) for qubit in sorted(working)),
+        )
+
+
+@lru_cache(maxsize=64)
+def find_route(shape: Shape, device: Device) -> Route:
+    """Return the route with the fewest CNOTs that a fixed search finds, on the best qubits."""
+    working = [qubit for qubit, _ in device.readouts]
+    if shape.qubits > len(working):
+        raise InputError(
+            f"A circuit needs {shape.qubits} qubits, and the device has {len(working)} that work "
+            "and are connected. Use a larger device, or overlap 'compute-uncompute'."
+        )
+    index = {qubit: position for position, qubit in enumerate(working)}
+    graph = CouplingMap([(index[a], index[b]) for (a, b), _ in device.couplings] or None)
+    if not device.couplings:
+        graph.add_physical_qubit(0)
+    target = Target.from_configuration(["u", "cx", "measure"], len(working), graph)
+    errors = ErrorMap(len(working))
+    for (a, b), error in device.couplings:
+        errors.add_error((index[a], index[b]), error)
+    for qubit, error in device.readouts:
+        errors.add_error((index[qubit], index[qubit]), error)
+
+    wires = tuple(range(shape.qubits))
+    route = Route(tuple(Move(pair, True, False, (pair,)) for pair in shape.cnots), wires, wires)
+    physical = _best_qubits(route, shape.measured, target, errors)
+    if physical is None:
+        dag = _skeleton(shape.qubits, shape.cnots, ())
+        searches = min(_MAX_SEARCHES, 1 + _SEARCHED_CNOTS // len(shape.cnots))
+        routes = (_sabre_route(dag, target, seed) for seed in range(searches))
+        route = min(routes, key=lambda route: route.cost)
+        physical = _best_qubits(route, shape.measured, target, errors) or route.physical
+    return Route(route.moves, tuple(working[position] for position in physical), route.ends)
+
+
+def _errors(target: Target, qubits: tuple[int, ...]) -> list[float]:
+    """Return the known error rates of the device's operations on exactly these qubits."""
+    properties = (target[name].get(qubits) for name in target.operation_names)
+    return [each.error for each in properties if each is not None and each.error is not None]
+
+
+def _skeleton(qubits: int, cnots: tuple[Edge, ...], measured: tuple[int, ...]) -> DAGCircuit:
+    circuit = QuantumCircuit(qubits, len(measured))
+    for pair in cnots:
+        circuit.cx(*pair)
+    for bit, qubit in enumerate(measured):
+        circuit.measure(qubit, bit)
+    return circuit_to_dag(circuit)
+
+
+def _best_qubits(
+    route: Route, measured: tuple[int, ...], target: Target, errors: ErrorMap
+) -> tuple[int, ...] | None:
+    """Place the route where its gates and readouts err least; None if it fits nowhere."""
+    gates = tuple(gate for move in route.moves for gate in move.gates)
+    dag = _skeleton(len(route.physical), gates, tuple(route.ends[qubit] for qubit in measured))
+    search = VF2Layout(target=target, seed=-1, call_limit=_PLACEMENT_CALLS)
+    search.property_set["vf2_avg_error_map"] = errors
+    search.run(dag)
+    layout = search.property_set["layout"]
+    return None if layout is None else tuple(layout[qubit] for qubit in dag.qubits)
+
+
+def _sabre_route(dag: DAGCircuit, target: Target, seed: int) -> Route:
+    sabre = SabreLayout(target, seed=seed, max_iterations=4, swap_trials=2, layout_trials=4)
+    routed = sabre.run(dag)
+    wire_of = {sabre.property_set["layout"][qubit]: i for i, qubit in enumerate(dag.qubits)}
+    position = {qubit: index for index, qubit in enumerate(routed.qubits)}
+    steps = [
+        (node.name == "swap", *(wire_of.setdefault(position[q], len(wire_of)) for q in node.qargs))
+        for node in routed.op_nodes()
+    ]
+    holders = list(range(len(wire_of)))
+    for is_swap, a, b in steps:
+        if is_swap:
+            holders[a], holders[b] = holders[b], holders[a]
+    ends = tuple(holders.index(qubit) for qubit in range(dag.num_qubits()))
+    return Route(_moves(steps), tuple(wire_of), ends)
+
+
+def _moves(steps: list[tuple]) -> tuple[Move, ...]:
+    """Turn CNOTs and swaps into moves, using the two cases in which a swap costs less than three.
+
+    After a CNOT on the same wires it adds one, and with a wire still in |0> it takes two.
+    """
+    moves: list[Move] = []
+    last: dict[int, int] = {}  # each wire's latest move; a wire without one is still in |0>
+    for is_swap, a, b in steps:
+        before = moves[last[a]] if a in last and last[a] == last.get(b) else None
+        if before is not None and is_swap and not before.swap:
+            moves[last[a]] = Move(before.wires, True, True, (before.wires[::-1], before.wires))
+        elif not is_swap:
+            last[a] = last[b] = len(moves)
+            moves.append(Move((a, b), True, False, ((a, b),)))
+        elif a in last and b in last:
+            last[a] = last[b] = len(moves)
+            moves.append(Move((a, b), False, True, ((a, b), (b, a), (a, b))))
+        elif a in last or b in last:
+            full, empty = (a, b) if a in last else (b, a)
+            del last[full]
+            last[empty] = len(moves)
+            moves.append(Move((a, b), False, True, ((full, empty), (empty, full))))
+        else:
+            moves.append(Move((a, b), False, True, ()))
+    return tuple(moves)
