@@ -1,0 +1,152 @@
+"""The schema of `backends.yaml`."""
+
+import difflib
+import re
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from qnfl_qiskit.backends.devices import fake_device_names
+from qnfl_qiskit.support.errors import InputError, check_choice
+from qnfl_qiskit.support.files import write_text
+from qnfl_qiskit.support.tokens import redact
+from qnfl_qiskit.support.yaml_files import read_yaml, validated
+
+_SECRET_KEY = re.compile(r"token|api.?key|password|secret", re.IGNORECASE)
+_OPTIONS_SET_BY_THE_RUN = {"shots": "--shots", "seed_simulator": "--seed"}
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+
+class AerEntry(_Entry):
+    type: Literal["aer_statevector", "aer_shots"]
+    options: dict[str, Any] = {}
+
+    @field_validator("options")
+    @classmethod
+    def _check_options(cls, options: dict[str, Any]) -> dict[str, Any]:
+        return _checked_aer_options(options)
+
+
+class FakeEntry(_Entry):
+    type: Literal["fake"]
+    device: str
+    options: dict[str, Any] = {}
+
+    @field_validator("device")
+    @classmethod
+    def _check_device(cls, device: str) -> str:
+        return check_choice("device", device, fake_device_names())
+
+    @field_validator("options")
+    @classmethod
+    def _check_options(cls, options: dict[str, Any]) -> dict[str, Any]:
+        return _checked_aer_options(options)
+
+
+class IbmEntry(_Entry):
+    type: Literal["ibm"] = "ibm"
+    device: str | None = None
+    account: str | None = None
+    instance: str | None = None
+    mode: Literal["job", "batch"] = "job"
+    max_qpu_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)] | None = None
+    dynamical_decoupling: Literal[False, "XX", "XpXm", "XY4"] = False
+    twirl_gates: bool = False
+    twirl_measurements: bool = False
+
+    @field_validator("mode", mode="before")
+    @classmethod
+    def _refuse_sessions(cls, mode: object) -> object:
+        if mode == "session":
+            raise ValueError("A session is billed by wall time, which no cap can bound. Use batch")
+        return mode
+
+    @field_validator("dynamical_decoupling", mode="before")
+    @classmethod
+    def _default_sequence(cls, sequence: object) -> object:
+        return "XX" if sequence is True else sequence
+
+
+Entry = AerEntry | FakeEntry | IbmEntry
+
+_ENTRY_TYPES: dict[str, type[Entry]] = {
+    "aer_statevector": AerEntry,
+    "aer_shots": AerEntry,
+    "fake": FakeEntry,
+    "ibm": IbmEntry,
+}
+
+
+def read_entries(path: str | Path) -> dict[str, Entry]:
+    """Read and check every entry of a backends file."""
+    content = read_yaml(path)
+    return {
+        str(name): _parse_entry(name, entry, f"{path}, entry {redact(str(name))!r}")
+        for name, entry in content.items()
+    }
+
+
+def write_starter(path: Path) -> None:
+    """Write the commented starter file, unless `path` exists."""
+    if path.exists():
+        raise InputError(f"{path} exists already and was left as it is. Edit it, or move it away.")
+    write_text(path, (files(__package__) / "starter.yaml").read_text(encoding="utf-8"))
+
+
+def _parse_entry(name: object, content: object, where: str) -> Entry:
+    _refuse_tokens(name, content, where)
+    if not isinstance(content, dict) or "type" not in content:
+        raise InputError(
+            f"{where}: the key 'type' is missing. Below the entry's name, write an indented line "
+            f"`type:` with one of {', '.join(_ENTRY_TYPES)}."
+        )
+    try:
+        kind = check_choice("type", redact(str(content["type"])), _ENTRY_TYPES)
+    except InputError as error:
+        raise InputError(f"{where}: key 'type': {error}") from None
+    given = {key: value for key, value in content.items() if value is not None}
+    return validated(_ENTRY_TYPES[kind], {**given, "type": kind}, where)
+
+
+def _refuse_tokens(name: object, content: object, where: str) -> None:
+    pairs = [(name, content)]
+    for _ in ("entry", "options"):
+        pairs += [pair for _, value in pairs if isinstance(value, dict) for pair in value.items()]
+    for key, value in pairs:
+        words = f"{key} {value}" if isinstance(value, str) else str(key)
+        if redact(words) != words or (_SECRET_KEY.search(str(key)) and not isinstance(value, dict)):
+            raise InputError(
+                f"{where}: the key {redact(str(key))!r} holds what looks like an API token, and "
+                "this file is meant to be shared. Remove it. Set QISKIT_IBM_TOKEN, or store the "
+                "token with QiskitRuntimeService.save_account."
+            )
+
+
+def _checked_aer_options(options: dict[str, Any]) -> dict[str, Any]:
+    if not options:
+        return options
+    from qiskit import QuantumCircuit
+    from qiskit_aer import AerError, AerSimulator
+
+    probe = QuantumCircuit(1)
+    probe.measure_all()
+    known = set(AerSimulator().options) - set(_OPTIONS_SET_BY_THE_RUN)
+    for name, value in options.items():
+        if name in _OPTIONS_SET_BY_THE_RUN:
+            raise ValueError(f"{name!r} belongs to a run. Give {_OPTIONS_SET_BY_THE_RUN[name]}")
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else "See AerSimulator's documentation"
+            raise ValueError(f"Aer has no option {name!r}. {hint}")
+        try:
+            works = AerSimulator(**{name: value}).run(probe, shots=1).result().success
+        except (AerError, AttributeError, RuntimeError, TypeError, ValueError):
+            works = False
+        if not works:
+            raise ValueError(f"Aer cannot run here with this value of {name!r}")
+    return options

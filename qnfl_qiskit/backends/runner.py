@@ -1,0 +1,112 @@
+"""The one way in which circuits are run for shots."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Self
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.transpiler import Target
+
+from qnfl_qiskit.circuits.compiling import compile_circuits
+from qnfl_qiskit.support.errors import InputError, check_count
+from qnfl_qiskit.support.limits import require_memory
+
+MAX_MEASURED_BITS = 64
+
+Build = Callable[[], Sequence[QuantumCircuit]]
+Task = tuple[QuantumCircuit, np.ndarray]
+"""A compiled circuit and its rows of angles, which follow `circuit.parameters`."""
+
+
+class Runner(ABC):
+    """Compiles circuits for one backend, runs them and counts the cost. A context manager."""
+
+    def __init__(self, is_noisy: bool) -> None:
+        self.is_noisy = is_noisy
+        self.shots = 0
+        self.jobs = 0
+        self._compiled: dict[str, list[QuantumCircuit]] = {}
+
+    @property
+    @abstractmethod
+    def target(self) -> Target | None:
+        """The gates and edges of the device, or None where any circuit runs."""
+
+    @property
+    @abstractmethod
+    def repetition_delay(self) -> float:
+        """The device's pause between two shots, in seconds."""
+
+    @property
+    def qpu_seconds(self) -> float:
+        """Device time that the run has been charged, across resumes."""
+        return 0.0
+
+    def compiled(self, key: str, build: Build) -> list[QuantumCircuit]:
+        """Return the circuits of `build()`, compiled for the backend, once for each `key`."""
+        if key not in self._compiled:
+            self._compiled[key] = self._compile(key, build)
+        return self._compiled[key]
+
+    @abstractmethod
+    def check_size(self, qubits: int, gates: int = 1) -> None:
+        """Refuse circuits of at least this size, if need be, before they are built."""
+
+    @abstractmethod
+    def plan(self, circuits: Sequence[QuantumCircuit], *, jobs: int, shots: int) -> None:
+        """Announce a whole run of these compiled circuits, with `shots` in all, or refuse it."""
+
+    def run(
+        self, tasks: Sequence[tuple[QuantumCircuit, np.typing.ArrayLike]], shots: int
+    ) -> list[np.ndarray]:
+        """Run each circuit at each of its rows of angles, in one job if the backend allows.
+
+        Returns an array (rows, shots) for each task. Bit i of an outcome is classical bit i.
+        """
+        shots = check_count("shots", shots)
+        checked = [(circuit, _checked_rows(circuit, rows)) for circuit, rows in tasks]
+        total = shots * sum(len(rows) for _, rows in checked)
+        require_memory(24 * total, f"A job of {total:,} shots", "Ask for fewer shots.")
+        return self._run(checked, shots) if checked else []
+
+    def close(self) -> None:  # noqa: B027
+        """Release what the backend holds."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _compile(self, key: str, build: Build) -> list[QuantumCircuit]:
+        circuits = build()
+        for circuit in circuits:
+            self.check_size(circuit.num_qubits, len(circuit))
+        return list(compile_circuits(circuits, self.target))
+
+    @abstractmethod
+    def _run(self, tasks: list[Task], shots: int) -> list[np.ndarray]:
+        """Run checked tasks, and add to `jobs` and `shots`."""
+
+
+def outcomes_from_counts(counts: dict[str, int], rng: np.random.Generator) -> np.ndarray:
+    """Spell out a result's hexadecimal counts as single shots, in random order."""
+    values = np.array([int(key, 16) for key in counts], dtype=np.uint64)
+    return rng.permutation(np.repeat(values, list(counts.values())))
+
+
+def _checked_rows(circuit: QuantumCircuit, rows: np.typing.ArrayLike) -> np.ndarray:
+    angles = np.asarray(rows, dtype=float)
+    if angles.ndim != 2 or len(angles) == 0 or angles.shape[1] != circuit.num_parameters:
+        raise InputError(
+            f"The circuit needs rows of {circuit.num_parameters} angles, "
+            f"not an array of shape {angles.shape}."
+        )
+    if not np.isfinite(angles).all():
+        raise InputError("The angles hold NaN or infinity, so nothing was run.")
+    if len(circuit.cregs) != 1 or not 0 < circuit.num_clbits <= MAX_MEASURED_BITS:
+        raise InputError(
+            f"A circuit must measure into one register of at most {MAX_MEASURED_BITS} bits."
+        )
+    return angles

@@ -1,0 +1,89 @@
+"""YAML files that people type. No message repeats a value, since it may be a pasted token."""
+
+import difflib
+import re
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.support.limits import require_file
+from qnfl_qiskit.support.tokens import redact
+
+MAX_YAML_BYTES = 1_000_000
+
+_MAX_FAULTS_SHOWN = 5
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, of which YAML would silently keep the last."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key.value, Hashable):
+                if key.value in seen:
+                    problem = f"the key {key.value!r} is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return node
+
+
+# YAML 1.1 reads 1e-6 as text.
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
+)
+
+
+def read_yaml(path: str | Path) -> dict[Any, Any]:
+    """Return the mapping that the file holds, which is empty if the file has only comments."""
+    file = require_file(path, MAX_YAML_BYTES)
+    try:
+        content = yaml.load(file.read_bytes(), _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(
+            f"{file}{line}: {redact(str(error.problem))}. "
+            "Write each key once, as `key: value`, and indent with spaces."
+        ) from None
+    except (yaml.YAMLError, ValueError, RecursionError):
+        raise InputError(f"{file} cannot be read as YAML. Save it as UTF-8 text.") from None
+    if content is not None and not isinstance(content, dict):
+        raise InputError(f"{file} must hold lines of the form `key: value`.")
+    return content or {}
+
+
+def validated(model: type[Model], content: object, where: str) -> Model:
+    """Return `content` as a `model`, or raise an error that names `where` and the keys."""
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        details = error.errors(include_input=False)
+    faults = list(dict.fromkeys(_describe(detail, model) for detail in details))
+    raise InputError(f"{where}: {redact(' '.join(faults[:_MAX_FAULTS_SHOWN]))}")
+
+
+def _describe(detail: ErrorDetails, model: type[BaseModel]) -> str:
+    path = detail["loc"]
+    key = ".".join(str(part + 1) if isinstance(part, int) else part for part in path)
+    if detail["type"] == "extra_forbidden":
+        close = difflib.get_close_matches(str(path[-1]).lower(), model.model_fields, n=1)
+        if close and close[0] != path[-1]:
+            return f"unknown key {key!r}. Did you mean {close[0]!r}?"
+        known = f" The keys are: {', '.join(model.model_fields)}." if len(path) == 1 else ""
+        return f"unknown key {key!r}.{known}"
+    if detail["type"] == "missing":
+        return f"the key {key!r} is missing."
+    if detail["type"] in ("model_type", "dict_type"):
+        cause = "Write it as indented lines of the form `key: value`"
+    else:
+        cause = detail["msg"].removeprefix("Value error, ").replace("Input should", "It should")
+    cause = cause if cause.endswith((".", "?")) else f"{cause}."
+    return f"key {key!r}: {cause}" if key else cause

@@ -1,0 +1,3 @@
+from tests.backends.stand_in import ibm
+
+__all__ = ["ibm"]

@@ -1,0 +1,337 @@
+"""A stand-in for IBM Quantum Platform on 127.0.0.1, for the real client to talk to.
+
+    from tests.backends.stand_in import ibm  # a fixture; the backend "ibm" now means the stand-in
+
+    ibm.fault("submit", 502, after=True)    # store the job, then answer 502
+    ibm.fault("poll", ibm.kill, skip=2)     # kill the process of `ibm.spawn` at its third poll
+    ibm.spawn("-m", "qnfl_qiskit", "train", ...).wait()
+    assert len(ibm.paid_jobs) == 3
+
+Jobs run on Aer without noise. Their outcomes depend on the request alone, and on how often it
+has run, so a resumed run can be compared with an unbroken one after `ibm.reset()`.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+import jwt
+import pytest
+
+from tests.backends.execution import execute, shot_count, snapshot
+from tests.backends.loopback import confine_client, guard_sockets
+
+TOKEN = "sTandIn-Key_0123456789abcdefghijKLMNOPQRSTUV"
+DROP = "drop"
+
+_ROUTES = {
+    "token": "POST /identity/token",
+    "search": "POST /v3/resources/search",
+    "catalog": r"GET /plan-(\w+)",
+    "devices": "GET /backends",
+    "device": r"GET /backends/(\w+)/(\w+)",
+    "usage": "GET /instances/usage",
+    "submit": "POST /jobs",
+    "list": "GET /jobs",
+    "poll": r"GET /jobs/(\w+)",
+    "results": r"GET /jobs/(\w+)/results",
+    "metrics": r"GET /jobs/(\w+)/metrics",
+    "cancel": r"POST /jobs/(\w+)/cancel",
+    "open_batch": "POST /sessions",
+    "batch": r"GET /sessions/(\w+)",
+    "close_batch": r"PATCH /sessions/(\w+)",
+}
+
+
+def crn(instance):
+    return f"crn:v1:bluemix:public:quantum-computing:us-east:a/account:{instance}::"
+
+
+@dataclass
+class Job:
+    id: str
+    instance: str
+    request: dict
+    """As posted: `tags`, `cost` (the time limit), `backend`, `session_id` and `params`."""
+    polls_left: float
+    status: str = "Queued"
+    seconds: float = 0.0
+    results: str = ""
+
+    @property
+    def shots(self):
+        return shot_count(self.request["params"])
+
+
+@dataclass
+class _Fault:
+    route: str
+    action: object
+    after: bool
+    skip: int
+    times: float
+
+
+class _Refusal(Exception):
+    pass
+
+
+class StandIn:
+    def __init__(self, home):
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.stand_in = self
+        self._lock = threading.Lock()
+        self._processes = []
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        tests = Path(__file__).parent
+        self.environment = {
+            **dict.fromkeys(["IAM_URL", "GLOBAL_SEARCH_URL", "GLOBAL_CATALOG_URL"], self.url),
+            "QISKIT_IBM_URL": self.url,
+            "QISKIT_IBM_TOKEN": TOKEN,
+            "HOME": str(home),
+            "no_proxy": "127.0.0.1",
+            "USAGE_DATA_OPT_OUT": "True",
+            "PYTHONPATH": os.pathsep.join([str(tests / "site"), str(tests.parent.parent)]),
+        }
+        self.reset()
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def reset(self):
+        """Forget all jobs and faults, and restore these settings, which a test may change."""
+        self.instances = {"lab": "paygo", "open": "free"}
+        self.queues = {"ibm_fez": 7, "ibm_algiers": 3}
+        self.queued_polls = 1
+        self.seconds_per_job = 3.0
+        self.quota_seconds = 600.0
+        self.charges_are_final = True
+        self.unlisted = 0  # so many searches miss every job, like a list that lags
+        self.endings = {}  # a job's position, from 0 -> "Failed" or "Cancelled"
+        self.jobs, self.batches, self.calls = [], {}, Counter()
+        self._faults, self._runs = [], Counter()
+
+    @property
+    def paid_jobs(self):
+        """The jobs that were not cancelled."""
+        return [job for job in self.jobs if job.status != "Cancelled"]
+
+    def fault(self, route, action, *, after=False, skip=0, times=1):
+        """Spoil calls of a route with an HTTP status, `DROP`, or a function that is called first.
+
+        With `after`, the request takes effect and only its reply is spoiled.
+        """
+        assert route in _ROUTES
+        self._faults.append(_Fault(route, action, after, skip, times))
+
+    def clear_faults(self):
+        self._faults.clear()
+
+    def spawn(self, *arguments, cwd=None):
+        """Start Python with these arguments, confined to the stand-in, with its output piped."""
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [sys.executable, *map(str, arguments)]
+        environment = {**os.environ, **self.environment}
+        self._processes.append(
+            subprocess.Popen(command, cwd=cwd, env=environment, text=True, **pipes)
+        )
+        return self._processes[-1]
+
+    def kill(self):
+        """Kill the process spawned last. As a fault's action it also drops the request."""
+        self._processes[-1].kill()
+        self._processes[-1].wait()
+        return DROP
+
+    def close(self):
+        for process in self._processes:
+            with process:
+                process.kill()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def answer(self, method, url, headers, body):
+        """Return a status and a reply, or `DROP`."""
+        address = urlsplit(url)
+        matches = ((n, re.fullmatch(p, f"{method} {address.path}")) for n, p in _ROUTES.items())
+        route, match = next((name, match) for name, match in matches if match)
+        self.calls[route] += 1
+        fault = self._due(route)
+        if fault and not fault.after and (spoiled := self._spoil(fault)):
+            return spoiled
+        request = {"query": parse_qs(address.query), "headers": headers, "body": body}
+        try:
+            if headers.get("Authorization", "").startswith("apikey"):
+                raise _Refusal(401, f"Not authorized: {headers['Authorization']}")
+            with self._lock:
+                reply = 200, getattr(self, f"_{route}")(request, *match.groups())
+        except _Refusal as refusal:
+            reply = refusal.args[0], {"errors": [{"message": refusal.args[1]}]}
+        return (fault and fault.after and self._spoil(fault)) or reply
+
+    def _due(self, route):
+        due = None
+        for fault in self._faults:
+            if fault.route == route and fault.skip:
+                fault.skip -= 1
+            elif fault.route == route and fault.times and due is None:
+                fault.times -= 1
+                due = fault
+        return due
+
+    def _spoil(self, fault):
+        action = fault.action() if callable(fault.action) else fault.action
+        if isinstance(action, int):  # a careless service might quote the key
+            return action, {"errors": [{"message": f"Injected fault for {TOKEN}"}]}
+        return DROP if action == DROP else None
+
+    def _token(self, request):
+        key = parse_qs(request["body"].decode())["apikey"][0]
+        if key != TOKEN:
+            raise _Refusal(400, f"Provided API key {key} could not be found.")
+        now = int(time.time())
+        token = jwt.encode({"iat": now, "exp": now + 3600}, "k" * 32)
+        return {"access_token": token, "refresh_token": "", "expiration": now + 3600}
+
+    def _search(self, request):
+        common = {"tags": [], "doc": {"extensions": {"allocation": 1}}}
+        items = [
+            {"crn": crn(name), "name": name, "service_plan_unique_id": f"plan-{pricing}", **common}
+            for name, pricing in self.instances.items()
+        ]
+        return {"items": items}
+
+    def _catalog(self, request, pricing):
+        plan = {"display_name": "Open" if pricing == "free" else "Pay-As-You-Go"}
+        return {"overview_ui": {"en": plan}, "metadata": {"pricing": {"type": pricing}}}
+
+    def _devices(self, request):
+        common = {"status": {"name": "online"}, "qubits": 27}
+        return {
+            "devices": [{"name": n, "queue_length": q, **common} for n, q in self.queues.items()]
+        }
+
+    def _device(self, request, name, part):
+        if part == "status":
+            return {"state": True, "status": "active", "length_queue": self.queues[name]}
+        return snapshot(name, part)
+
+    def _usage(self, request):
+        used = sum(job.seconds for job in self.jobs)
+        return {
+            "usage_limit_seconds": self.quota_seconds,
+            "usage_consumed_seconds": used,
+            "usage_limit_reached": used >= self.quota_seconds,
+        }
+
+    def _submit(self, request):
+        posted = json.loads(request["body"])
+        instance = request["headers"]["Service-CRN"].split(":")[-3]
+        self.jobs.append(Job(f"job{len(self.jobs)}", instance, posted, self.queued_polls))
+        return {"id": self.jobs[-1].id, "backend": posted["backend"]}
+
+    def _list(self, request):
+        tags = set(request["query"].get("tags", []))
+        found = [
+            self._describe(job)
+            for job in reversed(self.jobs)
+            if tags <= set(job.request.get("tags", []))
+            and crn(job.instance) == request["headers"]["Service-CRN"]
+            and not self.unlisted
+        ]
+        self.unlisted = max(self.unlisted - 1, 0)
+        return {"jobs": found, "count": len(found)}
+
+    def _poll(self, request, job_id):
+        job = self._job(job_id)
+        job.polls_left -= 1
+        if job.status == "Queued" and job.polls_left < 0:
+            job.status = self.endings.get(self.jobs.index(job), "Completed")
+            if job.status != "Cancelled":
+                job.seconds = min(self.seconds_per_job, job.request["cost"])
+            if job.status == "Completed" and self.seconds_per_job > job.request["cost"]:
+                job.status = "Ran too long"
+            if job.status == "Completed":
+                job.results = execute(job.request["params"], self._runs)
+        return self._describe(job)
+
+    def _results(self, request, job_id):
+        return self._job(job_id).results
+
+    def _metrics(self, request, job_id):
+        job = self._job(job_id)
+        status = "complete" if self.charges_are_final and job.status != "Queued" else "pending"
+        return {"usage": {"status": status, "qpu_charge_time_seconds": job.seconds}}
+
+    def _cancel(self, request, job_id):
+        if self._job(job_id).status != "Queued":
+            raise _Refusal(409, "The job has ended.")
+        self._job(job_id).status = "Cancelled"
+        return ""
+
+    def _open_batch(self, request):
+        posted, name = json.loads(request["body"]), f"batch{len(self.batches)}"
+        self.batches[name] = {"id": name, "state": "active", "accepting_jobs": True, **posted}
+        return self.batches[name]
+
+    def _batch(self, request, name):
+        return self.batches[name]
+
+    def _close_batch(self, request, name):
+        self.batches[name].update(json.loads(request["body"]))
+        return ""
+
+    def _job(self, job_id):
+        for job in self.jobs:
+            if job.id == job_id:
+                return job
+        raise _Refusal(404, "No such job.")
+
+    def _describe(self, job):
+        state = {
+            "Failed": {"status": "Failed", "reason": "Calibration was lost", "reason_code": 9999},
+            "Ran too long": {"status": "Cancelled", "reason": "Ran too long", "reason_code": 1305},
+        }.get(job.status, {"status": job.status})
+        posted = {key: job.request.get(key) for key in ("backend", "tags", "session_id")}
+        return {"id": job.id, "program": {"id": "executor"}, "state": state, **posted}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def _handle(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        answer = self.server.stand_in.answer(self.command, self.path, self.headers, body)
+        if answer == DROP:
+            return
+        status, reply = answer
+        content = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    do_GET = do_POST = do_PATCH = _handle
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def ibm(tmp_path_factory, monkeypatch):
+    """A running stand-in, with this process and its children signed in and confined to it."""
+    guard_sockets()
+    stand_in = StandIn(tmp_path_factory.mktemp("home"))
+    for name in ("QISKIT_IBM_INSTANCE", "QISKIT_IBM_CHANNEL", "QISKIT_FUNCTIONS_EXPERIMENTAL"):
+        monkeypatch.delenv(name, raising=False)
+    for name, value in stand_in.environment.items():
+        monkeypatch.setenv(name, value)
+    confine_client(monkeypatch.setattr)
+    yield stand_in
+    stand_in.close()
