@@ -2,6 +2,8 @@
 
 import numpy as np
 
+_BLOCK = 16
+
 
 def haar_states(count: int, d: int, rng: np.random.Generator) -> np.ndarray:
     """Return `count` random states of dimension `d`, one a row."""
@@ -16,10 +18,40 @@ def haar_unitary(d: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def haar_isometries(count: int, d: int, width: int, rng: np.random.Generator) -> np.ndarray:
-    """Return the first `width` columns of each of `count` random d x d unitaries."""
+    """Return the first `width` columns of each of `count` random d x d unitaries.
+
+    A Haar unitary is a product of reflections, of which the j-th takes axis j to a random state
+    on the axes from j on (Stewart, 1980). Drawing these directly takes half the time of a QR
+    decomposition, and the result rests on no sign convention of LAPACK's.
+    """
     if width == 1:
         return haar_states(count, d, rng)[:, :, None]
-    columns, triangle = np.linalg.qr(rng.standard_normal((count, d, 2 * width)).view(complex))
-    # LAPACK's choice of signs is not uniform; a positive diagonal makes it so.
-    columns *= np.copysign(1, triangle.diagonal(axis1=1, axis2=2).real)[:, None, :]
+    columns = np.zeros((count, d, width), complex)
+    _diagonals(columns)[:] = 1
+    block = max(_BLOCK, d // _BLOCK)
+    for start in reversed(range(0, width, block)):
+        _reflect(columns[:, start:, start:], min(block, width - start), rng)
     return columns
+
+
+def _reflect(columns: np.ndarray, reflections: int, rng: np.random.Generator) -> None:
+    """Apply random reflections in place, all at once as I - Y C^-1 Y^H with triangular C."""
+    count, d, _ = columns.shape
+    is_upper = np.arange(d) >= np.arange(reflections)[:, None]
+    mirrors = rng.standard_normal((count, reflections, 2 * d)).view(complex)
+    mirrors *= is_upper
+    axis_parts = _diagonals(mirrors)
+    lengths = np.sqrt(np.vecdot(mirrors, mirrors).real)
+    axis_parts -= lengths
+    conjugates = mirrors.conj()
+    coupling = conjugates @ mirrors.mT
+    coupling *= is_upper[:, :reflections]
+    scales = _diagonals(coupling)
+    scales[:] = scales.real / 2 + 1j * lengths * axis_parts.imag
+    columns -= mirrors.mT @ (np.linalg.inv(coupling) @ (conjugates @ columns))
+
+
+def _diagonals(matrices: np.ndarray) -> np.ndarray:
+    """Return a view of the diagonals that can be written to."""
+    count, rows, columns = matrices.shape
+    return matrices.reshape(count, -1)[:, : min(rows, columns) * (columns + 1) : columns + 1]

@@ -3,6 +3,7 @@
 States are handled as `[sample, reference index, system index]`, so system vectors are rows.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,9 +11,9 @@ import numpy as np
 
 from qnfl_qiskit.data.precision import rank_thresholds
 
-# Below this many rows or columns, an SVD costs less than the attempts to avoid it.
-_SMALL = 16
-_FIRST_SKETCH = 10
+# Up to this many amplitudes in all, the SVDs cost less than the attempts to avoid them.
+_SMALL = 1024
+_FIRST_WIDTH = 8
 # Squared singular values below this drown in the rounding of a Gram matrix.
 _GRAM_NOISE = 1e-14
 
@@ -35,25 +36,28 @@ class Supports:
 
 
 def find_supports(states: np.ndarray, precision: float) -> Supports:
+    """Find the ranks by a cheap guess that is then proved, or else by an SVD of each state."""
     count, m, d = states.shape
+    if m == 1:
+        return _supports(states, None, np.ones(count, int))
     thresholds = rank_thresholds(precision, d, m, min(m, d))
-    is_large = min(m, d) > _SMALL
-    narrowing = _narrowing(states, thresholds[-1]) if is_large else None
-    if m == 1 or (narrowing is None and _has_independent_rows(states, thresholds[0])):
-        ranks, cut = np.full(count, m), None
-    else:
-        narrow = states if narrowing is None else narrowing @ states
-        left, values, _ = np.linalg.svd(narrow, full_matrices=False)
-        ranks = count_above(values, thresholds[: values.shape[1]])
-        cut = _adjoint(left[:, :, : ranks.max()])
-        if narrowing is not None:
-            cut = cut @ narrowing
-    return Supports(ranks, _rows(states, cut, ranks), np.arange(count).repeat(ranks), cut)
+    if states.size > _SMALL:
+        for cut, ranks in _guesses(states, thresholds):
+            if _has_ranks(states, cut, ranks, thresholds[0]):
+                return _supports(states, cut, ranks)
+    left, values, _ = np.linalg.svd(states, full_matrices=False)
+    ranks = count_above(values, thresholds)
+    is_whole = ranks.min() == m
+    return _supports(states, None if is_whole else _adjoint(left[:, :, : ranks.max()]), ranks)
 
 
 def count_above(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     """Count singular values until the first that is noise. The largest always counts."""
     return np.maximum(np.logical_and.accumulate(values > thresholds, axis=-1).sum(axis=-1), 1)
+
+
+def _supports(states: np.ndarray, cut: np.ndarray | None, ranks: np.ndarray) -> Supports:
+    return Supports(ranks, _rows(states, cut, ranks), np.arange(len(ranks)).repeat(ranks), cut)
 
 
 def _rows(states: np.ndarray, cut: np.ndarray | None, ranks: np.ndarray) -> np.ndarray:
@@ -62,39 +66,56 @@ def _rows(states: np.ndarray, cut: np.ndarray | None, ranks: np.ndarray) -> np.n
     return (cut @ states)[np.arange(cut.shape[1]) < ranks[:, None]]
 
 
-def _has_independent_rows(states: np.ndarray, threshold: float) -> bool:
-    """Prove that all singular values exceed the threshold, at a tenth of an SVD's cost."""
-    _, m, d = states.shape
-    if m > d or d <= _SMALL:
-        return False
-    shift = max(threshold**2, _GRAM_NOISE) * np.eye(m)
-    try:
-        for batch in _batches(states):
-            np.linalg.cholesky(batch @ _adjoint(batch) - shift)
-    except np.linalg.LinAlgError:
-        return False
-    return True
-
-
-def _narrowing(states: np.ndarray, tolerance: float) -> np.ndarray | None:
-    """Return a few orthonormal mixtures of each state's rows that lose nothing, if there are any.
-
-    This spares states of low rank on a large reference an SVD of their full size.
-    """
-    _, m, d = states.shape
-    width = _FIRST_SKETCH
+def _guesses(
+    states: np.ndarray, thresholds: np.ndarray
+) -> Iterator[tuple[np.ndarray | None, np.ndarray]]:
+    """Yield cuts that lose only noise, the cheapest first, with the ranks that they allow."""
+    count, m, d = states.shape
+    width = _FIRST_WIDTH
     while 2 * width <= min(m, d):
-        mixtures = []
-        for batch in _batches(states):
-            columns = np.linalg.qr(batch @ _probes(d, width)).Q
-            mixtures.append(_adjoint(columns))
-            lost = (batch - columns @ (mixtures[-1] @ batch)).reshape(len(batch), -1)
-            if np.vecdot(lost, lost).real.max() > tolerance**2:
-                break
-        else:
-            return np.concatenate(mixtures)
-        width *= 3
-    return None
+        if guess := _sketched(states, thresholds[:width]):
+            yield guess
+            return
+        width *= 4
+    if m <= d:
+        yield None, np.full(count, m)
+    if guess := _sketched(states, thresholds):
+        yield guess
+
+
+def _sketched(states: np.ndarray, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Mix each state's rows into one for each threshold, unless that loses more than noise."""
+    cuts, tails = [], []
+    for batch in _batches(states):
+        columns = np.linalg.qr(states[batch] @ _probes(states.shape[2], len(thresholds))).Q
+        cuts.append(_adjoint(columns))
+        mixed = cuts[-1] @ states[batch]
+        lost = (states[batch] - columns @ mixed).reshape(len(mixed), -1)
+        lost_weight = np.vecdot(lost, lost).real
+        if lost_weight.max() > thresholds[-1] ** 2:
+            return None
+        weights = np.vecdot(mixed, mixed).real
+        tails.append(weights[:, ::-1].cumsum(axis=1)[:, ::-1] + lost_weight[:, None])
+    ranks = count_above(np.concatenate(tails), thresholds**2)
+    return np.concatenate(cuts)[:, : ranks.max()], ranks
+
+
+def _has_ranks(
+    states: np.ndarray, cut: np.ndarray | None, ranks: np.ndarray, threshold: float
+) -> bool:
+    """Prove that the kept rows' singular values all exceed the threshold."""
+    index = np.arange(ranks.max())
+    # Rows beyond a state's rank are lifted out of the way.
+    shifts = np.where(index < ranks[:, None], -max(threshold**2, _GRAM_NOISE), 1)
+    for batch in _batches(states):
+        rows = states[batch] if cut is None else cut[batch] @ states[batch]
+        grams = rows @ _adjoint(rows)
+        grams[:, index, index] += shifts[batch]
+        try:
+            np.linalg.cholesky(grams)
+        except np.linalg.LinAlgError:
+            return False
+    return True
 
 
 @cache
@@ -103,10 +124,10 @@ def _probes(d: int, width: int) -> np.ndarray:
     return np.random.default_rng(0).standard_normal((d, 2 * width)).view(complex)
 
 
-def _batches(states: np.ndarray) -> list[np.ndarray]:
+def _batches(states: np.ndarray) -> list[slice]:
     """Split into pieces that stay in the cache, and that let a failing attempt end early."""
-    size = max(1, 2**14 // states[0].size)
-    return [states[start : start + size] for start in range(0, len(states), size)]
+    size = max(1, 2**15 // states[0].size)
+    return [slice(start, start + size) for start in range(0, len(states), size)]
 
 
 def _adjoint(matrices: np.ndarray) -> np.ndarray:
