@@ -7,12 +7,14 @@ can then shift a fidelity or leave an empty circuit that reads as a perfect one.
 from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
-from qiskit import QuantumCircuit
-from qiskit.circuit import CircuitInstruction, Parameter
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import CircuitInstruction, Parameter, Qubit
 from qiskit.circuit.library import CXGate
-from qiskit.transpiler import Target
+from qiskit.transpiler import PassManager, Target, generate_preset_pass_manager
+from qiskit.transpiler.passes import Optimize1qGatesDecomposition
 
 from qnfl_qiskit.circuits.routing import Device, Route, Shape, find_route
 from qnfl_qiskit.circuits.synthesis import flattened
@@ -40,18 +42,19 @@ class CircuitCost:
 def compile_circuits(
     circuits: Iterable[QuantumCircuit], target: Target | None
 ) -> list[QuantumCircuit]:
-    """Compile for a device, or with `target=None` for plain Aer. The result is deterministic.
+    """Compile measured circuits for a device, or with `target=None` for plain Aer.
 
-    Circuits whose CNOTs come in the same order get the same qubits and swaps.
+    The result is deterministic. Circuits whose CNOTs come in the same order get the same qubits and swaps.
     """
     if target is None:
         return [for_aer(circuit) for circuit in circuits]
     device = Device.of(target)
+    translator = cache(partial(_translator, target))
     compiled = []
     for circuit in circuits:
-        flat = flattened(_without_phase(circuit))
+        flat = _light_cone(flattened(circuit))
         route = find_route(_shape(flat), device)
-        compiled.append(_translated(_routed(flat, route), route.physical, target))
+        compiled.append(_without_phase(translator(route.physical).run(_routed(flat, route))))
         check_fits_device(compiled[-1], target)
     return compiled
 
@@ -61,8 +64,6 @@ def for_aer(circuit: QuantumCircuit) -> QuantumCircuit:
     circuit = _without_phase(circuit)
     if circuit.count_ops().keys() <= _AER_GATES:
         return circuit
-    from qiskit import transpile
-
     unrolled = transpile(flattened(circuit), basis_gates=["u", "cx"], optimization_level=0)
     return _without_phase(unrolled)
 
@@ -116,6 +117,20 @@ def _without_phase(circuit: QuantumCircuit) -> QuantumCircuit:
     return circuit
 
 
+def _light_cone(flat: QuantumCircuit) -> QuantumCircuit:
+    """Leave out the gates that no measurement can see, such as a controlled swap's last CNOT."""
+    seen: set[Qubit] = set()
+    kept = []
+    for instruction in reversed(flat.data):
+        if instruction.name == "measure" or not seen.isdisjoint(instruction.qubits):
+            seen.update(instruction.qubits)
+            kept.append(instruction)
+    pruned = flat.copy_empty_like()
+    for instruction in reversed(kept):
+        pruned._append(instruction)
+    return pruned
+
+
 def _shape(flat: QuantumCircuit) -> Shape:
     operations = list(_operations(flat))
     cnots = tuple(qubits for name, qubits in operations if name == "cx")
@@ -152,12 +167,10 @@ def _routed(flat: QuantumCircuit, route: Route) -> QuantumCircuit:
     return routed
 
 
-def _translated(routed: QuantumCircuit, physical: Sequence[int], target: Target) -> QuantumCircuit:
-    from qiskit.transpiler import PassManager, generate_preset_pass_manager
-    from qiskit.transpiler.passes import Optimize1qGatesDecomposition
-
+def _translator(target: Target, physical: tuple[int, ...]) -> PassManager:
+    """Return the passes that put a routed circuit on these qubits, in the device's own gates."""
     manager = generate_preset_pass_manager(
         0, target=target, initial_layout=list(physical), routing_method="none"
     )
     manager.optimization = PassManager([Optimize1qGatesDecomposition(target=target)])
-    return _without_phase(manager.run(routed))
+    return manager

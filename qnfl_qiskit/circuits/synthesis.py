@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from qiskit import QuantumCircuit
+from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import CircuitInstruction, Instruction, Qubit
 from qiskit.circuit.library import Isometry, UnitaryGate
 from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Operator, Statevector
+from qiskit.synthesis import qs_decomposition
 
 from qnfl_qiskit.support.errors import InputError, RunError
 
@@ -101,8 +102,6 @@ def _definition(instruction: CircuitInstruction) -> QuantumCircuit:
 
 
 def _synthesize(columns: np.ndarray) -> QuantumCircuit:
-    from qiskit.synthesis import qs_decomposition
-
     dimension, count = columns.shape
     # Column by column is the shorter way for a narrow isometry, Shannon's for the others.
     if count > max(1, dimension // 8) or dimension == 2:
@@ -112,8 +111,6 @@ def _synthesize(columns: np.ndarray) -> QuantumCircuit:
 
 
 def _unrolled(circuit: QuantumCircuit) -> QuantumCircuit:
-    from qiskit import transpile
-
     return transpile(
         circuit, basis_gates=["u", "cx"], optimization_level=1, qubits_initially_zero=False
     )

@@ -20,8 +20,8 @@ from qnfl_qiskit.training.shifts import shift_gradient, shift_rows
 
 # Aer keeps a copy of the circuit for each row of angles, at some hundred bytes a gate.
 _GATES_IN_ONE_RUN = 1_000_000
-# Gates times matrix entries: about half a second.
-_WHOLE_UNITARY_WORK = 4e8
+# Gates times matrix entries: a fifth of a second.
+_WHOLE_UNITARY_WORK = 1e8
 
 
 class StatevectorLoss:
@@ -99,7 +99,7 @@ class AerCheck:
 
 
 def aer_check(data: TrainingSet, lowered: LoweredCircuit, parameters: np.ndarray) -> AerCheck:
-    """Run the bound Qiskit circuit on Aer once: on every sample if that is quick, else on one state.
+    """Run the bound circuit on Aer once: on every sample if that is quick, else on a state.
 
     That state is the first input's leading Schmidt vector, which costs 1/d of the whole unitary.
     """
