@@ -44,7 +44,7 @@ def compile_circuits(
 ) -> list[QuantumCircuit]:
     """Compile measured circuits for a device, or with `target=None` for plain Aer.
 
-    The result is deterministic. Circuits whose CNOTs come in the same order get the same qubits and swaps.
+    It is deterministic, and circuits whose CNOTs come in the same order get the same qubits.
     """
     if target is None:
         return [for_aer(circuit) for circuit in circuits]

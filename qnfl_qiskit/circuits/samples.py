@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from qiskit import QuantumCircuit
 
+from qnfl_qiskit.circuits.overlap import overlap_circuit
 from qnfl_qiskit.circuits.preparation import empty_circuit, leading_count, prepare_matrix
 from qnfl_qiskit.circuits.synthesis import TOLERANCE, applied, flattened, qubits_for
 from qnfl_qiskit.data.training_set import TrainingSet
@@ -42,6 +43,12 @@ def loss_body(pair: SamplePair, ansatz: QuantumCircuit) -> QuantumCircuit:
     body.barrier()
     body.compose(ansatz, range(ansatz.num_qubits), inplace=True, copy=False)
     return body
+
+
+def loss_circuit(pair: SamplePair, ansatz: QuantumCircuit, overlap: str) -> QuantumCircuit:
+    """Return the circuit that measures the ansatz's fidelity on this pair."""
+    body = loss_body(pair, ansatz)
+    return overlap_circuit(body, range(body.num_qubits), pair.output_circuit, overlap)
 
 
 def floor_pair(pair: SamplePair, unitary: np.ndarray, fit: bool = True) -> SamplePair:

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction
 from qiskit.result import Result
+from qiskit_aer import AerSimulator
+from qiskit_aer.library import SaveAmplitudesSquared, SaveStatevector, SaveUnitary, SetStatevector
 
 from qnfl_qiskit.circuits.compiling import for_aer
 from qnfl_qiskit.circuits.samples import SamplePair, loss_body, sample_pairs
@@ -22,13 +25,13 @@ from qnfl_qiskit.training.shifts import shift_gradient, shift_rows
 _GATES_IN_ONE_RUN = 1_000_000
 # Gates times matrix entries: a fifth of a second.
 _WHOLE_UNITARY_WORK = 1e8
+_REMEDY = "Use the exact backend."
 
 
 class StatevectorLoss:
     """Runs each input's preparation, the ansatz and the output's preparation undone, on Aer.
 
-    The fidelity is the probability of all zeros. `circuits` holds one such circuit for each sample,
-    whose parameters are the ansatz's `free_angles`.
+    The fidelity is the probability of all zeros.
     """
 
     def __init__(
@@ -37,15 +40,21 @@ class StatevectorLoss:
         lowered: LoweredCircuit,
         aer_options: Mapping[str, Any] | None = None,
     ) -> None:
-        from qiskit_aer import AerSimulator
-
-        remedy = "Use the exact backend."
         gates = len(data) * len(lowered.targets)
-        require_memory(600 * gates, f"Running {gates:,} gates on Aer", remedy)
+        require_memory(600 * gates, f"Running {gates:,} gates on Aer", _REMEDY)
         self._lowered = lowered
         self._simulator = AerSimulator(**{"method": "statevector", **(aer_options or {})})
         self._angles = list(lowered.shiftable.parameters)
-        self.circuits = [self._circuit(pair) for pair in sample_pairs(data, fit=False)]
+        self._pairs = sample_pairs(data, fit=False)
+        self._shiftable = [_round_trip(pair, lowered.shiftable) for pair in self._pairs]
+        for circuit in self._shiftable:
+            save = SaveAmplitudesSquared(circuit.num_qubits, [0], "fidelity")
+            circuit.append(save, circuit.qubits)
+
+    @cached_property
+    def circuits(self) -> list[QuantumCircuit]:
+        """Each sample's circuit, in the ansatz's own parameters."""
+        return [_round_trip(pair, self._lowered.circuit) for pair in self._pairs]
 
     def value(self, parameters: np.ndarray) -> float:
         return float(self.values(parameters[None])[0])
@@ -58,30 +67,22 @@ class StatevectorLoss:
         """Return the loss and its gradient, with all shifts and samples in one batch."""
         angles = self._lowered.free_angles(parameters)
         what = f"Parameter shift of {len(angles):,} angles"
-        require_memory(40 * len(angles) ** 2, what, "Use the exact backend.")
+        require_memory(40 * len(angles) ** 2, what, _REMEDY)
         losses = self._losses(np.vstack([angles, shift_rows(angles)]))
         return float(losses[0]), self._lowered.pull_back(parameters, shift_gradient(losses[1:]))
 
-    def _circuit(self, pair: SamplePair) -> QuantumCircuit:
-        from qiskit_aer.library import SaveAmplitudesSquared
-
-        body = loss_body(pair, self._lowered.shiftable)
-        circuit = for_aer(body.compose(pair.output_circuit.inverse()))
-        circuit.append(SaveAmplitudesSquared(circuit.num_qubits, [0], "fidelity"), circuit.qubits)
-        return circuit
-
     def _losses(self, rows: np.ndarray) -> np.ndarray:
-        batch = max(1, _GATES_IN_ONE_RUN // sum(map(len, self.circuits)))
+        batch = max(1, _GATES_IN_ONE_RUN // sum(map(len, self._shiftable)))
         batches = (rows[start : start + batch] for start in range(0, len(rows), batch))
         return 1 - np.concatenate([self._mean_fidelities(part) for part in batches])
 
     def _mean_fidelities(self, rows: np.ndarray) -> np.ndarray:
         binds = dict(zip(self._angles, rows.T.tolist(), strict=True))
         job = self._simulator.run(
-            self.circuits, shots=1, parameter_binds=[binds] * len(self.circuits)
+            self._shiftable, shots=1, parameter_binds=[binds] * len(self._pairs)
         )
         fidelities = [run.data.fidelity[0] for run in _succeeded(job.result()).results]
-        means = np.reshape(fidelities, (len(self.circuits), -1)).mean(axis=0)
+        means = np.reshape(fidelities, (len(self._pairs), -1)).mean(axis=0)
         return np.broadcast_to(means, len(rows))  # an ansatz without parameters runs once
 
 
@@ -103,9 +104,6 @@ def aer_check(data: TrainingSet, lowered: LoweredCircuit, parameters: np.ndarray
 
     That state is the first input's leading Schmidt vector, which costs 1/d of the whole unitary.
     """
-    from qiskit_aer import AerSimulator
-    from qiskit_aer.library import SaveStatevector, SaveUnitary, SetStatevector
-
     circuit = for_aer(lowered.circuit.assign_parameters(parameters))
     inputs, outputs = data.input_matrices, data.output_matrices
     if len(circuit) * data.dimension**2 <= _WHOLE_UNITARY_WORK:
@@ -129,6 +127,10 @@ def aer_check(data: TrainingSet, lowered: LoweredCircuit, parameters: np.ndarray
     phase = np.exp(1j * np.angle(np.vdot(exact, on_aer)))
     difference = np.linalg.norm(on_aer - phase * exact, axis=0).max()
     return AerCheck(float(1 - fidelities.mean()), float(difference), covered)
+
+
+def _round_trip(pair: SamplePair, ansatz: QuantumCircuit) -> QuantumCircuit:
+    return for_aer(loss_body(pair, ansatz).compose(pair.output_circuit.inverse()))
 
 
 def _succeeded(result: Result) -> Result:
