@@ -1,0 +1,177 @@
+"""A trained dissipative network, beside the constant output that it has to beat."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qnfl_qiskit.dqnn.measuring import OverlapTask, cost_on_aer, overlap_tasks
+from qnfl_qiskit.dqnn.network import Network
+from qnfl_qiskit.dqnn.pairs import Pairs, best_constant
+from qnfl_qiskit.dqnn.commutators import uncertainty_rows
+from qnfl_qiskit.dqnn.widths import format_widths
+from qnfl_qiskit.optimize.monitor import StopReason
+from qnfl_qiskit.support.display import Summary, counted
+
+_PLAIN_FIELDS = (
+    "cost baseline validation_cost validation_baseline margin margin_stderr beats_baseline loss "
+    "converged stop_reason steps evaluations seconds seed backend optimizer tol uncertainty"
+)
+_REMEDIES = {
+    StopReason.MINIMUM: "The cost is at a maximum below 1. Perhaps no channel fits these pairs; "
+    "another seed or a wider hidden layer will tell.",
+    StopReason.MAX_ITERATIONS: "The steps ran out. Raise max_iterations to go on.",
+    StopReason.CALLBACK: "The callback stopped the run.",
+    StopReason.INTERRUPTED: "The run was interrupted. With a folder, repeating it goes on.",
+}
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Fit(Summary):
+    """The result of `train`. A cost is a mean fidelity: higher is better, and 1 is perfect.
+
+    Attributes:
+        network: The trained network.
+        training, validation: The pairs, each with `.inputs` and `.outputs`.
+        history, validation_history: Their costs at the start and after each step.
+        uncertainty: If asked for, `Uncertainty.as_dict()` and the `step`, at a choice of steps.
+        evaluations: How often the training cost was computed, with or without its gradient.
+    """
+
+    network: Network
+    training: Pairs
+    validation: Pairs | None
+    optimizer: str
+    tol: float
+    seed: int
+    history: list[float] = field(default_factory=list)
+    validation_history: list[float] = field(default_factory=list)
+    uncertainty: list[dict[str, float]] = field(default_factory=list)
+    stop_reason: StopReason = StopReason.INTERRUPTED
+    evaluations: int = 0
+    seconds: float = 0.0
+    folder: Path | None = None
+
+    backend = "exact"
+
+    @cached_property
+    def cost(self) -> float:
+        return float(self.training.fidelities(self.network.chain).mean().clip(0, 1))
+
+    @property
+    def loss(self) -> float:
+        return 1 - self.cost
+
+    @property
+    def converged(self) -> bool:
+        """Whether the cost came within `tol` of 1."""
+        return self.stop_reason == StopReason.TOLERANCE
+
+    @property
+    def steps(self) -> int:
+        return max(len(self.history) - 1, 0)
+
+    @property
+    def baseline(self) -> float:
+        """The training cost of the best constant output, which ignores the input."""
+        return self._constant[0]
+
+    @property
+    def validation_cost(self) -> float | None:
+        return None if self._validated is None else float(self._validated[0].mean())
+
+    @property
+    def validation_baseline(self) -> float | None:
+        """The validation cost of that same constant, which has seen only the training pairs."""
+        return None if self._validated is None else float(self._validated[1].mean())
+
+    @property
+    def margin(self) -> float | None:
+        """How far the network is ahead of the constant on the validation pairs."""
+        return None if self._validated is None else float(np.subtract(*self._validated).mean())
+
+    @property
+    def margin_stderr(self) -> float | None:
+        if self._validated is None or self._validated.shape[1] < 2:
+            return None
+        gains = np.subtract(*self._validated)
+        return float(gains.std(ddof=1) / np.sqrt(len(gains)))
+
+    @property
+    def beats_baseline(self) -> bool | None:
+        """Whether the margin exceeds two standard errors and `tol`; None if that can't be told."""
+        if self.margin is None or self.margin_stderr is None:
+            return None
+        return self.margin > max(2 * self.margin_stderr, self.tol)
+
+    def overlap_tasks(self) -> list[OverlapTask]:
+        """Return the circuits to compare for each training pair, as `evaluate` measures them."""
+        return overlap_tasks(self.network, self.training)
+
+    def loss_on_aer(self, options: Mapping[str, Any] | None = None) -> float:
+        """Return 1 - cost from Aer's state vectors of the network's circuit."""
+        return 1 - cost_on_aer(self.network, self.training, options or {})
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            **{name: getattr(self, name) for name in _PLAIN_FIELDS.split()},
+            "widths": list(self.network.widths),
+            "pairs": self.training.size,
+            "validation_pairs": 0 if self.validation is None else self.validation.size,
+            "folder": None if self.folder is None else str(self.folder),
+        }
+
+    @cached_property
+    def _constant(self) -> tuple[float, np.ndarray]:
+        return best_constant(self.training.outputs)
+
+    @cached_property
+    def _validated(self) -> np.ndarray | None:
+        """The network's and the constant's fidelity on each validation pair."""
+        if self.validation is None:
+            return None
+        of_constant = np.abs(self.validation.outputs @ self._constant[1].conj()) ** 2
+        return np.array([self.validation.fidelities(self.network.chain), of_constant]).clip(0, 1)
+
+    def _title(self) -> str:
+        return (
+            f"Dissipative network {format_widths(self.network.widths)}, trained with "
+            f"{self.optimizer} on {self.backend}: {'' if self.converged else 'NOT '}converged"
+        )
+
+    def _rows(self) -> list[tuple[str, str]]:
+        rows = [("cost", _beside(self.cost, self.baseline, self.training.size))]
+        if self._validated is not None:
+            cost, baseline = self._validated.mean(axis=1)
+            rows.append(("validation cost", _beside(cost, baseline, self._validated.shape[1])))
+        if self.margin_stderr is not None:
+            rows.append(("margin", f"{self.margin:+.4f} ± {self.margin_stderr:.4f} on validation"))
+        if self.uncertainty:
+            rows += uncertainty_rows(self.uncertainty[-1])
+        work = counted(self.steps, "step"), counted(self.evaluations, "evaluation")
+        rows += [("work", f"{', '.join(work)}, {self.seconds:.3g} s"), ("seed", str(self.seed))]
+        return rows if self.folder is None else [*rows, ("saved in", str(self.folder))]
+
+    def _notes(self) -> list[str]:
+        notes = [] if self.converged else [_REMEDIES[self.stop_reason]]
+        if self.beats_baseline is False or self.cost <= self.baseline + self.tol:
+            where = "validation" if self.beats_baseline is False else "training"
+            notes.append(
+                f"On the {where} pairs the network is not clearly better than a constant output, "
+                "so its cost is no evidence that it has learned anything about the input."
+            )
+        elif self.beats_baseline is None:
+            notes.append("Give validation pairs to see whether this holds on fresh inputs.")
+        return notes
+
+
+def format_cost(cost: float) -> str:
+    """Show a cost with four decimals, or as its distance from 1 where those would hide it."""
+    return f"1 - {1 - cost:.1e}" if 0 < 1 - cost < 1e-4 else f"{cost:.4f}"
+
+
+def _beside(cost: float, baseline: float, pairs: int) -> str:
+    return f"{format_cost(cost)} on {counted(pairs, 'pair')} (constant output: {baseline:.4f})"
