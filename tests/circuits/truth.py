@@ -1,0 +1,48 @@
+"""Fidelities from Qiskit's own linear algebra, and awkward states."""
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.quantum_info import Operator, Statevector, random_unitary
+
+
+def exact_fidelities(data, bound_ansatz):
+    unitary, system = Operator(bound_ansatz), list(range(data.system_qubits))
+    pairs = zip(data.inputs, data.outputs, strict=True)
+    return np.array([abs(out.inner(given.evolve(unitary, system))) ** 2 for given, out in pairs])
+
+
+def outcome_probabilities(circuit):
+    """The noiseless distribution of a bound circuit's register, idle qubits left out."""
+    steps = [step for step in circuit.data if step.name != "barrier"]
+    small = QuantumCircuit(list(dict.fromkeys(qubit for step in steps for qubit in step.qubits)))
+    read = {}
+    for step in steps:
+        if step.name == "measure":
+            read[circuit.find_bit(step.clbits[0]).index] = small.find_bit(step.qubits[0]).index
+        else:
+            assert not set(read.values()) & {small.find_bit(qubit).index for qubit in step.qubits}
+            small.append(step)
+    return Statevector(small).probabilities([read[bit] for bit in range(circuit.num_clbits)])
+
+
+def noiseless_fidelity(circuit, overlap):
+    probabilities = outcome_probabilities(circuit)
+    if overlap == "compute-uncompute":
+        return probabilities[0]
+    if overlap == "ancilla-swap":
+        return probabilities[0] - probabilities[1]
+    size = 2 ** (circuit.num_clbits // 2)
+    signs = [(-1) ** (i // size & i % size).bit_count() for i in range(size * size)]
+    return probabilities @ signs
+
+
+def schmidt_state(amplitudes, system_qubits, reference_qubits, seed):
+    rank = len(amplitudes)
+    left = random_unitary(2**system_qubits, seed=seed).data[:, :rank]
+    right = random_unitary(2**reference_qubits, seed=seed + 1000).data[:, :rank]
+    state = ((right * amplitudes) @ left.T).ravel()
+    return state / np.linalg.norm(state)
+
+
+def cnots(circuit):
+    return sum(len(step.qubits) == 2 and step.name != "barrier" for step in circuit.data)
