@@ -86,7 +86,8 @@ def _syntax_error(error: Exception) -> str:
     for reason in getattr(error.__cause__, "args", ()):
         if token := getattr(reason, "offendingToken", None):
             return f"line {token.line}: unexpected {token.text[:40]!r}"
-    return getattr(error, "message", None) or str(error)
+    message = getattr(error, "message", None) or str(error)
+    return re.sub(r"^L?(\d+)[:,]C?\d+:", r"line \1:", message)
 
 
 def _in_declared_order(circuit: QuantumCircuit, declared: list[str], file: Path) -> QuantumCircuit:

@@ -5,14 +5,16 @@ is 1 for equal reduced states, 0 for orthogonal supports, and |<a|b>| for unenta
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from qnfl_qiskit.data.supports import probes
+
 # Up to this many vectors, or four for each dimension, all pairs are compared.
 _ALL_PAIRS = 256
 _STRONG_LINK = 0.25
+_SUMS = 8
 
 
 class Forest(NamedTuple):
@@ -47,68 +49,91 @@ def spanning_forest(
     rows, d = vectors.shape
     noise = 2 * precision * np.sqrt(ranks)
     if rows <= max(_ALL_PAIRS, 4 * d) and not any_link:
-        table = _link_table(vectors, ranks, noise)
-        return _grow(lambda sample, _: table[sample], len(ranks), math.inf)
+        return _grow(_LinkTable(vectors, ranks, noise), len(ranks))
     # Random states reach twice their typical overlap often enough to end the search early.
     good_enough = precision if any_link else min(_STRONG_LINK, 2 / math.sqrt(d))
-    return _grow(_LinksOnDemand(vectors, ranks, noise), len(ranks), good_enough)
+    return _grow(_LinksOnDemand(vectors, ranks, noise, good_enough), len(ranks))
 
 
-def _grow(
-    links_from: Callable[[int, np.ndarray], np.ndarray], count: int, good_enough: float
-) -> Forest:
-    """Prim's algorithm, except that every link that is good enough is taken at once."""
-    outside = np.ones(count, bool)
-    offers, strengths, parents = np.zeros(count), np.zeros(count), np.full(count, -1)
-    order: list[int] = []
-    for visited in range(count):
-        if visited == len(order):
-            sample = int(offers.argmax())
-            order.append(sample)
-            strengths[sample], offers[sample], outside[sample] = offers[sample], -1, False
-        if len(order) == count:
-            break
-        links = links_from(order[visited], outside)
-        better = (links > offers) & outside
-        offers[better], parents[better] = links[better], order[visited]
-        if good_enough < math.inf:
-            taken = np.flatnonzero(offers >= good_enough)
-            order.extend(taken.tolist())
-            strengths[taken], offers[taken], outside[taken] = offers[taken], -1, False
-    return Forest(order, parents, strengths, good_enough)
+class _LinkTable:
+    """All links, from one product that costs no more than the SVD that follows."""
 
+    good_enough = math.inf
 
-def _link_table(vectors: np.ndarray, ranks: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    squares = np.abs(vectors @ vectors.conj().T) ** 2
-    if len(squares) > len(ranks):
-        starts = ranks.cumsum() - ranks
-        squares = np.add.reduceat(np.add.reduceat(squares, starts, axis=1), starts)
-    overlaps = np.sqrt(squares)
-    sizes = np.sqrt(overlaps.diagonal())
-    return overlaps * (overlaps > noise[:, None] + noise) / (sizes[:, None] * sizes)
+    def __init__(self, vectors: np.ndarray, ranks: np.ndarray, noise: np.ndarray) -> None:
+        squares = np.abs(vectors @ vectors.conj().T) ** 2
+        if len(squares) > len(ranks):
+            starts = ranks.cumsum() - ranks
+            squares = np.add.reduceat(np.add.reduceat(squares, starts, axis=1), starts)
+        overlaps = np.sqrt(squares)
+        sizes = np.sqrt(overlaps.diagonal())
+        self._table = overlaps * (overlaps > noise[:, None] + noise) / (sizes[:, None] * sizes)
+
+    def of(self, sample: int, outside: np.ndarray) -> np.ndarray:
+        return self._table[sample]
 
 
 class _LinksOnDemand:
-    """One sample's links to those still outside, in memory that grows only with the data."""
+    """Links to the samples that are still outside, in memory that grows only with the data."""
 
-    def __init__(self, vectors: np.ndarray, ranks: np.ndarray, noise: np.ndarray) -> None:
+    def __init__(
+        self, vectors: np.ndarray, ranks: np.ndarray, noise: np.ndarray, good_enough: float
+    ) -> None:
+        self.good_enough = good_enough
         self._vectors, self._ranks, self._noise = vectors, ranks, noise
         self._starts = ranks.cumsum() - ranks
-        self._pool, self._owners = vectors, np.arange(len(ranks)).repeat(ranks)
+        self._owners = np.arange(len(ranks)).repeat(ranks)
+        self._pool, self._pool_owners = vectors, self._owners
         self._sizes = np.empty(len(ranks))
-        for rank in np.unique(ranks):
+        for rank in set(ranks.tolist()):
             samples = np.flatnonzero(ranks == rank)
             factors = vectors[self._starts[samples, None] + np.arange(rank)]
             grams = (factors @ factors.conj().mT).reshape(len(samples), -1)
             self._sizes[samples] = np.vecdot(grams, grams).real ** 0.25
 
-    def __call__(self, sample: int, outside: np.ndarray) -> np.ndarray:
-        wanted = outside[self._owners]
-        if 2 * np.count_nonzero(wanted) < len(wanted):
-            self._pool, self._owners = self._pool[wanted], self._owners[wanted]
+    def of(self, sample: int, outside: np.ndarray) -> np.ndarray:
         start = self._starts[sample]
-        products = self._pool @ self._vectors[start : start + self._ranks[sample]].conj().T
-        squares = np.vecdot(products, products).real
-        overlaps = np.sqrt(np.bincount(self._owners, squares, len(outside)))
+        overlaps = self._overlaps(self._vectors[start : start + self._ranks[sample]], outside)
         is_real = overlaps > self._noise + self._noise[sample]
         return overlaps * is_real / (self._sizes * self._sizes[sample])
+
+    def reach(self, samples: list[int], outside: np.ndarray) -> bool:
+        """Whether any of these may link to the outside, as random sums of their vectors would."""
+        rows = self._vectors[np.isin(self._owners, samples)]
+        sums = probes(_SUMS, len(rows)) @ rows / math.sqrt(_SUMS)
+        return bool((self._overlaps(sums, outside) > self._noise)[outside].any())
+
+    def _overlaps(self, rows: np.ndarray, outside: np.ndarray) -> np.ndarray:
+        wanted = outside[self._pool_owners]
+        if 2 * np.count_nonzero(wanted) < len(wanted):
+            self._pool, self._pool_owners = self._pool[wanted], self._pool_owners[wanted]
+        products = self._pool @ rows.conj().T
+        squares = np.vecdot(products, products).real
+        return np.sqrt(np.bincount(self._pool_owners, squares, len(outside)))
+
+
+def _grow(links: _LinkTable | _LinksOnDemand, count: int) -> Forest:
+    """Prim's algorithm, except that every link that is good enough is taken at once."""
+    outside = np.ones(count, bool)
+    offers, strengths, parents = np.zeros(count), np.zeros(count), np.full(count, -1)
+    order: list[int] = []
+    visited = 0
+    while True:
+        if visited == len(order) < count:
+            best = int(offers.argmax())
+            order.append(best)
+            strengths[best], offers[best], outside[best] = offers[best], -1, False
+        if len(order) == count:
+            return Forest(order, parents, strengths, links.good_enough)
+        offered = links.of(order[visited], outside)
+        better = (offered > offers) & outside
+        offers[better], parents[better] = offered[better], order[visited]
+        visited += 1
+        if isinstance(links, _LinkTable):
+            continue
+        if (taken := np.flatnonzero(offers >= links.good_enough)).size:
+            order.extend(taken.tolist())
+            strengths[taken], offers[taken], outside[taken] = offers[taken], -1, False
+            # One test ends a finished cluster, where a visit to each member takes quadratic time.
+            if offers.max() == 0 and not links.reach(order[visited:], outside):
+                visited = len(order)

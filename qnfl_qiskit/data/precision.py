@@ -11,7 +11,6 @@ from qnfl_qiskit.data.states import EXACT, GivenStates
 _DECIMAL_STEPS = [10.0**-digits for digits in range(2, 13)]
 _USUAL_STEP = 1e-4
 _SINGLE_PRECISION = 1e-7
-# Only the largest parts are read: with a fixed count of significant digits, they are the coarsest.
 _PARTS_READ = 8
 _STATES_READ = 32
 
@@ -23,15 +22,18 @@ def printed_precision(states: GivenStates) -> float | None:
         return None
     parts = _largest_parts(states.rows[inexact[:_STATES_READ]])
     is_single = np.array_equal(parts, parts.astype(np.float32))
-    slack = parts * (_SINGLE_PRECISION if is_single else 1e-15)
+    slack = _SINGLE_PRECISION if is_single else 2e-15
+    error = states.norm_error
     # (1, 0.01) has two decimals, but its norm shows that it is far more precise than that.
     is_short_by_chance = len(np.unique(parts)) < _PARTS_READ
     for step in _DECIMAL_STEPS:
         if is_single and step < 10 * _SINGLE_PRECISION:
             return _SINGLE_PRECISION
-        if is_short_by_chance and step > max(_USUAL_STEP, 10 * states.norm_error):
+        if is_short_by_chance and step > max(_USUAL_STEP, 10 * error):
             continue
-        if (np.abs(parts - step * np.rint(parts / step)) <= slack).all():
+        if _are_whole(parts / step, slack).all():
+            return step
+        if step < 5 * error and _are_whole(_in_one_decade(parts) / step, slack).all():
             return step
     return None
 
@@ -46,12 +48,17 @@ def hidden_precision(inputs: GivenStates, outputs: GivenStates, dimension: int) 
     error = 10 * float(disagreement)
     if error <= EXACT:
         return EXACT
-    step = _rescaled_step(_largest_parts(inputs.rows[:_STATES_READ]))
-    if step is not None and step < 1000 * error:
-        return step
-    if error <= 10 * _SINGLE_PRECISION:
+    parts = _largest_parts(inputs.rows[:_STATES_READ])
+    # Significant digits fit by chance more easily, so they need the stronger evidence.
+    for digits, coarsest in ((_in_one_decade(parts), 2 * error), (parts, 1000 * error)):
+        step = _rescaled_step(digits)
+        if step is not None and step < coarsest:
+            return step
+    if inputs.norm_error > EXACT:
+        return min(error, 5 * inputs.norm_error)
+    if error <= 10 * _SINGLE_PRECISION and outputs.norm_error <= EXACT:
         return min(error, _SINGLE_PRECISION)
-    return max(EXACT, min(error, 5 * inputs.norm_error)) if inputs.norm_error > EXACT else EXACT
+    return EXACT
 
 
 def rank_thresholds(precision: float, rows: int, columns: int, count: int) -> np.ndarray:
@@ -63,7 +70,17 @@ def rank_thresholds(precision: float, rows: int, columns: int, count: int) -> np
 def _largest_parts(rows: np.ndarray) -> np.ndarray:
     parts = np.abs(rows.view(float))
     count = min(_PARTS_READ, parts.shape[1])
-    return np.sort(np.partition(parts, -count)[:, -count:])
+    return np.partition(parts, -count)[:, -count:]
+
+
+def _in_one_decade(parts: np.ndarray) -> np.ndarray:
+    """Scale by powers of ten, so that significant digits become decimals of the largest part."""
+    decades = np.floor(np.log10(np.clip(parts, EXACT, 0.5)))
+    return parts * 10 ** (decades.max() - decades)
+
+
+def _are_whole(numbers: np.ndarray, relative_slack: float) -> np.ndarray:
+    return np.abs(numbers - np.rint(numbers)) <= relative_slack * numbers
 
 
 def _invariants(states: GivenStates, dimension: int) -> np.ndarray:
@@ -77,12 +94,13 @@ def _invariants(states: GivenStates, dimension: int) -> np.ndarray:
 
 def _rescaled_step(parts: np.ndarray) -> float | None:
     """Return the decimal step of which each row, times a factor near 1, holds multiples."""
-    largest = parts[:, -1:]
+    if len(np.unique(parts)) < _PARTS_READ:
+        return None  # A few values, as in basis or Bell states, fit some step by chance.
+    largest = parts.max(axis=1, keepdims=True)
     for step in _DECIMAL_STEPS[1:-2]:
         # Normalising moved the largest part by a step or two at most.
         counts = np.maximum(np.rint(largest / step) + np.arange(-2, 3), 1)
         multiples = counts[:, :, None] * (parts / largest)[:, None, :]
-        fits = np.abs(multiples - np.rint(multiples)) <= 4e-15 / step
-        if fits.all(axis=2).any(axis=1).all():
+        if _are_whole(multiples, 4e-15).all(axis=2).any(axis=1).all():
             return step
     return None

@@ -5,7 +5,6 @@ States are handled as `[sample, reference index, system index]`, so system vecto
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -86,8 +85,9 @@ def _guesses(
 def _sketched(states: np.ndarray, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """Mix each state's rows into one for each threshold, unless that loses more than noise."""
     cuts, tails = [], []
+    directions = probes(states.shape[2], len(thresholds))
     for batch in _batches(states):
-        columns = np.linalg.qr(states[batch] @ _probes(states.shape[2], len(thresholds))).Q
+        columns = np.linalg.qr(states[batch] @ directions).Q
         cuts.append(_adjoint(columns))
         mixed = cuts[-1] @ states[batch]
         lost = (states[batch] - columns @ mixed).reshape(len(mixed), -1)
@@ -118,10 +118,9 @@ def _has_ranks(
     return True
 
 
-@cache
-def _probes(d: int, width: int) -> np.ndarray:
-    """Fixed vectors in general position. A result is checked, so it never rests on their luck."""
-    return np.random.default_rng(0).standard_normal((d, 2 * width)).view(complex)
+def probes(rows: int, columns: int) -> np.ndarray:
+    """Return a fixed matrix in general position, so that results never vary from run to run."""
+    return np.random.default_rng(0).standard_normal((rows, 2 * columns)).view(complex)
 
 
 def _batches(states: np.ndarray) -> list[slice]:
