@@ -11,7 +11,7 @@ aer_single:
     precision: single
     max_parallel_threads: 2
 
-# Aer with the gates, edges and noise of a snapshot of an IBM device. Free, and runs here.
+# The gates, edges and noise of a snapshot of an IBM device. It runs on this machine, for free.
 noisy_fez:
   type: fake
   device: fake_fez

@@ -35,17 +35,11 @@ class AerEntry(_Entry):
 class FakeEntry(_Entry):
     type: Literal["fake"]
     device: str
-    options: dict[str, Any] = {}
 
     @field_validator("device")
     @classmethod
     def _check_device(cls, device: str) -> str:
         return check_choice("device", device, fake_device_names())
-
-    @field_validator("options")
-    @classmethod
-    def _check_options(cls, options: dict[str, Any]) -> dict[str, Any]:
-        return _checked_aer_options(options)
 
 
 class IbmEntry(_Entry):

@@ -15,7 +15,7 @@ from qnfl_qiskit.backends.courier import SIGN_IN_PAUSES, Courier
 from qnfl_qiskit.backends.journal import Journal, Record
 from qnfl_qiskit.backends.provider import Device, Provider
 from qnfl_qiskit.backends.requests import Request
-from qnfl_qiskit.backends.runner import Build, Runner, Task
+from qnfl_qiskit.backends.runner import Build, Runner, Task, check_width
 from qnfl_qiskit.backends.spending import (
     DEFAULT_MAX_QPU_SECONDS,
     Confirm,
@@ -88,11 +88,7 @@ class HardwareRunner(Runner):
 
     def check_size(self, qubits: int, gates: int = 1) -> None:
         device = self._known_device()
-        if qubits > device.qubits:
-            raise InputError(
-                f"The circuits need {qubits} qubits, and {device.name} has {device.qubits}. "
-                "Use a larger device, or overlap compute-uncompute."
-            )
+        check_width(qubits, device.name, device.qubits)
 
     def plan(self, circuits: Sequence[QuantumCircuit], *, jobs: int, shots: int) -> None:
         jobs = max(jobs, math.ceil(shots / requests.MAX_EXECUTIONS))
@@ -135,8 +131,7 @@ class HardwareRunner(Runner):
                 self._courier.collect(record, request)
         outcomes = self._journal.read_outcomes(record)
         self._unused = [other for other in self._unused if other is not record]
-        self.jobs += 1
-        self.shots += outcomes.size
+        self._count_job([outcomes])
         ahead.pop(0)
         return outcomes
 

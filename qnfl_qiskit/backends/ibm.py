@@ -27,6 +27,7 @@ class IbmProvider(Provider):
         self._entry = entry
         self._given = given
         self._backend: IBMBackend = given
+        self._crn = ""
         self._target: Target | None = None
         self._batch: Batch | None = None
         self._jobs: dict[str, RuntimeJobV2] = {}

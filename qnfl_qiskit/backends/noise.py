@@ -1,45 +1,59 @@
-"""A device's noise on the few qubits that a circuit uses.
+"""A device's gates and readout as real matrices on Pauli coefficients (I, X, Y, Z).
 
-The whole device's model takes seconds to build, and seconds more to load for every job.
+The model is the one that Aer's `NoiseModel.from_backend` builds: after each gate, depolarizing
+noise and thermal relaxation that together make the gate's reported error; and flipped readouts.
 """
 
-from qiskit import QuantumCircuit
-from qiskit.circuit import Qubit
+import math
+from functools import cache, reduce
+
+import numpy as np
+from qiskit.quantum_info import pauli_basis
 from qiskit.transpiler import Target
-from qiskit_aer.noise import NoiseModel
-from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_readout_errors
+
+ZERO_STATE = np.array([1.0, 0.0, 0.0, 1.0])
 
 
-def used_qubits(circuit: QuantumCircuit) -> list[Qubit]:
-    used = {qubit for step in circuit.data if not step.is_directive() for qubit in step.qubits}
-    return [qubit for qubit in circuit.qubits if qubit in used]
+def transfer_matrices(unitaries: np.ndarray) -> np.ndarray:
+    """Turn unitaries (count, d, d) into their Pauli transfer matrices (count, d^2, d^2)."""
+    count, dimension, _ = unitaries.shape
+    paulis = _paulis(dimension)
+    on_entries = np.einsum("nij,nkl->nikjl", unitaries, unitaries.conj())
+    return (paulis.conj() @ on_entries.reshape(count, *paulis.shape) @ paulis.T).real / dimension
 
 
-def with_own_noise(circuit: QuantumCircuit, target: Target) -> tuple[QuantumCircuit, NoiseModel]:
-    """Return a compiled circuit without its idle qubits, and the noise of the gates it uses."""
-    used = used_qubits(circuit)
-    physical = [circuit.find_bit(qubit).index for qubit in used]
-    small = QuantumCircuit(used, *circuit.cregs)
-    gates: dict[str, set[tuple[int, ...]]] = {}
-    for step in circuit.data:
-        if not step.is_directive():
-            small._append(step)
-            place = tuple(small.find_bit(qubit).index for qubit in step.qubits)
-            gates.setdefault(step.name, set()).add(place)
+def gate_noise(target: Target, name: str, qubits: tuple[int, ...]) -> np.ndarray:
+    """Return the transfer matrix of the noise that follows a gate."""
+    properties = target[name].get(qubits)
+    duration = getattr(properties, "duration", None) or 0.0
+    relaxation = reduce(np.kron, [_relaxation(target, qubit, duration) for qubit in qubits[::-1]])
+    dimension = 2 ** len(qubits)
+    fidelity = (np.trace(relaxation) / dimension + 1) / (dimension + 1)
+    error = min(getattr(properties, "error", None) or 0.0, dimension / (dimension + 1))
+    if error <= 1 - fidelity:
+        return relaxation
+    depolarized = dimension * (error - 1 + fidelity) / (dimension * fidelity - 1)
+    shrink = np.full(dimension**2, 1 - min(depolarized, dimension**2 / (dimension**2 - 1)))
+    shrink[0] = 1
+    return relaxation * shrink
 
-    properties = target.qubit_properties
-    patch = Target(
-        num_qubits=len(used),
-        qubit_properties=properties and [properties[index] for index in physical],
-    )
-    for name, places in gates.items():
-        patch.add_instruction(
-            target.operation_from_name(name),
-            {at: target[name][tuple(physical[i] for i in at)] for at in sorted(places)},
-        )
-    noise = NoiseModel(basis_gates=list(gates))
-    for qubits, error in basic_device_readout_errors(target=patch):
-        noise.add_readout_error(error, qubits)
-    for name, qubits, error in basic_device_gate_errors(target=patch):
-        noise.add_quantum_error(error, name, qubits)
-    return small, noise
+
+def readout(target: Target, qubit: int) -> np.ndarray:
+    """Return the map from a qubit's Pauli coefficients to the chances of reading 0 and 1."""
+    contrast = 1 - 2 * (getattr(target["measure"].get((qubit,)), "error", None) or 0.0)
+    return np.array([[1, 0, 0, contrast], [1, 0, 0, -contrast]]) / 2
+
+
+def _relaxation(target: Target, qubit: int, duration: float) -> np.ndarray:
+    properties = target.qubit_properties and target.qubit_properties[qubit]
+    t1 = getattr(properties, "t1", None) or math.inf
+    t2 = min(getattr(properties, "t2", None) or math.inf, 2 * t1)
+    population, coherence = math.exp(-duration / t1), math.exp(-duration / t2)
+    matrix = np.diag([1, coherence, coherence, population])
+    matrix[3, 0] = 1 - population
+    return matrix
+
+
+@cache
+def _paulis(dimension: int) -> np.ndarray:
+    return pauli_basis(dimension.bit_length() - 1).to_matrix(array=True).reshape(dimension**2, -1)

@@ -28,7 +28,7 @@ class OtherProvider(Provider):
             instance=f"your {type(backend).__name__} object",
             instance_id=backend.name,
             plan="unknown, so taken to be paid",
-            qubits=backend.num_qubits or 2**31,
+            qubits=backend.num_qubits,
             repetition_delay=repetition_delay(backend),
             max_rows=backend.max_circuits,
         )

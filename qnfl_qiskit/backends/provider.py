@@ -20,7 +20,7 @@ class Device:
     instance: str
     instance_id: str
     plan: str
-    qubits: int
+    qubits: int | None
     repetition_delay: float
     max_rows: int | None = None
 

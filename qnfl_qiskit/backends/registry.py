@@ -6,7 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from qnfl_qiskit.backends.devices import fake_device, fake_device_names, is_ibm_device, is_simulator
+from qnfl_qiskit.backends.devices import (
+    fake_device,
+    fake_device_names,
+    is_ibm_device,
+    is_simulator,
+    is_snapshot,
+)
 from qnfl_qiskit.support.errors import InputError, check_choice
 from qnfl_qiskit.support.seeds import Seed
 from qnfl_qiskit.support.tokens import redact
@@ -73,10 +79,16 @@ class Backend:
             )
         if self.kind == "hardware":
             return self._open_hardware(folder, max_qpu_seconds, confirm, progress)
-        from qnfl_qiskit.backends.simulators import open_simulator
-
         device = fake_device(self.device) if isinstance(self.device, str) else self.device
-        return open_simulator(self.name, device, self.options, seed)
+        if is_snapshot(device):
+            from qnfl_qiskit.backends.device_model import DeviceModelRunner
+
+            return DeviceModelRunner(device, seed)
+        from qiskit_aer import AerSimulator
+
+        from qnfl_qiskit.backends.simulators import SimulatorRunner
+
+        return SimulatorRunner(self.name, device or AerSimulator(**self.options), seed)
 
     def _open_hardware(
         self, folder: Path | None, cap: float | None, confirm: Confirm | None, progress: bool | None
@@ -160,7 +172,7 @@ def _from_entry(name: str, entry: Entry) -> Backend:
     if entry.type == "ibm":
         return Backend(name, "hardware", ibm=entry)
     if entry.type == "fake":
-        return Backend(name, "fake", entry.options, entry.device)
+        return Backend(name, "fake", device=entry.device)
     return Backend(name, BUILT_IN[entry.type], entry.options)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
+from qnfl_qiskit.backends.devices import USUAL_REPETITION_DELAY
 from qnfl_qiskit.circuits.compiling import compile_circuits
 from qnfl_qiskit.support.errors import InputError, check_count
 from qnfl_qiskit.support.limits import require_memory
@@ -34,9 +35,9 @@ class Runner(ABC):
         """The gates and edges of the device, or None where any circuit runs."""
 
     @property
-    @abstractmethod
     def repetition_delay(self) -> float:
         """The device's pause between two shots, in seconds."""
+        return USUAL_REPETITION_DELAY
 
     @property
     def qpu_seconds(self) -> float:
@@ -53,9 +54,11 @@ class Runner(ABC):
     def check_size(self, qubits: int, gates: int = 1) -> None:
         """Refuse circuits of at least this size, if need be, before they are built."""
 
-    @abstractmethod
-    def plan(self, circuits: Sequence[QuantumCircuit], *, jobs: int, shots: int) -> None:
-        """Announce a whole run of these compiled circuits, with `shots` in all, or refuse it."""
+    def plan(self, circuits: Sequence[QuantumCircuit], *, jobs: int, shots: int) -> None:  # noqa: B027
+        """Announce a whole run of these compiled circuits, with `shots` in all.
+
+        Hardware shows the plan, checks it against the cap and asks. Simulators spend nothing.
+        """
 
     def run(
         self, tasks: Sequence[tuple[QuantumCircuit, np.typing.ArrayLike]], shots: int
@@ -87,7 +90,20 @@ class Runner(ABC):
 
     @abstractmethod
     def _run(self, tasks: list[Task], shots: int) -> list[np.ndarray]:
-        """Run checked tasks, and add to `jobs` and `shots`."""
+        """Run checked tasks, passing the outcomes of each job through `_count_job`."""
+
+    def _count_job(self, outcomes: list[np.ndarray]) -> list[np.ndarray]:
+        self.jobs += 1
+        self.shots += sum(each.size for each in outcomes)
+        return outcomes
+
+
+def check_width(qubits: int, device: str, available: int | None) -> None:
+    if available and qubits > available:
+        raise InputError(
+            f"The circuits need {qubits} qubits, and {device} has {available}. "
+            "Use a larger device, or overlap compute-uncompute, which needs half as many."
+        )
 
 
 def outcomes_from_counts(counts: dict[str, int], rng: np.random.Generator) -> np.ndarray:
