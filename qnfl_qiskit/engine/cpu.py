@@ -22,7 +22,7 @@ from qnfl_qiskit.support.limits import require_memory
 _TABLE_ROWS = 2048  # of one run of stages: with their slopes, 112 kB
 _GROUP_COLUMNS = 32
 _MAX_GROUPS = 64
-_THREAD_WORK = 200_000  # row passes, below which waking a thread costs more than it saves
+_THREAD_WORK = 1_500_000  # below which waking a thread costs more than it saves
 
 _schedules: WeakKeyDictionary[LoweredCircuit, Stages] = WeakKeyDictionary()
 
@@ -51,7 +51,7 @@ class Engine:
         blocks = math.ceil(width / lanes)
         # Gradients are summed by groups that the sizes alone fix, so threads change no rounding.
         groups = min(_MAX_GROUPS, max(2, width // _GROUP_COLUMNS))
-        if count * size * qubits * blocks < _THREAD_WORK:
+        if sweep_work(circuit, width) < _THREAD_WORK:
             groups = 1
         self._group_size = math.ceil(blocks / groups)
         groups = math.ceil(blocks / self._group_size)
@@ -111,6 +111,11 @@ class Engine:
             wait(others)  # also on Ctrl-C, or they would write into the next call's buffers
         for other in others:
             other.result()
+
+
+def sweep_work(circuit: LoweredCircuit, columns: int) -> int:
+    """Gates times amplitudes, to which the time of a sweep is about proportional."""
+    return len(circuit.targets) * 2**circuit.num_qubits * columns
 
 
 def unitary_of(circuit: LoweredCircuit, parameters: np.ndarray) -> np.ndarray:

@@ -10,6 +10,15 @@ import numpy as np
 from qnfl_qiskit.optimize.lbfgs import ValueAndGradient
 from qnfl_qiskit.optimize.monitor import Monitor
 
+_UNLIMITED = 10**9
+
+
+def named_optimizer(name: str) -> Any:
+    """The library's `spsa` or `nft`, left for the monitor to stop."""
+    from qiskit_machine_learning.optimizers import NFT, SPSA
+
+    return SPSA(_UNLIMITED) if name == "spsa" else NFT(_UNLIMITED, _UNLIMITED)
+
 
 def run_external(
     optimizer: Any,
@@ -26,20 +35,23 @@ def run_external(
     from qiskit_machine_learning.optimizers import SPSA
 
     is_spsa = isinstance(optimizer, SPSA)
-    uses_gradient = optimizer.is_gradient_supported or optimizer.is_gradient_required
+    asked_gradient = False  # many claim to support gradients, and then never ask for one
     optimizer = copy.copy(optimizer)
 
     def function(x: np.ndarray) -> float | np.ndarray:
         points = np.reshape(x, (-1, len(start)))  # some optimizers ask for several at once
         values = [value(point) for point in points]
-        if not (is_spsa or uses_gradient):
+        if not (is_spsa or asked_gradient):
             for point, loss in zip(points, values, strict=True):
                 monitor.record(point, loss)
         return values[0] if np.shape(x) == start.shape else np.array(values)
 
     def gradient(x: np.ndarray) -> np.ndarray:
+        nonlocal asked_gradient
         loss, slope = value_and_gradient(x)
-        monitor.record(x, loss)
+        if asked_gradient or monitor.history[-1:] != [loss]:
+            monitor.record(x, loss)
+        asked_gradient = True
         return slope
 
     if is_spsa:
@@ -53,7 +65,7 @@ def run_external(
         optimizer.callback = after_step
         monitor.record(start, value(start))
     with seeded_globals(rng):
-        end = optimizer.minimize(function, start.copy(), jac=gradient if uses_gradient else None).x
+        end = optimizer.minimize(function, start.copy(), jac=gradient).x
     if (loss := value(end)) < monitor.loss:
         monitor.record(end, loss)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from types import TracebackType
+from typing import TypeVar
 
 import numpy as np
 
@@ -33,6 +34,7 @@ class Step:
 
 
 Callback = Callable[[Step], object]
+Value = TypeVar("Value")
 
 
 class Stop(Exception):
@@ -67,6 +69,15 @@ class Monitor:
         self.stop_reason = StopReason.FINISHED
         self._callback = callback
         self._progress = Progress("training", show=progress)
+
+    def counting(self, function: Callable[[np.ndarray], Value]) -> Callable[[np.ndarray], Value]:
+        """Return the function with each call counted in `evaluations`."""
+
+        def counted(x: np.ndarray) -> Value:
+            self.evaluations += 1
+            return function(x)
+
+        return counted
 
     def record(self, angles: np.ndarray, loss: float, *, may_finish: bool = True) -> None:
         """Note one step, and raise `Stop` if the run should end here.

@@ -10,6 +10,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from qnfl_qiskit.support.errors import InputError
+
 PARTIAL_SUFFIX = ".partial"
 
 
@@ -40,3 +42,11 @@ def write_json(path: str | Path, content: Any) -> None:
 def write_array(path: str | Path, array: np.ndarray) -> None:
     with atomic_file(path) as file:
         np.save(file, array, allow_pickle=False)
+
+
+def read_array(path: Path) -> np.ndarray:
+    """Read an `.npy` file. Mapping it first shows a false size before memory is spent on it."""
+    try:
+        return np.array(np.lib.format.open_memmap(path, mode="r"))
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"{path} is missing, damaged or not an .npy array ({error}).") from None

@@ -1,0 +1,26 @@
+"""`qnfl analyze`."""
+
+from qnfl_qiskit.cli.options import DataOptions, OutputOptions
+from qnfl_qiskit.cli.output import show
+
+
+def analyze(
+    *,
+    data: DataOptions = DataOptions(),
+    seed: int | None = None,
+    output: OutputOptions = OutputOptions(),
+) -> None:
+    """Say what a training set can teach, and what would improve it, without training.
+
+    Example: `qnfl analyze --qubits 3 --structure orthogonal --rank 2 --samples 4`
+
+    Parameters
+    ----------
+    seed
+        Fixes generated data, which are then those of `qnfl train` with this seed.
+    """
+    from qnfl_qiskit.data import analysis
+    from qnfl_qiskit.support.seeds import resolve_seed
+    from qnfl_qiskit.workflows.trial import draw_data
+
+    show(analysis.analyze(draw_data(data.settings(), resolve_seed(seed))), output.json)

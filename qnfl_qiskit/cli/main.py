@@ -1,0 +1,50 @@
+"""The entry point: commands, exit statuses, and how errors and notices are printed."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from cyclopts import App, CycloptsError, Parameter
+
+from qnfl_qiskit import __version__
+from qnfl_qiskit.support.errors import InputError, Notice, RunError
+
+_COMMANDS = "train analyze evaluate transpile backends sweep reproduce plot dqnn"
+
+app = App(
+    name="qnfl",
+    version=__version__,
+    help="Train quantum neural networks on entangled data, and compare their risk with the "
+    "quantum no-free-lunch bounds.",
+    help_epilogue="Example: `qnfl train --qubits 3 --rank 2 --samples 3`",
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+for position, name in enumerate(_COMMANDS.split()):
+    app.command(f"qnfl_qiskit.cli.{name}:{name}", name=name, sort_key=position, help_epilogue="")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. The exit status is 2 for bad input, 1 for a failure and 130 for Ctrl-C."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", Notice)
+        warnings.showwarning = _show_warning
+        try:
+            app(arguments, exit_on_error=False, print_error=False, verbose=False)
+        except (CycloptsError, InputError) as error:
+            _fail(str(error), 2)
+        except (RunError, OSError) as error:
+            _fail(str(error), 1)
+        except MemoryError:
+            _fail("The machine ran out of memory. Use fewer qubits or samples.", 1)
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    label = "note" if issubclass(category, Notice) else "warning"
+    print(f"{label}: {message}", file=sys.stderr)
+
+
+def _fail(message: str, status: int) -> None:
+    print(f"error: {message}", file=sys.stderr)
+    sys.exit(status)

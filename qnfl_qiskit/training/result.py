@@ -1,0 +1,144 @@
+"""The result of a training."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+
+from qnfl_qiskit import theory
+from qnfl_qiskit.data.analysis import Report, analyze
+from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.engine.cpu import unitary_of
+from qnfl_qiskit.support.display import Summary, counted, format_number
+from qnfl_qiskit.training.choices import Model
+from qnfl_qiskit.training.outcome import Outcome
+
+_PLAIN_FIELDS = (
+    "loss stderr noise_floor risk bound expected_risk condition_number converged stop_reason "
+    "evaluations shots jobs seconds seed backend optimizer tol layers topology aer_check remarks"
+)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class TrainingResult(Outcome, Summary):
+    """A trained circuit, and how it got there.
+
+    Attributes:
+        parameters: The angles, in the order of `ansatz.parameters`.
+        loss, stderr, noise_floor: The paper's loss there. On shots it is a measurement, with its
+            standard error and the loss that a perfect circuit would read.
+        converged, stop_reason: Whether the loss reached `tol` or the noise floor, and why it ended.
+        history: The loss at the start and after each step.
+        evaluations, shots, jobs, seconds: What the run cost.
+        aer_check: The trained circuit's loss on Aer, where the command line has checked it.
+    """
+
+    data: TrainingSet
+    model: Model
+    seed: int
+    backend: str
+    optimizer: str
+    tol: float
+    seconds: float
+    aer_check: dict[str, Any] | None = None
+    folder: Path | None = None
+
+    @cached_property
+    def ansatz(self) -> QuantumCircuit:
+        """The circuit with its parameters unbound."""
+        return self.model.ansatz.circuit.copy()
+
+    @cached_property
+    def circuit(self) -> QuantumCircuit:
+        """The trained circuit, on the system qubits."""
+        return self.model.ansatz.circuit.assign_parameters(self.parameters)
+
+    @cached_property
+    def unitary(self) -> np.ndarray:
+        """The trained circuit's matrix."""
+        return unitary_of(self.model.ansatz, self.parameters)
+
+    @cached_property
+    def risk(self) -> float | None:
+        """The risk against the data's target, or None if that is not known."""
+        return None if self.data.target is None else theory.risk(self.data.target, self.unitary)
+
+    @cached_property
+    def report(self) -> Report:
+        """What `analyze` says of the data."""
+        return analyze(self.data)
+
+    @property
+    def bound(self) -> float:
+        """The no-free-lunch bound on the mean risk over Haar-random targets."""
+        return self.report.bound
+
+    @property
+    def expected_risk(self) -> float:
+        """The mean risk over Haar-random targets, after perfect training on these inputs."""
+        return self.report.expected_risk
+
+    @property
+    def condition_number(self) -> float:
+        return self.report.condition_number
+
+    @property
+    def layers(self) -> int | None:
+        return self.model.layers
+
+    @property
+    def topology(self) -> str | None:
+        return self.model.topology
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            **{name: getattr(self, name) for name in _PLAIN_FIELDS.split()},
+            "qubits": self.data.system_qubits,
+            "samples": len(self.data),
+            "known_dimension": self.report.known_dimension,
+            "num_parameters": len(self.parameters),
+            "folder": None if self.folder is None else str(self.folder),
+        }
+
+    def _title(self) -> str:
+        verdict = "converged" if self.converged else "NOT converged"
+        return f"Training with {self.optimizer} on {self.backend}: {verdict}"
+
+    def _rows(self) -> Sequence[Sequence[str]]:
+        rows = [("loss", format_number(self.loss))]
+        if self.shots:
+            rows = [("loss", f"{self.loss:.4f} ± {self.stderr:.4f} (measured)")]
+            if self.noise_floor is not None:
+                rows.append(("noise floor", f"{self.noise_floor:.4f}"))
+        if self.aer_check is not None:
+            on_aer = format_number(max(0.0, self.aer_check["loss"]))
+            rows.append(("loss on Aer", f"{on_aer} ({self.aer_check['covered']})"))
+        haar_mean = " (mean over Haar-random targets)"
+        shape = (
+            "your own" if self.layers is None else counted(self.layers, f"{self.topology} layer")
+        )
+        cost = [counted(self.evaluations, "evaluation"), f"{self.seconds:.3g} s"]
+        if self.shots:
+            cost[1:1] = counted(self.shots, "shot"), counted(self.jobs, "job")
+        rows += [
+            ("risk", "unknown without a target" if self.risk is None else format_number(self.risk)),
+            ("expected risk", format_number(self.expected_risk) + haar_mean),
+            ("bound", format_number(self.bound) + haar_mean),
+            (
+                "data",
+                f"{counted(len(self.data), 'sample')} on "
+                f"{counted(self.data.system_qubits, 'qubit')}, spanning "
+                f"{self.report.known_dimension:,} of {self.data.dimension:,} dimensions",
+            ),
+            ("ansatz", f"{shape}, {counted(len(self.parameters), 'angle')}"),
+            ("cost", ", ".join(cost)),
+            ("seed", str(self.seed)),
+        ]
+        return rows if self.folder is None else [*rows, ("saved in", str(self.folder))]
+
+    def _notes(self) -> Sequence[str]:
+        return self.remarks

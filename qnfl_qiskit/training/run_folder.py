@@ -1,0 +1,87 @@
+"""A training's files in its run folder."""
+
+from dataclasses import fields
+
+import numpy as np
+from qiskit import qpy
+
+from qnfl_qiskit.circuits.qasm import to_qasm3
+from qnfl_qiskit.data.files import read_circuit
+from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.engine.lowering import lower
+from qnfl_qiskit.optimize.monitor import StopReason
+from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.support.files import atomic_file, read_array, write_array, write_text
+from qnfl_qiskit.support.folders import WorkFolder, fingerprint
+from qnfl_qiskit.training.choices import Model
+from qnfl_qiskit.training.result import TrainingResult
+
+KIND = "training"
+
+_IN_FILES = ("data", "model", "parameters", "folder")
+
+
+def problem_settings(data: TrainingSet, model: Model) -> dict[str, object]:
+    """What tells this data and ansatz from others in a folder's settings."""
+    return {
+        "qubits": data.system_qubits,
+        "samples": len(data),
+        "data": fingerprint(data.input_matrices, data.output_matrices),
+        "precision": float(f"{data.precision:.2g}"),
+        "layers": model.layers,
+        "topology": model.topology,
+        "ansatz": model.ansatz.identity,
+    }
+
+
+def save_problem(folder: WorkFolder, data: TrainingSet, model: Model) -> None:
+    """Write what is known before training, unless an earlier start of this run has."""
+    if (folder.path / "ansatz.qpy").exists():
+        return
+    data.save(folder.path / "data.npz")
+    if data.target is not None:
+        write_array(folder.path / "target.npy", data.target)
+    circuits = {"target.qpy": data.target_circuit, "ansatz.qpy": model.ansatz.circuit}
+    for name, circuit in circuits.items():
+        if circuit is not None:
+            with atomic_file(folder.path / name) as file:
+                qpy.dump(circuit, file)
+
+
+def save_result(folder: WorkFolder, result: TrainingResult) -> None:
+    write_array(folder.path / "parameters.npy", result.parameters)
+    write_array(folder.path / "unitary.npy", result.unitary)
+    write_text(folder.path / "circuit.qasm", to_qasm3(result.circuit))
+    results = {**result.as_dict(), "history": result.history}
+    del results["folder"]
+    folder.record(results)
+    result.folder = folder.path
+
+
+def load_training(folder: WorkFolder) -> TrainingResult:
+    """Read a finished run, whole."""
+    if folder.results is None:
+        raise InputError(
+            f"{folder.path} holds a run that has not finished. Repeat its command to go on."
+        )
+    data = TrainingSet.load(folder.path / "data.npz")
+    if (folder.path / "target.qpy").exists():
+        data = data.with_target(read_circuit(folder.path / "target.qpy"))
+    elif (folder.path / "target.npy").exists():
+        data = data.with_target(read_array(folder.path / "target.npy"))
+    ansatz = lower(read_circuit(folder.path / "ansatz.qpy"))
+    model = Model(ansatz, folder.results["layers"], folder.results["topology"])
+    return stored_result(folder, data, model)
+
+
+def stored_result(folder: WorkFolder, data: TrainingSet, model: Model) -> TrainingResult:
+    """Read the results of a finished run whose data and ansatz are at hand."""
+    assert folder.results is not None
+    names = [field.name for field in fields(TrainingResult) if field.name not in _IN_FILES]
+    stored = {name: folder.results[name] for name in names}
+    stored["stop_reason"] = StopReason(stored["stop_reason"])
+    file = folder.path / "parameters.npy"
+    parameters = model.ansatz.check_parameters(read_array(file), f"The angles in {file}")
+    return TrainingResult(
+        data=data, model=model, parameters=parameters, folder=folder.path, **stored
+    )

@@ -1,0 +1,88 @@
+"""One trial, from a target to the risk: the data that a command's options describe."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from qnfl_qiskit.data.files import read_circuit, read_target, read_training_set
+from qnfl_qiskit.data.generators import check_design, random_target, random_training_set
+from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.support.files import read_array
+from qnfl_qiskit.support.folders import find_folder
+from qnfl_qiskit.support.seeds import resolve_seed
+from qnfl_qiskit.support.unitaries import as_target
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    """Data to read from the file `data`, or to generate for a random or given `target`."""
+
+    qubits: int | None = None
+    samples: int | None = None
+    rank: int | None = None
+    structure: str | None = None
+    amplitudes: str | Sequence[float] | None = None
+    target: Path | None = None
+    data: Path | None = None
+
+
+def draw_data(settings: DataSettings, seed: int) -> TrainingSet:
+    """Read or generate the training set. The same seed gives the same target and inputs."""
+    target = None if settings.target is None else read_target(settings.target)
+    if settings.data is not None:
+        _refuse_generator_options(settings)
+        data = read_training_set(settings.data, target)
+        _check_qubits(settings.qubits, data.system_qubits, settings.data)
+        return data
+    qubits = settings.qubits
+    if settings.target is not None:
+        qubits = len(as_target(target)[0]).bit_length() - 1
+        _check_qubits(settings.qubits, qubits, settings.target)
+    if qubits is None:
+        raise InputError("Say what to learn: give --qubits, --target FILE or --data FILE.")
+    design: dict[str, Any] = {
+        "samples": 1 if settings.samples is None else settings.samples,
+        "rank": 1 if settings.rank is None else settings.rank,
+        "structure": "random" if settings.structure is None else settings.structure,
+        "amplitudes": "random" if settings.amplitudes is None else settings.amplitudes,
+    }
+    check_design(qubits, **design)
+    if target is None:
+        target = random_target(qubits, seed)
+    return random_training_set(target, **design, seed=seed)
+
+
+def run_trial(
+    settings: DataSettings,
+    *,
+    ansatz: Path | None,
+    initial_point: Path | None,
+    seed: int | None,
+    out: Path | None,
+    **options: Any,
+) -> Any:
+    """Make the data and train, with `train`'s options. Without a seed, the folder's is used."""
+    from qnfl_qiskit.training.train import train
+
+    if seed is None and out is not None and (folder := find_folder(out)) is not None:
+        seed = folder.seed
+    seed = resolve_seed(seed)
+    options["ansatz"] = None if ansatz is None else read_circuit(ansatz)
+    options["initial_point"] = None if initial_point is None else read_array(initial_point)
+    return train(draw_data(settings, seed), seed=seed, out=out, check_on_aer=True, **options)
+
+
+def _refuse_generator_options(settings: DataSettings) -> None:
+    for field in fields(settings)[1:5]:
+        if getattr(settings, field.name) is not None:
+            raise InputError(
+                f"--{field.name} describes generated data, and --data reads them from a file. "
+                "Give one or the other."
+            )
+
+
+def _check_qubits(asked: int | None, found: int, file: Path) -> None:
+    if asked not in (None, found):
+        raise InputError(f"--qubits is {asked}, but {file} is for {found}. Leave --qubits out.")

@@ -1,0 +1,17 @@
+import os
+
+import pytest
+
+from tests.backends.loopback import guard_sockets
+
+guard_sockets()
+
+
+@pytest.fixture(autouse=True)
+def no_account(monkeypatch, tmp_path_factory):
+    """No test sees the developer's saved IBM account or key."""
+    home = tmp_path_factory.getbasetemp() / "home"
+    home.mkdir(exist_ok=True)
+    monkeypatch.setenv("HOME", str(home))
+    for name in [name for name in os.environ if name.startswith("QISKIT_IBM_")]:
+        monkeypatch.delenv(name)
