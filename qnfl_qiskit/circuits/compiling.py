@@ -13,12 +13,13 @@ import numpy as np
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import CircuitInstruction, Parameter, Qubit
 from qiskit.circuit.library import CXGate
+from qiskit.result import Result
 from qiskit.transpiler import PassManager, Target, generate_preset_pass_manager
 from qiskit.transpiler.passes import Optimize1qGatesDecomposition
 
 from qnfl_qiskit.circuits.routing import Device, Route, Shape, find_route
 from qnfl_qiskit.circuits.synthesis import flattened
-from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.support.errors import InputError, RunError
 
 _AER_GATES = frozenset(
     ["u", "u3", "rx", "ry", "rz", "h", "x", "cx", "cz", "cswap", "unitary", "barrier", "measure"]
@@ -66,6 +67,13 @@ def for_aer(circuit: QuantumCircuit) -> QuantumCircuit:
         return circuit
     unrolled = transpile(flattened(circuit), basis_gates=["u", "cx"], optimization_level=0)
     return _without_phase(unrolled)
+
+
+def succeeded(result: Result) -> Result:
+    """Return the result of a run on Aer, which reports a failure without raising."""
+    if not result.success:
+        raise RunError(f"The simulation on Aer failed: {result.status}")
+    return result
 
 
 def check_fits_device(circuit: QuantumCircuit, target: Target) -> None:

@@ -12,11 +12,11 @@ from qnfl_qiskit.circuits.synthesis import TOLERANCE, Block, applied, qubits_for
 from qnfl_qiskit.engine.cpu import Engine
 from qnfl_qiskit.engine.lowering import LoweredCircuit, lower
 
-# Of real numbers to match. A fit of this size takes about a second.
+# Of real numbers to match. A fit of this size takes a fraction of a second.
 _MAX_NUMBERS = 250
 
-_STARTS = 8
-_EXTRA_CNOTS = 4
+# Starts times numbers: many starts where they are cheap, so that no small fit needs a CNOT more.
+_EFFORT = 300
 _MAX_STEPS = 120
 _DIFFERENCE = 1e-7
 
@@ -33,7 +33,7 @@ def fitted_block(columns: np.ndarray) -> Block | None:
     for cnots in _lengths(columns, numbers):
         template = _template(qubits, cnots)
         engine = Engine(template, first_columns)
-        for _ in range(_STARTS):
+        for _ in range(_EFFORT // numbers if cnots or qubits == 1 else 2):
             angles = _fit(engine, columns, rng.uniform(0, 2 * np.pi, template.num_parameters))
             if angles is not None:
                 circuit = template.circuit.assign_parameters(angles)
@@ -46,13 +46,13 @@ def _lengths(columns: np.ndarray, numbers: int) -> Iterator[int]:
     dimension, count = columns.shape
     qubits = qubits_for(dimension)
     if np.linalg.matrix_rank(columns[:, 0].reshape(2, -1), TOLERANCE) == 1:
-        yield 0
+        yield 0  # the last qubit is not entangled, so perhaps none is
     if qubits > 1:
         # Each qubit brings two angles and each CNOT four, but fewer while its qubits are new.
         idle = qubits - qubits_for(count)
         # Larger fits crawl unless they have a few to spare.
         fewest = math.ceil((numbers - 2 * qubits + idle) / 4) + numbers // 60
-        yield from range(fewest, fewest + _EXTRA_CNOTS + 1)
+        yield from (fewest, fewest + 1, fewest + 2 + fewest // 4)
 
 
 @cache

@@ -8,16 +8,14 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction
-from qiskit.result import Result
 from qiskit_aer import AerSimulator
 from qiskit_aer.library import SaveAmplitudesSquared, SaveStatevector, SaveUnitary, SetStatevector
 
-from qnfl_qiskit.circuits.compiling import for_aer
+from qnfl_qiskit.circuits.compiling import for_aer, succeeded
 from qnfl_qiskit.circuits.samples import SamplePair, loss_body, sample_pairs
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.cpu import Engine, unitary_of
 from qnfl_qiskit.engine.lowering import LoweredCircuit
-from qnfl_qiskit.support.errors import RunError
 from qnfl_qiskit.support.limits import require_memory
 from qnfl_qiskit.training.shifts import shift_gradient, shift_rows
 
@@ -81,7 +79,7 @@ class StatevectorLoss:
         job = self._simulator.run(
             self._shiftable, shots=1, parameter_binds=[binds] * len(self._pairs)
         )
-        fidelities = [run.data.fidelity[0] for run in _succeeded(job.result()).results]
+        fidelities = [run.data.fidelity[0] for run in succeeded(job.result()).results]
         means = np.reshape(fidelities, (len(self._pairs), -1)).mean(axis=0)
         return np.broadcast_to(means, len(rows))  # an ansatz without parameters runs once
 
@@ -109,7 +107,7 @@ def aer_check(data: TrainingSet, lowered: LoweredCircuit, parameters: np.ndarray
     if len(circuit) * data.dimension**2 <= _WHOLE_UNITARY_WORK:
         covered = "all samples"
         circuit.append(SaveUnitary(circuit.num_qubits), circuit.qubits)
-        result = _succeeded(AerSimulator(method="unitary").run(circuit, shots=1).result())
+        result = succeeded(AerSimulator(method="unitary").run(circuit, shots=1).result())
         on_aer, exact = result.get_unitary().data, unitary_of(lowered, parameters)
         images = on_aer @ inputs
     else:
@@ -119,7 +117,7 @@ def aer_check(data: TrainingSet, lowered: LoweredCircuit, parameters: np.ndarray
         inputs, outputs = inputs[:1] @ turn / scale, outputs[:1] @ turn / scale
         circuit.data.insert(0, CircuitInstruction(SetStatevector(inputs.ravel()), circuit.qubits))
         circuit.append(SaveStatevector(circuit.num_qubits), circuit.qubits)
-        result = _succeeded(AerSimulator(method="statevector").run(circuit, shots=1).result())
+        result = succeeded(AerSimulator(method="statevector").run(circuit, shots=1).result())
         on_aer = result.get_statevector().data[:, None]
         exact = Engine(lowered, inputs[0]).forward(parameters)
         images = on_aer[None]
@@ -131,9 +129,3 @@ def aer_check(data: TrainingSet, lowered: LoweredCircuit, parameters: np.ndarray
 
 def _round_trip(pair: SamplePair, ansatz: QuantumCircuit) -> QuantumCircuit:
     return for_aer(loss_body(pair, ansatz).compose(pair.output_circuit.inverse()))
-
-
-def _succeeded(result: Result) -> Result:
-    if not result.success:
-        raise RunError(f"The simulation on Aer failed: {result.status}")
-    return result
