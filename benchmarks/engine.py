@@ -1,0 +1,90 @@
+"""The exact engine beside JAX, Qulacs and BQSKit, one core against one core.
+
+pip install jax qulacs bqskit
+python benchmarks/engine.py [gradient] [train] [sizes]
+"""
+
+import sys
+import time
+
+from timing import duration, median_seconds, print_table, use_one_core
+
+use_one_core()
+
+import numpy as np  # noqa: E402
+import peers  # noqa: E402
+
+import qnfl_qiskit as qnfl  # noqa: E402
+from qnfl_qiskit.circuits.ansatz import default_layers  # noqa: E402
+
+QUBITS, LAYERS = 6, 400
+
+
+def bell_pairs(qubits):
+    inputs = [np.eye(2**qubits).ravel() / 2 ** (qubits / 2)]
+    return qnfl.TrainingSet.from_target(qnfl.random_target(qubits, 1), inputs)
+
+
+def paper_data():
+    return qnfl.random_training_set(qnfl.random_target(QUBITS, 1), 32, 2, "varying-rank", seed=1)
+
+
+def compare(data, layers, peer):
+    """Check that both give the same numbers, and return our time and the peer's."""
+    ours = qnfl.FidelityLoss(data, qnfl.u3_cnot_ansatz(data.system_qubits, layers))
+    theirs = peer(data, layers)
+    x = np.random.default_rng(0).uniform(0, 6, ours.num_parameters)
+    for mine, other in zip(ours.value_and_gradient(x), theirs(x), strict=True):
+        np.testing.assert_allclose(mine, other, atol=1e-10)
+    return median_seconds(lambda: ours.value_and_gradient(x)), median_seconds(lambda: theirs(x))
+
+
+def gradient():
+    cases = [("JAX", paper_data(), peers.jax_loss), ("Qulacs", bell_pairs(6), peers.qulacs_loss)]
+    for name, data, peer in cases:
+        ours, theirs = compare(data, LAYERS, peer)
+        yield name, duration(theirs), duration(ours), f"{theirs / ours:.1f}"
+
+
+def train():
+    data, ansatz = paper_data(), qnfl.u3_cnot_ansatz(QUBITS, LAYERS)
+    jax_gradient = compare(data, LAYERS, peers.jax_loss)[1]
+    start = qnfl.train(data, ansatz, seed=1, max_iterations=0).parameters
+    fit = peers.qfactor_fit(data.target, LAYERS, start)
+    began = time.perf_counter()
+    reached = fit()
+    qfactor = time.perf_counter() - began
+    yield "BQSKit QFactor", duration(qfactor), f"{reached():.1e}", "", ""
+    for name, options in [("a circuit", {"ansatz": ansatz}), ("`layers=400`", {"layers": LAYERS})]:
+        fresh = [paper_data() for _ in range(10)]  # so that no call finds its analysis cached
+
+        def call(fresh=fresh, options=options):
+            return qnfl.train(fresh.pop(), seed=1, **options)
+
+        seconds = median_seconds(call, at_least=8, for_seconds=0)
+        ratios = f"{qfactor / seconds:.0f}", f"{seconds / jax_gradient:.2f}"
+        yield f"`train`, given {name}", duration(seconds), f"{call().loss:.1e}", *ratios
+
+
+def sizes():
+    for qubits in range(2, 9):
+        d = 2**qubits
+        for k in sorted({1, min(8, d), d}):
+            target = qnfl.random_target(qubits, 2)
+            data = qnfl.random_training_set(target, 1, k, amplitudes="equal", seed=2)
+            # JAX keeps every layer's state, which at 8 qubits and full depth takes over 10 GB.
+            layers = min(default_layers(qubits, k), 1400 if qubits < 8 else 400)
+            ours, theirs = compare(data, layers, peers.jax_loss)
+            yield qubits, k, layers, duration(theirs), duration(ours), f"{theirs / ours:.1f}"
+
+
+TABLES = {
+    gradient: ["Loss and gradient", "Theirs", "Ours", "Ratio"],
+    train: ["One training", "Time", "Final loss", "Times faster", "In JAX gradients"],
+    sizes: ["Qubits", "k", "Layers", "JAX", "Ours", "Ratio"],
+}
+
+if __name__ == "__main__":
+    for table, header in TABLES.items():
+        if table.__name__ in sys.argv or len(sys.argv) == 1:
+            print_table(header, table())
