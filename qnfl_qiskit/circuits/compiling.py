@@ -17,7 +17,7 @@ from qiskit.result import Result
 from qiskit.transpiler import PassManager, Target, generate_preset_pass_manager
 from qiskit.transpiler.passes import Optimize1qGatesDecomposition
 
-from qnfl_qiskit.circuits.routing import Device, Route, Shape, find_route
+from qnfl_qiskit.circuits.routing import Device, Route, Shape, find_route, too_few_qubits
 from qnfl_qiskit.circuits.synthesis import flattened
 from qnfl_qiskit.support.errors import InputError, RunError
 
@@ -54,6 +54,8 @@ def compile_circuits(
     compiled = []
     for circuit in circuits:
         flat = _light_cone(flattened(circuit))
+        if target.num_qubits is not None and flat.num_qubits > target.num_qubits:
+            raise too_few_qubits(flat.num_qubits, target.num_qubits)
         route = find_route(_shape(flat), device)
         compiled.append(_without_phase(translator(route.physical).run(_routed(flat, route))))
         check_fits_device(compiled[-1], target)

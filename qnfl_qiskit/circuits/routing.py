@@ -65,13 +65,14 @@ class Device:
     readouts: tuple[tuple[int, float], ...]
 
     @classmethod
-    def of(cls, target: Target) -> "Device":
+    def of(cls, target: Target) -> "Device | None":
+        """Return None for a target on which any two qubits can meet."""
+        coupling_map = target.build_coupling_map()
+        if coupling_map is None:
+            return None
         qubits = range(target.num_qubits)
         # A qubit's one figure is its readout error, or that of its gates where they are broken.
         readout = {qubit: max(_errors(target, (qubit,)), default=0.0) for qubit in qubits}
-        coupling_map = target.build_coupling_map()
-        if coupling_map is None:
-            coupling_map = CouplingMap.from_full(target.num_qubits)
         couplings: dict[Edge, float] = {}
         for edge in coupling_map.get_edges():
             error = min(_errors(target, edge), default=0.0)
@@ -88,14 +89,15 @@ class Device:
 
 
 @lru_cache(maxsize=64)
-def find_route(shape: Shape, device: Device) -> Route:
+def find_route(shape: Shape, device: Device | None) -> Route:
     """Return the route with the fewest CNOTs that a fixed search finds, on the best qubits."""
+    wires = tuple(range(shape.qubits))
+    route = Route(tuple(Move(pair, True, False, (pair,)) for pair in shape.cnots), wires, wires)
+    if device is None:
+        return route
     working = [qubit for qubit, _ in device.readouts]
     if shape.qubits > len(working):
-        raise InputError(
-            f"A circuit needs {shape.qubits} qubits, and the device has {len(working)} that work "
-            "and are connected. Use a larger device, or overlap 'compute-uncompute'."
-        )
+        raise too_few_qubits(shape.qubits, len(working))
     index = {qubit: position for position, qubit in enumerate(working)}
     graph = CouplingMap([(index[a], index[b]) for (a, b), _ in device.couplings] or None)
     if not device.couplings:
@@ -107,8 +109,6 @@ def find_route(shape: Shape, device: Device) -> Route:
     for qubit, error in device.readouts:
         errors.add_error((index[qubit], index[qubit]), error)
 
-    wires = tuple(range(shape.qubits))
-    route = Route(tuple(Move(pair, True, False, (pair,)) for pair in shape.cnots), wires, wires)
     physical = _best_qubits(route, shape.measured, target, errors)
     if physical is None:
         dag = _skeleton(shape.qubits, shape.cnots, ())
@@ -117,6 +117,13 @@ def find_route(shape: Shape, device: Device) -> Route:
         route = min(routes, key=lambda route: route.cost)
         physical = _best_qubits(route, shape.measured, target, errors) or route.physical
     return Route(route.moves, tuple(working[position] for position in physical), route.ends)
+
+
+def too_few_qubits(needed: int, usable: int) -> InputError:
+    return InputError(
+        f"A circuit needs {needed} qubits, and the device has {usable} that work and are "
+        "connected. Use a larger device, a lower rank, or overlap compute-uncompute."
+    )
 
 
 def _errors(target: Target, qubits: tuple[int, ...]) -> list[float]:

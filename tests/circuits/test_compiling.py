@@ -7,7 +7,7 @@ from qiskit.circuit import Parameter
 from qiskit.circuit.library import efficient_su2
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import random_unitary
-from qiskit.transpiler import CouplingMap, InstructionProperties
+from qiskit.transpiler import CouplingMap, InstructionProperties, Target
 
 import qnfl_qiskit as qnfl
 from qnfl_qiskit.circuits.compiling import (
@@ -152,3 +152,9 @@ def test_cost_agrees_with_qiskit(small_device):
     assert cost.duration == pytest.approx(circuit.estimate_duration(small_device))
     assert cost.two_qubit_gates == circuit.count_ops()["ecr"]
     assert (cost.qubits, cost.depth) == (len(used_qubits(circuit)), circuit.depth())
+
+
+def test_a_target_without_edges_or_size():
+    data = qnfl.random_training_set(random_unitary(4, seed=1), 1, rank=2, seed=1)
+    device = Target.from_configuration(["rz", "sx", "cz", "measure"])
+    assert_exact(data, qnfl.u3_cnot_ansatz(2, 2), "ancilla-swap", device)
