@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from qnfl_qiskit.cli.options import AnsatzOptions, BackendOptions, DataOptions, OutputOptions
-from qnfl_qiskit.cli.output import show
+from qnfl_qiskit.cli.output import confirmation, show
 
 
 def train(
@@ -14,6 +14,7 @@ def train(
     optimizer: str | None = None,
     tol: float | None = None,
     max_iterations: int | None = None,
+    budget: int | None = None,
     initial_point: Path | None = None,
     seed: int | None = None,
     out: Path | None = None,
@@ -31,12 +32,15 @@ def train(
         The loss at which to stop (default 1e-6).
     max_iterations
         The most steps to take.
+    budget
+        On shots, the most shots in all; by default as many as the data need.
     initial_point
         Starting angles in an .npy file, such as a run's parameters.npy.
     seed
         Fixes the target, the data, the start and the shots; by default drawn and recorded.
     out
-        A folder for the run. The same command on the same folder resumes it.
+        A folder for the run. The same command on the same folder resumes it. On real
+        hardware there always is one, by default under qnfl-runs.
     """
     from qnfl_qiskit.workflows.trial import run_trial
 
@@ -50,6 +54,11 @@ def train(
         for_device=model.for_device,
         backend=where.backend or "exact",
         backends=where.backends,
+        overlap=where.overlap,
+        shots=where.shots,
+        budget=budget,
+        max_qpu_seconds=where.max_qpu_seconds,
+        confirm=confirmation(where.yes),
         optimizer=optimizer,
         tol=tol,
         max_iterations=max_iterations,

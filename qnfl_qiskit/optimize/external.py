@@ -10,6 +10,8 @@ import numpy as np
 from qnfl_qiskit.optimize.lbfgs import ValueAndGradient
 from qnfl_qiskit.optimize.monitor import Monitor
 
+SPSA_CALIBRATION_POINTS = 50
+
 _UNLIMITED = 10**9
 
 
@@ -28,50 +30,80 @@ def run_external(
     monitor: Monitor,
     rng: np.random.Generator,
 ) -> None:
-    """Minimise an exact function.
+    """Minimise an exact function."""
 
-    A step is one of SPSA's iterations, else one gradient, or one evaluation if it takes none.
-    """
-    from qiskit_machine_learning.optimizers import SPSA
+    def after_spsa_step(x: np.ndarray, _: float) -> None:
+        monitor.record(x, value(x))
 
-    is_spsa = isinstance(optimizer, SPSA)
-    asked_gradient = False  # many claim to support gradients, and then never ask for one
-    optimizer = copy.copy(optimizer)
+    def values(points: np.ndarray) -> np.ndarray:
+        return np.array([value(point) for point in points])
 
-    def function(x: np.ndarray) -> float | np.ndarray:
-        points = np.reshape(x, (-1, len(start)))  # some optimizers ask for several at once
-        values = [value(point) for point in points]
-        if not (is_spsa or asked_gradient):
-            for point, loss in zip(points, values, strict=True):
-                monitor.record(point, loss)
-        return values[0] if np.shape(x) == start.shape else np.array(values)
-
-    def gradient(x: np.ndarray) -> np.ndarray:
-        nonlocal asked_gradient
-        loss, slope = value_and_gradient(x)
-        if asked_gradient or monitor.history[-1:] != [loss]:
-            monitor.record(x, loss)
-        asked_gradient = True
-        return slope
-
-    if is_spsa:
-        own_callback = optimizer.callback
-
-        def after_step(count: int, x: np.ndarray, loss: float, *more: object) -> None:
-            if own_callback is not None:
-                own_callback(count, x, loss, *more)
-            monitor.record(x, value(x))
-
-        optimizer.callback = after_step
+    if _is_spsa(optimizer):
         monitor.record(start, value(start))
-    with seeded_globals(rng):
-        end = optimizer.minimize(function, start.copy(), jac=gradient).x
+    end = drive(optimizer, values, value_and_gradient, start, rng, monitor.record, after_spsa_step)
     if (loss := value(end)) < monitor.loss:
         monitor.record(end, loss)
 
 
+def drive(
+    optimizer: Any,
+    values: Callable[[np.ndarray], np.ndarray],
+    value_and_gradient: ValueAndGradient,
+    start: np.ndarray,
+    rng: np.random.Generator,
+    record: Callable[[np.ndarray, float], None],
+    after_spsa_step: Callable[[np.ndarray, float], None],
+) -> np.ndarray:
+    """Run a copy of the optimizer, report each step, and return where it ends by its own rule.
+
+    `record` gets each gradient's point and loss, or each evaluation's if it takes no gradients.
+    `after_spsa_step` gets SPSA's new point, and its estimate of the loss at the one before.
+    """
+    is_spsa = _is_spsa(optimizer)
+    asked_gradient = False  # many claim to support gradients, and then never ask for one
+    recorded: np.ndarray | None = None
+    optimizer = copy.copy(optimizer)
+
+    def function(x: np.ndarray) -> float | np.ndarray:
+        nonlocal recorded
+        points = np.reshape(x, (-1, len(start)))  # some optimizers ask for several at once
+        losses = values(points)
+        if not (is_spsa or asked_gradient):
+            for point, loss in zip(points, losses.tolist(), strict=True):
+                recorded = point.copy()
+                record(recorded, loss)
+        return float(losses[0]) if np.shape(x) == start.shape else losses
+
+    def gradient(x: np.ndarray) -> np.ndarray:
+        nonlocal asked_gradient
+        loss, slope = value_and_gradient(x)
+        if asked_gradient or recorded is None or not np.array_equal(x, recorded):
+            record(x.copy(), loss)
+        asked_gradient = True
+        return slope
+
+    if is_spsa:
+        own_check = optimizer.termination_checker
+
+        # Unlike SPSA's callback, this hook costs no evaluation of its own.
+        def after_step(count: int, x: np.ndarray, loss: float, *more: object) -> bool:
+            after_spsa_step(x, loss)
+            return own_check is not None and own_check(count, x, loss, *more)
+
+        optimizer.termination_checker = after_step
+        optimizer.set_max_evals_grouped(SPSA_CALIBRATION_POINTS)
+    with _seeded_globals(rng):
+        return np.array(optimizer.minimize(function, start.copy(), jac=gradient).x, dtype=float)
+
+
+def _is_spsa(optimizer: Any) -> bool:
+    from qiskit_machine_learning.optimizers import SPSA
+
+    return isinstance(optimizer, SPSA)
+
+
 @contextmanager
-def seeded_globals(rng: np.random.Generator) -> Iterator[None]:
+def _seeded_globals(rng: np.random.Generator) -> Iterator[None]:
     """Lend the library's global generator our stream, and put the user's back afterwards."""
     from qiskit_machine_learning.utils import algorithm_globals
 

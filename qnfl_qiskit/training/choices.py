@@ -14,11 +14,13 @@ from qnfl_qiskit.circuits.ansatz import (
     layered_ansatz,
     starting_angles,
 )
+from qnfl_qiskit.circuits.overlap import OVERLAPS
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.lowering import LoweredCircuit, lower
-from qnfl_qiskit.support.errors import InputError, check_choice
+from qnfl_qiskit.support.errors import InputError, check_choice, check_count, notify
 
 OPTIMIZERS = ("conditioned", "lbfgs", "adam", "likelihood", "spsa", "nft")
+MAX_SHOTS = 10**12
 
 # For each kind of backend, with the default first.
 _OPTIMIZERS_ON = {
@@ -64,6 +66,28 @@ def choose_model(
     return Model(lowered)
 
 
+def takes_shots(backend: Backend) -> bool:
+    return backend.kind not in _OPTIMIZERS_ON
+
+
+def choose_measuring(
+    backend: Backend, overlap: str | None, shots: int | None, budget: int | None = None
+) -> tuple[str, int | None, int | None]:
+    """Check the options that belong to shots. A backend that takes none says so."""
+    given = {"overlap": overlap, "shots": shots, "budget": budget}
+    unused = [name for name, value in given.items() if value is not None]
+    if unused and not takes_shots(backend):
+        notify(
+            f"The backend {backend.name} computes the loss exactly, and ignores "
+            f"{' and '.join(unused)}. To measure it, use aer_shots or a device."
+        )
+    return (
+        OVERLAPS[0] if overlap is None else check_choice("overlap", overlap, OVERLAPS),
+        None if shots is None else check_count("shots", shots, maximum=MAX_SHOTS),
+        None if budget is None else check_count("budget", budget, maximum=MAX_SHOTS),
+    )
+
+
 def choose_optimizer(optimizer: Any, backend: Backend, ansatz: LoweredCircuit) -> Any:
     """Return the name of one of ours, or the user's qiskit-machine-learning object."""
     available = _OPTIMIZERS_ON.get(backend.kind, _OPTIMIZERS_ON_SHOTS)
@@ -105,7 +129,7 @@ def optimizer_identity(optimizer: Any) -> str:
 def default_start(
     ansatz: LoweredCircuit, optimizer: Any, backend: Backend, rng: np.random.Generator
 ) -> np.ndarray:
-    if optimizer == "adam" and backend.kind in _OPTIMIZERS_ON:
+    if optimizer == "adam" and not takes_shots(backend):
         # Mandl et al. start near zero.
         qubits, count = ansatz.num_qubits, ansatz.num_parameters
         layers = count / (3 * qubits)

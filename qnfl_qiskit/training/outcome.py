@@ -18,7 +18,11 @@ class Outcome:
     history: list[float]
     evaluations: int
     stderr: float = 0.0
-    noise_floor: float | None = 0.0
+    noise_floor: float = 0.0
+    noise_floor_stderr: float = 0.0
+    fit_error: float | None = None
+    overlap: str | None = None
     shots: int = 0
     jobs: int = 0
+    qpu_seconds: float = 0.0
     remarks: list[str] = field(default_factory=list)

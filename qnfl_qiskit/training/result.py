@@ -19,7 +19,8 @@ from qnfl_qiskit.training.outcome import Outcome
 
 _PLAIN_FIELDS = (
     "loss stderr noise_floor risk bound expected_risk condition_number converged stop_reason "
-    "evaluations shots jobs seconds seed backend optimizer tol layers topology aer_check remarks"
+    "evaluations shots jobs seconds seed backend optimizer tol layers topology aer_check remarks "
+    "overlap noise_floor_stderr fit_error qpu_seconds"
 )
 
 
@@ -32,8 +33,10 @@ class TrainingResult(Outcome, Summary):
         loss, stderr, noise_floor: The paper's loss there. On shots it is a measurement, with its
             standard error and the loss that a perfect circuit would read.
         converged, stop_reason: Whether the loss reached `tol` or the noise floor, and why it ended.
+        fit_error: For `likelihood`, the infidelity on the inputs' span that shot noise is estimated
+            to leave, from the counts alone.
         history: The loss at the start and after each step.
-        evaluations, shots, jobs, seconds: What the run cost.
+        evaluations, shots, jobs, qpu_seconds, seconds: What the run cost.
         aer_check: The trained circuit's loss on Aer, where the command line has checked it.
     """
 
@@ -111,9 +114,14 @@ class TrainingResult(Outcome, Summary):
     def _rows(self) -> Sequence[Sequence[str]]:
         rows = [("loss", format_number(self.loss))]
         if self.shots:
-            rows = [("loss", f"{self.loss:.4f} ± {self.stderr:.4f} (measured)")]
-            if self.noise_floor is not None:
-                rows.append(("noise floor", f"{self.noise_floor:.4f}"))
+            rows = [
+                ("loss", f"{self.loss:.4f} ± {self.stderr:.4f} (measured by {self.overlap})"),
+                ("noise floor", f"{self.noise_floor:.4f} ± {self.noise_floor_stderr:.4f}"),
+            ]
+        if self.fit_error is not None:
+            rows.append(
+                ("fit error", f"{format_number(self.fit_error)} (estimated from the counts)")
+            )
         if self.aer_check is not None:
             on_aer = format_number(max(0.0, self.aer_check["loss"]))
             rows.append(("loss on Aer", f"{on_aer} ({self.aer_check['covered']})"))
@@ -124,6 +132,8 @@ class TrainingResult(Outcome, Summary):
         cost = [counted(self.evaluations, "evaluation"), f"{self.seconds:.3g} s"]
         if self.shots:
             cost[1:1] = counted(self.shots, "shot"), counted(self.jobs, "job")
+        if self.qpu_seconds:
+            cost.insert(-1, f"{self.qpu_seconds:,.1f} s of device time")
         rows += [
             ("risk", "unknown without a target" if self.risk is None else format_number(self.risk)),
             ("expected risk", format_number(self.expected_risk) + haar_mean),

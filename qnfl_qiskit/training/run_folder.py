@@ -1,8 +1,12 @@
 """A training's files in its run folder."""
 
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields
+from pathlib import Path
+from typing import Any
 
-import numpy as np
 from qiskit import qpy
 
 from qnfl_qiskit.circuits.qasm import to_qasm3
@@ -10,15 +14,39 @@ from qnfl_qiskit.data.files import read_circuit
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.lowering import lower
 from qnfl_qiskit.optimize.monitor import StopReason
-from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.support.errors import InputError, RunError
 from qnfl_qiskit.support.files import atomic_file, read_array, write_array, write_text
-from qnfl_qiskit.support.folders import WorkFolder, fingerprint
+from qnfl_qiskit.support.folders import RUN_MANIFEST, WorkFolder, claim_folder, fingerprint
+from qnfl_qiskit.support.seeds import Seed
 from qnfl_qiskit.training.choices import Model
 from qnfl_qiskit.training.result import TrainingResult
 
 KIND = "training"
 
 _IN_FILES = ("data", "model", "parameters", "folder")
+_PROBLEM_FILES = ("ansatz.qpy", "data.npz", "target.npy", "target.qpy")
+
+
+@contextmanager
+def claim_run(
+    path: str | Path, kind: str, settings: Mapping[str, Any], seed: Seed
+) -> Iterator[WorkFolder]:
+    """Claim the folder, and free it again if new work is refused before any job is sent.
+
+    Otherwise it would turn away the corrected command, say with a smaller budget, as other work.
+    """
+    is_new = not (Path(path).expanduser() / RUN_MANIFEST).exists()
+    with claim_folder(path, kind, settings, seed) as folder:
+        try:
+            yield folder
+        except (InputError, RunError):
+            from qnfl_qiskit.backends.journal import Journal
+
+            if is_new and folder.results is None and not (journal := Journal(folder.path)).records:
+                shutil.rmtree(journal.path, ignore_errors=True)
+                for name in (*_PROBLEM_FILES, RUN_MANIFEST):
+                    (folder.path / name).unlink(missing_ok=True)
+            raise
 
 
 def problem_settings(data: TrainingSet, model: Model) -> dict[str, object]:

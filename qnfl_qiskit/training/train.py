@@ -3,36 +3,34 @@
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
-from qnfl_qiskit.backends.registry import resolve_backend
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.cpu import sweep_work
-from qnfl_qiskit.optimize.adam import PROTOCOL_STEPS
 from qnfl_qiskit.optimize.monitor import Callback, Monitor, StopReason
-from qnfl_qiskit.support.errors import InputError, check_count, check_nonnegative, notify
-from qnfl_qiskit.support.folders import claim_folder, fingerprint
+from qnfl_qiskit.support.errors import InputError, notify
+from qnfl_qiskit.support.folders import WorkFolder
+from qnfl_qiskit.support.progress import say
 from qnfl_qiskit.support.seeds import Seed, resolve_seed, stream
 from qnfl_qiskit.training import run_folder
-from qnfl_qiskit.training.choices import (
-    Model,
-    choose_model,
-    choose_optimizer,
-    default_start,
-    optimizer_identity,
-    optimizer_name,
-)
+from qnfl_qiskit.training.choices import default_start, optimizer_name, takes_shots
 from qnfl_qiskit.training.exact_methods import train_exactly
 from qnfl_qiskit.training.loss import noiseless_loss
 from qnfl_qiskit.training.result import TrainingResult
+from qnfl_qiskit.training.setup import Setup, choose_setup
+from qnfl_qiskit.training.shot_loss import ShotLoss
+from qnfl_qiskit.training.shot_methods import train_on_shots
+from qnfl_qiskit.training.shot_schedule import ShotOptions
 
-DEFAULT_TOL = 1e-6
-DEFAULT_STEPS = 5000
+if TYPE_CHECKING:
+    from qnfl_qiskit.backends.spending import Confirm
 
 _CUT_SHORT = (StopReason.INTERRUPTED, StopReason.CALLBACK, StopReason.MAX_ITERATIONS)
+_AER_DISAGREES = 1e-6
+_FINISHED = "{} holds this run, finished, so nothing was sent. For a new one, name another folder."
 
 
 def train(
@@ -48,7 +46,12 @@ def train(
     tol: float | None = None,
     max_iterations: int | None = None,
     initial_point: ArrayLike | None = None,
+    overlap: str | None = None,
+    shots: int | None = None,
+    budget: int | None = None,
     out: str | Path | None = None,
+    max_qpu_seconds: float | None = None,
+    confirm: "Confirm | None" = None,
     callback: Callback | None = None,
     progress: bool | None = None,
     backends: str | Path | None = None,
@@ -67,62 +70,83 @@ def train(
         optimizer: `conditioned`, `lbfgs`, `adam`, `likelihood`, `spsa`, `nft`, or any
             qiskit-machine-learning `Optimizer`. By default the best for the backend.
         tol: The loss at which to stop: 1e-6, or the floor of rounded data if that is higher.
-        max_iterations: The most steps: 1,000 for `adam`, else 5,000.
+        max_iterations: The most steps: 1,000 for `adam`, else 5,000; on shots it varies.
         initial_point: Starting angles, in the order of `ansatz.parameters`.
+        overlap: On shots: `destructive-swap` (the default), `ancilla-swap` or `compute-uncompute`.
+        shots: For each circuit and angle setting; by default the optimizer's choice.
+        budget: The most shots in all, the last measurement included.
         out: A folder for the run. Repeating the call loads it, or goes on if it was cut short.
+            On real hardware there always is one, by default under `qnfl-runs`.
+        max_qpu_seconds: The most device time to spend; 60 unless set here or in `backends.yaml`.
+        confirm: Called with the plan before anything goes to real hardware; false refuses it.
         callback: Called once a step with `.step`, `.angles` and `.loss`; true stops the run.
         progress: Whether to show progress; by default in terminals and notebooks.
         backends: The file of backend entries, if not the working folder's `backends.yaml`.
-        check_on_aer: Also run the trained circuit on Aer, and report its loss there.
+        check_on_aer: Without shots, also run the trained circuit on Aer, and report its loss there.
     """
     began = time.perf_counter()
-    backend = resolve_backend(backend, backends)
-    model = choose_model(data, ansatz, layers, topology, for_device or backend.is_device)
-    if model.ansatz.num_parameters == 0:
-        raise InputError("The ansatz has no parameters to train. Give it unbound ones.")
-    optimizer = choose_optimizer(optimizer, backend, model.ansatz)
-    tol = max(DEFAULT_TOL, data.loss_floor) if tol is None else check_nonnegative("tol", tol)
-    if max_iterations is not None:
-        max_iterations = check_count("max_iterations", max_iterations, minimum=0)
-    elif isinstance(optimizer, str):
-        max_iterations = PROTOCOL_STEPS if optimizer == "adam" else DEFAULT_STEPS
+    setup = choose_setup(
+        data,
+        ansatz,
+        backend,
+        backends=backends,
+        layers=layers,
+        topology=topology,
+        for_device=for_device,
+        optimizer=optimizer,
+        tol=tol,
+        max_iterations=max_iterations,
+        initial_point=initial_point,
+        overlap=overlap,
+        shots=shots,
+        budget=budget,
+    )
+    backend, model, optimizer = setup.backend, setup.model, setup.optimizer
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function of one step, not {callback!r}.")
-    start = None
-    if initial_point is not None:
-        start = model.ansatz.check_parameters(initial_point, "The angles of initial_point").copy()
-    loss = noiseless_loss(data, model.ansatz, backend)
+    seed = None if seed is None else resolve_seed(seed)
+    if out is None and backend.kind == "hardware":
+        out = setup.default_folder(seed)
 
     with ExitStack() as stack:
         folder = earlier = None
         if out is not None:
-            settings = {
-                **run_folder.problem_settings(data, model),
-                "backend": backend.identity,
-                "optimizer": optimizer_identity(optimizer),
-                "tol": tol,
-                "initial_point": None if start is None else fingerprint(start),
-            }
-            folder = stack.enter_context(claim_folder(out, run_folder.KIND, settings, seed))
+            claim = run_folder.claim_run(out, run_folder.KIND, setup.settings(), seed)
+            folder = stack.enter_context(claim)
             run_folder.save_problem(folder, data, model)
             if folder.results is not None:
                 earlier = run_folder.stored_result(folder, data, model)
-                if not _can_go_on(earlier, max_iterations):
+                if _is_final(earlier, setup):
+                    if backend.kind == "hardware" and progress is not False:
+                        say(_FINISHED.format(folder.path))
                     return earlier
-                start = earlier.parameters
         seed = resolve_seed(seed) if folder is None else folder.seed
-        rng = stream(seed, "start")
+        rng, start = stream(seed, "start"), setup.start
         if start is None:
             start = default_start(model.ansatz, optimizer, backend, rng)
+        watching: dict[str, Any] = {"callback": callback, "progress": progress}
 
-        _mention_long_run(data, model, optimizer)
-        monitor = Monitor(
-            start, tol=tol, max_iterations=max_iterations, callback=callback, progress=progress
-        )
-        if earlier is not None:
-            monitor.history, monitor.evaluations = earlier.history[:-1], earlier.evaluations
-            began -= earlier.seconds
-        outcome = train_exactly(loss, optimizer, tol, monitor, rng)
+        if takes_shots(backend):  # from the start each time: the seed or the journal repeats it
+            journal = folder.path if folder is not None and backend.kind == "hardware" else None
+            with backend.open(seed, journal, max_qpu_seconds, confirm, progress) as runner:
+                outcome = train_on_shots(
+                    ShotLoss(data, model.ansatz, runner, setup.overlap),
+                    optimizer,
+                    ShotOptions(setup.shots, setup.budget, setup.max_iterations),
+                    Monitor(start, tol=None, max_iterations=None, **watching),
+                    rng,
+                    journal,
+                )
+        else:
+            loss = noiseless_loss(data, model.ansatz, backend)
+            _mention_long_run(setup)
+            monitor = Monitor(start, tol=setup.tol, max_iterations=setup.max_iterations, **watching)
+            if earlier is not None:
+                monitor.angles, monitor.history = earlier.parameters, earlier.history[:-1]
+                monitor.evaluations = earlier.evaluations
+                began -= earlier.seconds
+            outcome = train_exactly(loss, optimizer, setup.tol, monitor, rng)
+
         result = TrainingResult(
             **vars(outcome),
             data=data,
@@ -130,30 +154,48 @@ def train(
             seed=seed,
             backend=backend.name,
             optimizer=optimizer_name(optimizer),
-            tol=tol,
+            tol=setup.tol,
             seconds=time.perf_counter() - began,
         )
         if optimizer != "conditioned":
             result.remarks += result.report.warnings
         if folder is not None:
             run_folder.save_result(folder, result)
-        if check_on_aer and result.stop_reason != StopReason.INTERRUPTED:
-            from qnfl_qiskit.training.statevector_loss import aer_check
-
-            result.aer_check = vars(aer_check(data, model.ansatz, result.parameters))
-            if folder is not None and folder.results is not None:
-                folder.record({**folder.results, "aer_check": result.aer_check})
+        if (
+            check_on_aer
+            and not takes_shots(backend)
+            and result.stop_reason != StopReason.INTERRUPTED
+        ):
+            _check_on_aer(result, folder)
         return result
 
 
-def _can_go_on(earlier: TrainingResult, max_iterations: int | None) -> bool:
-    has_steps_left = max_iterations is None or len(earlier.history) <= max_iterations
-    return earlier.stop_reason in _CUT_SHORT and has_steps_left
+def _is_final(earlier: TrainingResult, setup: Setup) -> bool:
+    if setup.backend.kind == "hardware":
+        return True
+    if takes_shots(setup.backend):
+        return earlier.stop_reason not in (StopReason.INTERRUPTED, StopReason.CALLBACK)
+    has_steps_left = setup.max_iterations is None or len(earlier.history) <= setup.max_iterations
+    return not (earlier.stop_reason in _CUT_SHORT and has_steps_left)
 
 
-def _mention_long_run(data: TrainingSet, model: Model, optimizer: Any) -> None:
-    seconds = sweep_work(model.ansatz, data.geometry.known_dimension) * 3e-10
-    minutes = seconds * (25 if optimizer == "conditioned" else 500) / 60
+def _check_on_aer(result: TrainingResult, folder: WorkFolder | None) -> None:
+    from qnfl_qiskit.training.statevector_loss import aer_check
+
+    check = aer_check(result.data, result.model.ansatz, result.parameters)
+    result.aer_check = vars(check)
+    if check.difference > _AER_DISAGREES:
+        result.remarks.append(
+            f"DO NOT TRUST THIS RESULT: Aer and the exact engine differ by {check.difference:.1e} "
+            "on the trained circuit. Please report it, with the ansatz."
+        )
+    if folder is not None and folder.results is not None:
+        folder.record({**folder.results, "aer_check": result.aer_check, "remarks": result.remarks})
+
+
+def _mention_long_run(setup: Setup) -> None:
+    seconds = sweep_work(setup.model.ansatz, setup.data.geometry.known_dimension) * 3e-10
+    minutes = seconds * (25 if setup.optimizer == "conditioned" else 500) / 60
     if minutes > 2:
         notify(
             f"This run will take roughly {minutes:,.0f} minutes of CPU time. "

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from qnfl_qiskit.data.files import read_circuit, read_target, read_training_set
 from qnfl_qiskit.data.generators import check_design, random_target, random_training_set
@@ -13,6 +13,10 @@ from qnfl_qiskit.support.files import read_array
 from qnfl_qiskit.support.folders import find_folder
 from qnfl_qiskit.support.seeds import resolve_seed
 from qnfl_qiskit.support.unitaries import as_target
+
+if TYPE_CHECKING:
+    from qnfl_qiskit.backends.spending import Confirm
+    from qnfl_qiskit.training.result import TrainingResult
 
 
 @dataclass(frozen=True)
@@ -61,17 +65,35 @@ def run_trial(
     initial_point: Path | None,
     seed: int | None,
     out: Path | None,
-    **options: Any,
-) -> Any:
+    max_qpu_seconds: float | None,
+    confirm: "Confirm",
+    progress: bool | None,
+    **choices: Any,
+) -> "TrainingResult":
     """Make the data and train, with `train`'s options. Without a seed, the folder's is used."""
+    from qnfl_qiskit.backends.registry import resolve_backend
+    from qnfl_qiskit.training.setup import choose_setup
     from qnfl_qiskit.training.train import train
 
+    choices["backend"] = resolve_backend(choices["backend"], choices.pop("backends"))
+    choices["ansatz"] = None if ansatz is None else read_circuit(ansatz)
+    choices["initial_point"] = None if initial_point is None else read_array(initial_point)
+    if out is None and choices["backend"].kind == "hardware":
+        # The folder holds the seed, so without one it is named from the data of seed 0.
+        out = choose_setup(draw_data(settings, seed or 0), **choices).default_folder(seed)
     if seed is None and out is not None and (folder := find_folder(out)) is not None:
         seed = folder.seed
     seed = resolve_seed(seed)
-    options["ansatz"] = None if ansatz is None else read_circuit(ansatz)
-    options["initial_point"] = None if initial_point is None else read_array(initial_point)
-    return train(draw_data(settings, seed), seed=seed, out=out, check_on_aer=True, **options)
+    return train(
+        draw_data(settings, seed),
+        seed=seed,
+        out=out,
+        max_qpu_seconds=max_qpu_seconds,
+        confirm=confirm,
+        progress=progress,
+        check_on_aer=True,
+        **choices,
+    )
 
 
 def _refuse_generator_options(settings: DataSettings) -> None:
