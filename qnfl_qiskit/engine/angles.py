@@ -1,7 +1,7 @@
 """Gate angles as functions of a circuit's parameters, and the chain rule back."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -38,13 +38,14 @@ class AngleMap:
     rows: np.ndarray
     columns: np.ndarray
     weights: np.ndarray
-    curved: Sequence[_Curved] = field(default=())
+    curved: Sequence[_Curved] = ()
+    is_independent: bool = False
 
     @classmethod
     def independent(cls, count: int) -> "AngleMap":
         """A parameter for each of `count` angles, and a last angle of zero."""
         order = np.arange(count)
-        return cls(count, np.zeros(count + 1), order, order, np.ones(count))
+        return cls(count, np.zeros(count + 1), order, order, np.ones(count), is_independent=True)
 
     @cached_property
     def varies(self) -> np.ndarray:
@@ -54,7 +55,7 @@ class AngleMap:
         return varies
 
     def values(self, parameters: np.ndarray) -> np.ndarray:
-        if self._is_independent:
+        if self.is_independent:
             return np.concatenate((parameters, self.constants[-1:]))
         terms = self.weights * parameters[self.columns]
         values = self.constants + np.bincount(self.rows, terms, len(self.constants))
@@ -63,7 +64,7 @@ class AngleMap:
         return values
 
     def pull_back(self, parameters: np.ndarray, angle_gradient: np.ndarray) -> np.ndarray:
-        if self._is_independent:
+        if self.is_independent:
             return angle_gradient[:-1]
         terms = self.weights * angle_gradient[self.rows]
         gradient = np.bincount(self.columns, terms, self.num_parameters).astype(float, copy=False)
@@ -78,27 +79,18 @@ class AngleMap:
         counted = np.isin(self.rows, positions)
         return (
             not self.curved
-            and len(np.unique(self.columns[counted])) == counted.sum()
+            and len(np.unique(self.columns[counted])) == int(counted.sum())
             and bool(np.all(np.abs(self.weights[counted]) == 1))
-        )
-
-    @cached_property
-    def _is_independent(self) -> bool:
-        order = np.arange(len(self.constants) - 1)
-        return (
-            not self.curved
-            and self.num_parameters == len(order)
-            and np.array_equal(self.rows, order)
-            and np.array_equal(self.columns, order)
-            and bool(np.all(self.weights == 1))
-            and not self.constants[:-1].any()
         )
 
 
 def angle_map(
-    angles: Sequence[float | ParameterExpression], parameters: Iterable[Parameter]
+    angles: list[float | ParameterExpression], parameters: Iterable[Parameter]
 ) -> AngleMap:
     """Read numbers, parameters and expressions, as a circuit's instructions hold them."""
+    parameters = list(parameters)
+    if angles == [*parameters, 0]:
+        return AngleMap.independent(len(parameters))
     column_of = {parameter: column for column, parameter in enumerate(parameters)}
     constants = np.zeros(len(angles))
     terms: list[float] = []

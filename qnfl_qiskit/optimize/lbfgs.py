@@ -52,7 +52,7 @@ def lbfgs(
 
 def _line_search(function: ValueAndGradient, point: Point, direction: np.ndarray) -> Point | None:
     """Find a step that meets the weak Wolfe conditions; the first trial nearly always does."""
-    slope = float(point.gradient @ direction)
+    slope = float(point.gradient.dot(direction))
     if not slope < 0:
         return None
     length, shortened = 1.0, False
@@ -60,7 +60,7 @@ def _line_search(function: ValueAndGradient, point: Point, direction: np.ndarray
         x = point.x + length * direction
         value, gradient = function(x)
         if value < point.value + _SUFFICIENT_DECREASE * length * slope:
-            if shortened or trial == _MAX_TRIALS - 1 or gradient @ direction >= _STEEP * slope:
+            if shortened or trial == _MAX_TRIALS - 1 or gradient.dot(direction) >= _STEEP * slope:
                 return Point(x, value, gradient)
             length *= 4
             continue
@@ -73,11 +73,16 @@ def _line_search(function: ValueAndGradient, point: Point, direction: np.ndarray
 
 
 class _Curvature:
-    """The last steps and gradient changes, which stand for the inverse Hessian."""
+    """The last steps and gradient changes, which stand for the inverse Hessian.
+
+    Each loop of the usual two-loop recursion solves a triangular system, whose entry [i, j] is
+    step i . change j. Keeping that matrix's inverse turns the loops into matrix products.
+    """
 
     def __init__(self, memory: int, size: int) -> None:
-        self._pairs = np.zeros((2, memory, size))
-        self._products = np.zeros((memory, memory))  # [i, j] = step i . change j, i not after j
+        self._steps, self._changes = np.zeros((2, memory, size))
+        self._inverse = np.zeros((memory, memory))
+        self._diagonal = np.zeros(memory)
         self._count = 0
         self._scale = 1.0
 
@@ -86,26 +91,21 @@ class _Curvature:
         return self._count == 0
 
     def update(self, step: np.ndarray, change: np.ndarray) -> None:
-        along, squared = float(step @ change), float(change @ change)
+        along, squared = step.dot(change), change.dot(change)
         if not along > 1e-12 * squared:
             return
-        steps, changes = self._pairs
-        slot = self._count % len(steps)
-        steps[slot], changes[slot] = step, change
-        self._products[slot, :] = 0
-        self._products[:, slot] = steps @ change
+        slot = self._count % len(self._steps)
+        self._steps[slot], self._changes[slot] = step, change
+        self._inverse[slot] = 0  # forgets the oldest pair
+        self._inverse[:, slot] = self._inverse.dot(self._steps.dot(change)) / -along
+        self._inverse[slot, slot], self._diagonal[slot] = 1 / along, along
         self._scale = along / squared
         self._count += 1
 
     def direction(self, gradient: np.ndarray) -> np.ndarray:
-        """The two-loop recursion, with each loop as one small triangular system."""
         if self.is_empty:
             return -gradient / max(float(np.linalg.norm(gradient)), 1e-300)
-        used = min(self._count, len(self._products))
-        steps, changes = self._pairs[:, :used]
-        products = self._products[:used, :used]
-        inverse = np.linalg.inv(products)
-        first = inverse @ (steps @ gradient)
-        direction = self._scale * (first @ changes - gradient)
-        second = (products.diagonal() * first + changes @ direction) @ inverse
-        return direction - second @ steps
+        first = self._inverse.dot(self._steps.dot(gradient))
+        direction = self._scale * (first.dot(self._changes) - gradient)
+        second = (self._diagonal * first + self._changes.dot(direction)).dot(self._inverse)
+        return direction - second.dot(self._steps)
