@@ -19,7 +19,7 @@ from qiskit.transpiler.passes import Optimize1qGatesDecomposition
 
 from qnfl_qiskit.circuits.routing import Device, Route, Shape, find_route, too_few_qubits
 from qnfl_qiskit.circuits.synthesis import flattened
-from qnfl_qiskit.support.errors import InputError, RunError
+from qnfl_qiskit.support.errors import InputError, RunError, notify
 
 _AER_GATES = frozenset(
     ["u", "u3", "rx", "ry", "rz", "h", "x", "cx", "cz", "cswap", "unitary", "barrier", "measure"]
@@ -56,8 +56,12 @@ def compile_circuits(
         flat = _light_cone(flattened(circuit))
         if target.num_qubits is not None and flat.num_qubits > target.num_qubits:
             raise too_few_qubits(flat.num_qubits, target.num_qubits)
+        if device is not None and flat.num_qubits > len(device.readouts):
+            notify("The device has too few working qubits, so faulty ones are used: expect noise.")
+            device = Device.of(target, max_error=1.0)
         route = find_route(_shape(flat), device)
-        compiled.append(_without_phase(translator(route.physical).run(_routed(flat, route))))
+        routed = _routed(flat, route, target)
+        compiled.append(_without_phase(translator(route.physical).run(routed)))
         check_fits_device(compiled[-1], target)
     return compiled
 
@@ -148,7 +152,7 @@ def _shape(flat: QuantumCircuit) -> Shape:
     return Shape(flat.num_qubits, cnots, measured)
 
 
-def _routed(flat: QuantumCircuit, route: Route) -> QuantumCircuit:
+def _routed(flat: QuantumCircuit, route: Route, target: Target) -> QuantumCircuit:
     """Replay the circuit along the route. Each one-qubit gate waits for its qubit's next CNOT."""
     routed = QuantumCircuit(len(route.physical), name=flat.name)
     routed.add_register(*flat.cregs)
@@ -163,13 +167,23 @@ def _routed(flat: QuantumCircuit, route: Route) -> QuantumCircuit:
         while waiting[wire] and (instruction := waiting[wire].popleft()).name != "cx":
             routed._append(instruction.replace(qubits=[wires[wire]]))
 
+    def run_cnot(control: int, other: int) -> None:
+        edge = route.physical[control], route.physical[other]
+        forward, backward = (target.instruction_supported("cx", e) for e in (edge, edge[::-1]))
+        if forward or not backward:
+            routed._append(CircuitInstruction(CXGate(), [wires[control], wires[other]]))
+        else:  # Qiskit fails to turn a CNOT on a device that has ECR gates too
+            routed.h([control, other])
+            routed.cx(other, control)
+            routed.h([control, other])
+
     for move in route.moves:
         a, b = move.wires
         if move.cnot:
             run_up_to_cnot(a)
             run_up_to_cnot(b)
-        for control, target in move.gates:
-            routed._append(CircuitInstruction(CXGate(), [wires[control], wires[target]]))
+        for pair in move.gates:
+            run_cnot(*pair)
         if move.swap:
             waiting[a], waiting[b] = waiting[b], waiting[a]
     for wire in range(len(wires)):

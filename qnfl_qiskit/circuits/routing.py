@@ -20,7 +20,7 @@ from qnfl_qiskit.support.errors import InputError
 
 Edge = tuple[int, int]
 
-_DEAD = 0.25  # an error rate from which a coupling or a readout is left alone
+_FAULTY = 0.25  # an error rate above which a coupling or a readout is left alone
 _MAX_SEARCHES = 200
 _SEARCHED_CNOTS = 40_000
 _PLACEMENT_CALLS = (1_000_000, 200_000)
@@ -65,7 +65,7 @@ class Device:
     readouts: tuple[tuple[int, float], ...]
 
     @classmethod
-    def of(cls, target: Target) -> "Device | None":
+    def of(cls, target: Target, max_error: float = _FAULTY) -> "Device | None":
         """Return None for a target on which any two qubits can meet."""
         coupling_map = target.build_coupling_map()
         if coupling_map is None:
@@ -76,7 +76,7 @@ class Device:
         couplings: dict[Edge, float] = {}
         for edge in coupling_map.get_edges():
             error = min(_errors(target, edge), default=0.0)
-            if max(error, readout[edge[0]], readout[edge[1]]) < _DEAD:
+            if max(error, readout[edge[0]], readout[edge[1]]) <= max_error:
                 couplings[edge] = couplings[edge[::-1]] = min(error, couplings.get(edge, 1.0))
         graph = rustworkx.PyGraph()
         graph.add_nodes_from(readout)
@@ -121,8 +121,8 @@ def find_route(shape: Shape, device: Device | None) -> Route:
 
 def too_few_qubits(needed: int, usable: int) -> InputError:
     return InputError(
-        f"A circuit needs {needed} qubits, and the device has {usable} that work and are "
-        "connected. Use a larger device, a lower rank, or overlap compute-uncompute."
+        f"A circuit needs {needed} qubits, and the device has {usable} connected ones. "
+        "Use a larger device, a lower rank, or overlap compute-uncompute."
     )
 
 

@@ -128,8 +128,17 @@ def test_broken_and_poor_parts_are_avoided():
     (circuit,) = compiled_loss(data, ansatz, "compute-uncompute", device)
     assert used_qubits(circuit) == {4, 5, 6}
     wide = qnfl.random_training_set(random_unitary(4, seed=1), 1, rank=4, seed=1)
-    with pytest.raises(ValueError, match="needs 8 qubits, and the device has 7"):
-        compiled_loss(wide, ansatz, "destructive-swap", device)
+    with pytest.warns(qnfl.Notice, match="faulty ones are used"):
+        assert_exact(wide, ansatz, "destructive-swap", device)
+    with pytest.raises(ValueError, match="needs 8 qubits, and the device has 5"):
+        compiled_loss(wide, ansatz, "destructive-swap", line_device(5))
+
+
+def test_a_device_with_both_one_way_cnots_and_ecr_gates():
+    from qiskit_ibm_runtime.fake_provider import FakeCairoV2
+
+    data = qnfl.random_training_set(random_unitary(4, seed=1), 1, rank=2, seed=1)
+    assert_exact(data, qnfl.u3_cnot_ansatz(2, 2), "destructive-swap", FakeCairoV2().target)
 
 
 def test_gates_that_the_device_lacks_are_refused():
