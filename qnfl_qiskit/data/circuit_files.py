@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import io
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from qnfl_qiskit.support.errors import InputError, notify
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
-# The OpenQASM 3 parser is written in Python, and takes about a minute for this much.
+# The OpenQASM 3 parser is written in Python, and takes half a minute for this much.
 MAX_QASM3_CHARACTERS = 2_000_000
 MAX_REGISTER_SIZE = 10_000
 
@@ -64,7 +63,9 @@ def parse_qpy(content: bytes, name: str) -> list[QuantumCircuit]:
 
 
 def _parse_qasm3(text: str, file: Path) -> QuantumCircuit:
-    from qiskit import qasm3
+    """Do what `qiskit.qasm3.loads` does, but ten times faster and with the line of an error."""
+    from antlr4 import PredictionMode
+    from qiskit_qasm3_import import convert
 
     if len(text) > MAX_QASM3_CHARACTERS:
         raise InputError(
@@ -72,22 +73,37 @@ def _parse_qasm3(text: str, file: Path) -> QuantumCircuit:
             f"{MAX_QASM3_CHARACTERS:,}. Save it as QPY instead."
         )
     try:
-        with contextlib.redirect_stderr(io.StringIO()):
-            return qasm3.loads(text)
+        # ANTLR's quick mode may refuse a valid program, but it never misreads one.
+        try:
+            program = _syntax_tree(text, PredictionMode.SLL)
+        except SyntaxError:
+            program = _syntax_tree(text, PredictionMode.LL)
+        return convert(program)
     except Exception as error:  # The parser and the converter share no class of errors.
+        cause = re.sub(r"^L?(\d+)[:,]C?\d+:", r"line \1:", getattr(error, "message", str(error)))
         raise InputError(
-            f"{file} is not valid OpenQASM 3: {_syntax_error(error)}. Correct it there, or, "
+            f"{file} cannot be read as OpenQASM 3: {cause}. Correct it there, or, "
             "if it is version 2, start it with 'OPENQASM 2.0;'."
         ) from None
 
 
-def _syntax_error(error: Exception) -> str:
-    """Say where the parser stopped, which its own error does not."""
-    for reason in getattr(error.__cause__, "args", ()):
-        if token := getattr(reason, "offendingToken", None):
-            return f"line {token.line}: unexpected {token.text[:40]!r}"
-    message = getattr(error, "message", None) or str(error)
-    return re.sub(r"^L?(\d+)[:,]C?\d+:", r"line \1:", message)
+def _syntax_tree(text: str, mode: Any) -> Any:
+    from antlr4 import CommonTokenStream, InputStream
+    from antlr4.error.ErrorListener import ErrorListener
+    from openqasm3.parser import QASMNodeVisitor, qasm3Lexer, qasm3Parser
+
+    class Raising(ErrorListener):
+        def syntaxError(self, _: Any, token: Any, line: int, column: int, *rest: Any) -> None:
+            found = "character" if token is None else repr(token.text[:40])
+            raise SyntaxError(f"line {line}, column {column + 1}: unexpected {found}")
+
+    lexer = qasm3Lexer(InputStream(text))
+    parser = qasm3Parser(CommonTokenStream(lexer))
+    parser._interp.predictionMode = mode
+    for stage in (lexer, parser):
+        stage.removeErrorListeners()
+        stage.addErrorListener(Raising())
+    return QASMNodeVisitor().visitProgram(parser.program())
 
 
 def _in_declared_order(circuit: QuantumCircuit, declared: list[str], file: Path) -> QuantumCircuit:

@@ -14,6 +14,7 @@ from qnfl_qiskit.data.set_arrays import from_arrays
 from qnfl_qiskit.data.text_matrix import parse_matrix
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.support.errors import InputError, notify
+from qnfl_qiskit.support.files import read_array
 from qnfl_qiskit.support.limits import require_file, require_memory
 from qnfl_qiskit.support.unitaries import as_unitary, check_target_circuit, without_readout
 
@@ -43,7 +44,7 @@ def read_target(path: str | Path) -> np.ndarray | QuantumCircuit:
         text = _read_text(require_file(path, MAX_TEXT_BYTES))
         return as_unitary(parse_matrix(text, str(path)), str(path))
     if suffix == ".npy":
-        return as_unitary(_read_array(require_file(path, MAX_MATRIX_BYTES)), str(path))
+        return as_unitary(read_array(require_file(path, MAX_MATRIX_BYTES)), str(path))
     raise _unknown_kind(path, "a target", (".npy", *_TEXT_SUFFIXES, *_CIRCUIT_SUFFIXES))
 
 
@@ -94,16 +95,6 @@ def read_training_set(path: str | Path, target: Any = None) -> TrainingSet:
             "Check that they belong together, and the qubit order."
         )
     return data
-
-
-def _read_array(file: Path) -> np.ndarray:
-    try:
-        return np.array(np.lib.format.open_memmap(file, mode="r"))
-    except _DAMAGE as error:
-        raise InputError(
-            f"{file} is not a .npy file of numbers ({error}). Write it with numpy.save, "
-            "from an array such as Operator(circuit).data."
-        ) from None
 
 
 def _read_text(file: Path) -> str:

@@ -101,6 +101,7 @@ def _rescaled_step(parts: np.ndarray) -> float | None:
         # Normalising moved the largest part by a step or two at most.
         counts = np.maximum(np.rint(largest / step) + np.arange(-2, 3), 1)
         multiples = counts[:, :, None] * (parts / largest)[:, None, :]
-        if _are_whole(multiples, 4e-15).all(axis=2).any(axis=1).all():
+        fits = np.all(_are_whole(multiples, 4e-15), axis=2)
+        if np.any(fits, axis=1).all():
             return step
     return None

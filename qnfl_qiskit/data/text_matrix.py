@@ -10,12 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError
 
 _REAL = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
 _SPELLINGS = str.maketrans("\u2212\u2013\u00a0{}", "-- []")
 _PUNCTUATION = str.maketrans(dict.fromkeys(",;\"'()[]|&", " "))
-_COMMENT = re.compile(r"(?:#|%|//).*")
+# A spreadsheet's error cell, such as #N/A or #DIV/0!, is no comment.
+_COMMENT = re.compile(r"(?:#(?!n/a|[\w/]+[!?])|%|//).*")
+_LITERAL = re.compile(r"(?m)(?:^|=)[ \t]*\[([^][]*)\]")
 _COLUMN_BLOCK = re.compile(r"\s*columns? \d+(?: (?:through|and) \d+)?:?\s*$")
 _PAIR = re.compile(rf"\(\s*({_REAL})\s*,\s*({_REAL})\s*\)")
 _SPACED_SIGN = re.compile(r" *([+-]) +")
@@ -76,7 +79,7 @@ def _lines(text: str) -> list[tuple[str, str]]:
     """Split into rows, each with the words that tell a user where it is."""
     if re.search(r"\[\s*\[", text):
         rows = [row.replace("\n", " ") for row in re.findall(r"\[([^][]*)\]", text)]
-    elif literal := re.search(r"(?m)(?:^|=)\s*\[([^][]*[;\n][^][]*)\]", text):
+    elif (literal := _LITERAL.search(text)) and re.search(r"[;\n]", literal[1]):
         rows = [row for row in re.split(r"[;\n]", literal[1].replace("...\n", " ")) if row.strip()]
     elif "\n" not in text.strip():
         rows = text.split(";")
@@ -107,7 +110,7 @@ def _words(line: str, join: bool = False) -> list[str]:
 
 
 def _attached_sign(match: re.Match[str]) -> str:
-    follows_entry = match.string[: match.start()].endswith("j")
+    follows_entry = match.string.endswith("j", 0, match.start())
     return f" {match[1]}" if follows_entry else match[1]
 
 
@@ -145,8 +148,8 @@ def _diagnosis(rows: list[_Row], skipped: list[_Row]) -> str:
             f"{len(rows)} rows. Give every entry, also the zeros, and nothing else."
         )
     return (
-        f" has {len(rows)} rows of {usual} numbers, which is no square matrix. Write one row on "
-        "each line, and real and imaginary parts as one entry, such as 0.5-0.5i."
+        f" has {counted(len(rows), 'row')} of {counted(usual, 'number')}, which is no square "
+        "matrix. Write one row on each line, and each complex entry as one, such as 0.5-0.5i."
     )
 
 

@@ -50,6 +50,9 @@ class TrainingSet(Summary):
         target, target_circuit: The unitary, if it is known. It serves reports, never training.
     """
 
+    input_circuits: tuple[QuantumCircuit | None, ...]
+    output_circuits: tuple[QuantumCircuit | None, ...]
+    loss_floor: float
     target: np.ndarray | None = None
     target_circuit: QuantumCircuit | None = None
 
@@ -105,8 +108,7 @@ class TrainingSet(Summary):
         self.reference_qubits = self.input_matrices.shape[2].bit_length() - 1
         self.precision = precision
         self.loss_floor = self._floor(precision)
-        self.input_circuits: tuple[QuantumCircuit | None, ...] = (None,) * len(inputs)
-        self.output_circuits = self.input_circuits
+        self.input_circuits = self.output_circuits = (None,) * len(inputs)
 
     def _floor(self, precision: float) -> float:
         return precision**2 * self.input_matrices[0].size if precision > EXACT else 0.0

@@ -50,6 +50,15 @@ def test_a_measured_circuit_is_read_as_its_gates(name, dump):
     assert Operator(circuit).equiv(Operator(gates))
 
 
+def test_openqasm_3_means_what_it_means_to_qiskit():
+    text = HEADER + (
+        "gate mine(a) l, r { rz(-a / 2) l; ctrl @ inv @ s l, r; }\n"
+        "qubit[3] q;\nh q;\nmine(1 - 2 * pi / 3 + 0.5) q[2], q[0];\ngphase(0.3);\n"
+        "U(1 - 0.2 - 0.3, 6.0 / 2 / 5, -(1 + 2) * 3) q[1];\npow(2) @ t q[0:1];\n"
+    )
+    assert Operator(read_circuit(written("u.qasm", text))) == Operator(qasm3.loads(text))
+
+
 def test_an_exported_ansatz_keeps_the_order_of_its_parameters():
     ansatz = efficient_su2(2, reps=2, parameter_prefix="t")
     with pytest.warns(Notice, match=r"t\[0\] to t\[11\]"):
@@ -75,9 +84,9 @@ def test_typed_parameters_follow_their_declarations(names):
         ("u.txt", "1 1\n1 1", "not unitary"),
         ("u.txt", "1 0\n0 nan", "NaN"),
         ("u.txt", "1 0\n0 1".encode("utf-16"), "UTF-8"),
-        ("u.npy", "1 0\n0 1", "numpy.save"),
-        ("u.npy", "", "numpy.save"),
-        ("u.npy", np.array([{}, {}]), "numpy.save"),
+        ("u.npy", "1 0\n0 1", "not an .npy array"),
+        ("u.npy", "", "not an .npy array"),
+        ("u.npy", np.array([{}, {}]), "not an .npy array"),
         ("u.npy", np.ones(4), "square"),
         ("u.qpy", "OPENQASM 2.0;", "QPY"),
         ("u.qpy", [QuantumCircuit(1)] * 2, "holds 2 circuits"),
