@@ -4,6 +4,7 @@
 arXiv:2309.13711. A single run, or one fixed target, can lie on either side of a mean.
 """
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -32,11 +33,15 @@ def expected_risk(d: int, cluster_dimensions: Iterable[int]) -> float:
 
     A cluster is a group of samples joined by overlapping supports; give the dimension each spans.
     """
-    dimensions = _dimensions("cluster_dimensions", d, cluster_dimensions)
-    known = sum(dimensions)
-    if known > d:
-        raise InputError(f"cluster_dimensions add up to {known}, which is more than d = {d}.")
-    return _risk(d, sum(k * k for k in dimensions) + (known < d))
+    return _risk(d, sum(_trace_terms(d, cluster_dimensions)[0]))
+
+
+def risk_deviation(d: int, cluster_dimensions: Iterable[int]) -> float:
+    """Return the exact standard deviation of one perfect training's risk about its mean."""
+    terms, unknown = _trace_terms(d, cluster_dimensions)
+    # The trace of a Haar unitary has a random size from dimension 2 on, which adds 1.
+    variance = sum(terms) ** 2 - sum(term * term for term in terms) + (unknown >= 2)
+    return math.sqrt(variance) / (d * (d + 1))
 
 
 def general_bound(d: int, ranks: Iterable[int]) -> float:
@@ -62,6 +67,15 @@ def classical_bound(d: int, samples: int) -> float:
 
 def _risk(d: int, squared_trace: float) -> float:
     return max(0.0, float((d * d - squared_trace) / (d * (d + 1))))
+
+
+def _trace_terms(d: int, cluster_dimensions: Iterable[int]) -> tuple[list[int], int]:
+    """Return the mean squares of the independent parts of Tr(U^H V), and the unknown dimension."""
+    dimensions = _dimensions("cluster_dimensions", d, cluster_dimensions)
+    known = sum(dimensions)
+    if known > d:
+        raise InputError(f"cluster_dimensions add up to {known}, which is more than d = {d}.")
+    return [k * k for k in dimensions] + ([1] if known < d else []), d - known
 
 
 def _dimensions(name: str, d: int, values: Iterable[int]) -> list[int]:

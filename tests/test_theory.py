@@ -38,6 +38,7 @@ def test_expected_risk_is_the_mean_over_what_perfect_training_leaves_free(cluste
         risks.append(theory.risk(np.eye(4), error))
     margin = 4 * np.std(risks) / np.sqrt(len(risks)) + 1e-12
     assert theory.expected_risk(4, clusters) == pytest.approx(np.mean(risks), abs=margin)
+    assert theory.risk_deviation(4, clusters) == pytest.approx(np.std(risks), rel=0.12, abs=1e-12)
 
 
 def test_bounds_have_the_papers_values():

@@ -49,4 +49,7 @@ def read_array(path: Path) -> np.ndarray:
     try:
         return np.array(np.lib.format.open_memmap(path, mode="r"))
     except (OSError, ValueError, EOFError) as error:
-        raise InputError(f"{path} is missing, damaged or not an .npy array ({error}).") from None
+        raise InputError(
+            f"{path} is missing, damaged or not an .npy array ({error}). "
+            "Restore it, or write it with numpy.save from an array of numbers."
+        ) from None
