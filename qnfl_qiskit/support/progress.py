@@ -17,7 +17,12 @@ class Progress:
             from tqdm import tqdm
 
             self._bar = tqdm(
-                desc=label, total=total, unit=unit, leave=bool(show), delay=0 if show else 0.5
+                desc=label,
+                total=total,
+                unit=unit,
+                leave=bool(show),
+                delay=0 if show else 0.5,
+                smoothing=0,  # the mean rate so far gives a steady time left
             )
 
     def advance(self, steps: int = 1, status: str | None = None) -> None:
