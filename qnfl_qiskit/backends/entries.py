@@ -26,11 +26,6 @@ class AerEntry(_Entry):
     type: Literal["aer_statevector", "aer_shots"]
     options: dict[str, Any] = {}
 
-    @field_validator("options")
-    @classmethod
-    def _check_options(cls, options: dict[str, Any]) -> dict[str, Any]:
-        return _checked_aer_options(options)
-
 
 class FakeEntry(_Entry):
     type: Literal["fake"]
@@ -121,26 +116,25 @@ def _refuse_tokens(name: object, content: object, where: str) -> None:
             )
 
 
-def _checked_aer_options(options: dict[str, Any]) -> dict[str, Any]:
-    if not options:
-        return options
+def check_aer_options(options: dict[str, Any], where: str) -> None:
+    """Try each option on Aer. Apart from the schema, so that a GPU's entry blocks no other."""
     from qiskit import QuantumCircuit
     from qiskit_aer import AerError, AerSimulator
 
     probe = QuantumCircuit(1)
     probe.measure_all()
-    known = set(AerSimulator().options) - set(_OPTIONS_SET_BY_THE_RUN)
+    known = set(AerSimulator().options)
     for name, value in options.items():
+        at = f"{where}: key 'options.{name}'"
         if name in _OPTIONS_SET_BY_THE_RUN:
-            raise ValueError(f"{name!r} belongs to a run. Give {_OPTIONS_SET_BY_THE_RUN[name]}")
+            raise InputError(f"{at} belongs to a run. Give {_OPTIONS_SET_BY_THE_RUN[name]}.")
         if name not in known:
             close = difflib.get_close_matches(name, known, n=1)
-            hint = f"Did you mean {close[0]!r}?" if close else "See AerSimulator's documentation"
-            raise ValueError(f"Aer has no option {name!r}. {hint}")
+            hint = f"Did you mean {close[0]!r}?" if close else "See AerSimulator's documentation."
+            raise InputError(f"{at} is no option of Aer. {hint}")
         try:
             works = AerSimulator(**{name: value}).run(probe, shots=1).result().success
         except (AerError, AttributeError, RuntimeError, TypeError, ValueError):
             works = False
         if not works:
-            raise ValueError(f"Aer cannot run here with this value of {name!r}")
-    return options
+            raise InputError(f"{at}: Aer cannot run here with this value. Change or remove it.")

@@ -113,7 +113,10 @@ class HardwareRunner(Runner):
 
     def _run(self, tasks: list[Task], shots: int) -> list[np.ndarray]:
         max_rows = self._known_device().max_rows
-        rounds = [requests.split_rows(tasks, n, max_rows) for n in requests.split_shots(shots)]
+        rounds = [
+            requests.split_rows(tasks, share, max_rows, self._provider.twirls(share))
+            for share in requests.split_shots(shots)
+        ]
         ahead = [request for each in rounds for request in each]
         outcomes = np.hstack([np.vstack([self._deliver(ahead) for _ in each]) for each in rounds])
         return np.split(outcomes, np.cumsum([len(rows) for _, rows in tasks])[:-1])

@@ -13,11 +13,11 @@ from qnfl_qiskit.backends.entries import IbmEntry
 from qnfl_qiskit.backends.ibm_account import paying_instance, sign_in
 from qnfl_qiskit.backends.ibm_calls import Conflict, NotFound, call_ibm, hide_token_of, shown
 from qnfl_qiskit.backends.provider import Device, PassingFault, Provider, Status
-from qnfl_qiskit.backends.requests import MOST_TWIRLS
 from qnfl_qiskit.backends.runner import Task
 from qnfl_qiskit.support.errors import RunError
 
 _MOST_DOUBLES = 200
+_USUAL_TWIRLS = 32
 _ACCEPTING_JOBS = ("Pending", "In progress, accepting new jobs")
 
 
@@ -50,6 +50,13 @@ class IbmProvider(Provider):
         if self._target is None:
             self._target = call_ibm(lambda: self._backend.target)
         return self._target
+
+    def twirls(self, shots: int) -> int:
+        """A divisor of the shots, since left to itself the client rounds 100 shots up to 128."""
+        if not (self._entry.twirl_gates or self._entry.twirl_measurements):
+            return 1
+        divisors = [count for count in range(1, _USUAL_TWIRLS**2) if shots % count == 0]
+        return min(divisors, key=lambda count: abs(math.log(count / _USUAL_TWIRLS)))
 
     def seconds_left(self) -> float:
         service = self._backend.service
@@ -141,7 +148,7 @@ class IbmProvider(Provider):
             sequence = entry.dynamical_decoupling
             options["dynamical_decoupling"] = {"enable": True, "sequence_type": sequence}
         if entry.twirl_gates or entry.twirl_measurements:
-            twirls = _twirl_count(shots)
+            twirls = self.twirls(shots)
             options["twirling"] = {
                 "enable_gates": entry.twirl_gates,
                 "enable_measure": entry.twirl_measurements,
@@ -149,11 +156,6 @@ class IbmProvider(Provider):
                 "shots_per_randomization": shots // twirls,
             }
         return options
-
-
-def _twirl_count(shots: int) -> int:
-    """Return a divisor of the shots. Left to itself the client rounds 100 shots up to 128."""
-    return max(count for count in range(1, MOST_TWIRLS + 1) if shots % count == 0)
 
 
 def _integers(packed: np.ndarray) -> np.ndarray:

@@ -40,7 +40,10 @@ class Conflict(RunError):
 
 
 def call_ibm(action: Callable[[], Value], transfers: bool = False) -> Value:
-    """Return `action()`, or raise an error of our own with no link to the client's."""
+    """Return `action()`, or raise an error of our own with no link to the client's.
+
+    The thread can be given up, and does not see a `Session` that the caller has open.
+    """
     replies: queue.Queue[tuple[Any, Exception | None]] = queue.Queue()
 
     def work() -> None:

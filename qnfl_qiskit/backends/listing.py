@@ -62,8 +62,8 @@ def list_backends(backends: str | Path | None = None, online: bool = False) -> B
     With `online`, each IBM backend signs in and shows the device and instance that it would use.
     That costs nothing.
     """
-    configured = configured_backends(backends)
-    named = {name: resolve_backend(name, backends) for name in BUILT_IN} | configured
+    names = [*BUILT_IN, *configured_backends(backends)]
+    named = {name: resolve_backend(name, backends) for name in names}
     file = backends or (BACKENDS_FILE if BACKENDS_FILE.exists() else None)
     saved = Path("~/.qiskit/qiskit-ibm.json").expanduser()
     return BackendList(

@@ -49,6 +49,10 @@ class Provider(ABC):
     @abstractmethod
     def target(self) -> Target: ...
 
+    def twirls(self, shots: int) -> int:
+        """Return how many randomized circuits share a row's shots. This needs no network."""
+        return 1
+
     @abstractmethod
     def seconds_left(self) -> float:
         """Return what is left of the instance's quota, which may be infinite."""

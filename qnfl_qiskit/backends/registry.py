@@ -120,12 +120,13 @@ def resolve_backend(
     if backend == "exact":
         return Backend("exact", "exact")
     configured = configured_backends(backends)
-    if backend in configured:
-        return configured[backend]
-    if backend.strip().lower() == "cuda":
-        raise InputError("The cuda backend is not built yet. Use exact, which runs on the CPU.")
-    name = _known_name(backend, list(configured))
+    name = backend if backend in configured else _known_name(backend, list(configured))
     if name in configured:
+        if configured[name].options:
+            from qnfl_qiskit.backends.entries import check_aer_options
+
+            where = f"{backends or BACKENDS_FILE}, entry {name!r}"
+            check_aer_options(configured[name].options, where)
         return configured[name]
     if name.startswith("fake_"):
         return Backend(name, "fake", device=name)
@@ -156,8 +157,10 @@ def configured_backends(backends: str | Path | None) -> dict[str, Backend]:
 
 
 def _known_name(name: str, configured: list[str]) -> str:
+    if name.strip().lower() == "cuda":
+        raise InputError("The cuda backend is not built yet. Use exact, which runs on the CPU.")
     try:
-        return check_choice("backend", redact(name), [*BUILT_IN, *fake_device_names(), *configured])
+        return check_choice("backend", redact(name), [*configured, *BUILT_IN, *fake_device_names()])
     except InputError as error:
         if name.startswith("ibm_"):
             return name

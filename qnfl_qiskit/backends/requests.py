@@ -16,8 +16,6 @@ MAX_ANGLES = 4_000_000
 # Recomputed angles differ in their last digits. Shot noise hides far larger differences.
 ANGLE_TOLERANCE = 1e-5
 
-MOST_TWIRLS = 32
-
 _INSTRUCTIONS_PER_LAYER = 5
 _INSTRUCTIONS_PER_CIRCUIT = 60
 
@@ -51,13 +49,16 @@ def split_shots(shots: int) -> list[int]:
     return [(shots + index) // rounds for index in range(rounds)]
 
 
-def split_rows(tasks: list[Task], shots: int, max_rows: int | None) -> list[Request]:
-    """Fill as few jobs as the limits allow, keeping the rows in order."""
+def split_rows(tasks: list[Task], shots: int, max_rows: int | None, twirls: int) -> list[Request]:
+    """Fill as few jobs as the limits allow, keeping the rows in order.
+
+    The device loads each row `twirls` times, as that many circuits.
+    """
     limits = np.array([MAX_EXECUTIONS, MAX_INSTRUCTIONS_PER_QUBIT, MAX_ANGLES, max_rows or 2**62])
     requests, room = [Request([], shots)], limits.copy()
     for circuit, rows in tasks:
         instructions = _INSTRUCTIONS_PER_LAYER * circuit.depth() + _INSTRUCTIONS_PER_CIRCUIT
-        row_cost = np.array([shots, MOST_TWIRLS * instructions, max(rows.shape[1], 1), 1])
+        row_cost = np.array([shots, twirls * instructions, max(rows.shape[1], 1), 1])
         while len(rows):
             fitting = int((room // row_cost).min())
             if fitting < 1 and requests[-1].tasks:

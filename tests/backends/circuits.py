@@ -32,15 +32,3 @@ def distance(outcomes, expected):
 
 def random_rows(count, qubits=3, seed=0):
     return np.random.default_rng(seed).uniform(0, np.pi, (count, qubits))
-
-
-def three_jobs(runner, shots=100, nudge=0.0):
-    """Like a training: a planned run in which each job's angles depend on the last one's shots."""
-    (circuit,) = runner.compiled("probe", lambda: [probe()])
-    runner.plan([circuit], jobs=3, shots=6 * shots)
-    rows, seen = random_rows(2), []
-    for _ in range(3):
-        (outcomes,) = runner.run([(circuit, rows + nudge)], shots)
-        rows = rows + outcomes.mean() / 10
-        seen.append(outcomes)
-    return np.array(seen)

@@ -1,0 +1,45 @@
+import pytest
+from pydantic import BaseModel, ConfigDict
+
+from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.support.yaml_files import read_yaml, validated
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_files_as_editors_save_them(tmp_path, encoding):
+    file = tmp_path / "study.yaml"
+    file.write_bytes("# Größe\r\ntol: 1e-6\r\nrank: [1, 2]\r\n".encode(encoding))
+    assert read_yaml(file) == {"tol": 1e-6, "rank": [1, 2]}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"a: 1\nb: 2\na: 3\n", "line 3: the key 'a' is given twice"),
+        (b"a:\n\tb: 1\n", "line 2.*indent with spaces"),
+        (b"- 1\n", "key: value"),
+        (b"a: \xe9\n", "UTF-8"),
+        (b"a: !!python/name:len\n", "line 1"),
+        (b"a: " + b"\n " + b"- " * 2000, "cannot be read"),
+    ],
+    ids=range(6),
+)
+def test_unreadable_files_name_the_cause(tmp_path, content, message):
+    file = tmp_path / "study.yaml"
+    file.write_bytes(content)
+    with pytest.raises(InputError, match=f"study.yaml.*{message}"):
+        read_yaml(file)
+
+
+def test_every_fault_is_named_by_its_key_and_no_value_is_repeated():
+    class Model(BaseModel):
+        model_config = ConfigDict(extra="forbid")
+        ranks: list[int]
+        seed: int
+
+    with pytest.raises(InputError) as caught:
+        validated(Model, {"ranks": [1, "private"], "sead": "private"}, "study.yaml")
+    for part in ("study.yaml: key 'ranks.2'", "'seed' is missing", "'sead'. Did you mean 'seed'?"):
+        assert part in str(caught.value)
+    assert "private" not in str(caught.value)
+    assert caught.value.__context__ is None
