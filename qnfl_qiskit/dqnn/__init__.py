@@ -1,5 +1,6 @@
 """The dissipative quantum neural network of Hiesmayr (arXiv:2212.12906)."""
 
+from qnfl_qiskit.dqnn.commutators import Uncertainty, entropic_relation, uncertainty
 from qnfl_qiskit.dqnn.composite import (
     composite_generators,
     composite_parameters,
@@ -18,7 +19,6 @@ from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs
 from qnfl_qiskit.dqnn.storage import load_fit
 from qnfl_qiskit.dqnn.training import train
-from qnfl_qiskit.dqnn.commutators import Uncertainty, entropic_relation, uncertainty
 
 __all__ = [
     "Fit",

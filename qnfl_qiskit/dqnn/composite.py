@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qnfl_qiskit.data.states import as_unitary
 from qnfl_qiskit.support.errors import InputError, check_count
 from qnfl_qiskit.support.limits import require_memory
 from qnfl_qiskit.support.seeds import Seed, stream
+from qnfl_qiskit.support.unitaries import as_unitary
 
 MAX_DIMENSION = 1024
 
@@ -35,7 +35,7 @@ def composite_parameters(unitary: object) -> np.ndarray:
 
     Rotation angles lie in [0, pi/2] and phases in [0, 2 pi).
     """
-    return factorize(as_unitary(unitary))
+    return factorize(as_unitary(unitary, "unitary"))
 
 
 def composite_generators(parameters: ArrayLike) -> np.ndarray:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from qnfl_qiskit.data.generators import haar_states, random_target
+from qnfl_qiskit.data.generators import random_target
+from qnfl_qiskit.data.haar import haar_states
 from qnfl_qiskit.dqnn.pairs import Pairs, as_pairs, as_states, best_constant, operator_rows
 from qnfl_qiskit.dqnn.widths import MAX_WIDTH
 from qnfl_qiskit.support.errors import InputError, check_count
@@ -65,7 +66,7 @@ def state_properties(states: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def property_states(states: Any) -> np.ndarray:
-    """Return Example B's output for each state: p(00) is half its concurrence, p(11) its purity's."""
+    """Return Example B's output for each state: 2 p(00) is its concurrence, 2 p(11) its purity."""
     return _encoded(*state_properties(states))
 
 

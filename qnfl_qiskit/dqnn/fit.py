@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from qnfl_qiskit.dqnn.commutators import uncertainty_rows
 from qnfl_qiskit.dqnn.measuring import OverlapTask, cost_on_aer, overlap_tasks
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs, best_constant
-from qnfl_qiskit.dqnn.commutators import uncertainty_rows
 from qnfl_qiskit.dqnn.widths import format_widths
 from qnfl_qiskit.optimize.monitor import StopReason
 from qnfl_qiskit.support.display import Summary, counted

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from qiskit import QuantumCircuit, QuantumRegister
 
-from qnfl_qiskit.circuits.compiling import for_aer
+from qnfl_qiskit.circuits.compiling import for_aer, succeeded
 from qnfl_qiskit.circuits.preparation import prepare_matrix
 from qnfl_qiskit.circuits.synthesis import qubits_for
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs, square_root
-from qnfl_qiskit.support.errors import RunError
 from qnfl_qiskit.support.limits import require_memory
 
 
@@ -53,6 +52,4 @@ def cost_on_aer(network: Network, pairs: Pairs, options: Mapping[str, Any]) -> f
         circuits.append(for_aer(circuit.compose(expected.inverse(), compared)))
         circuits[-1].append(SaveProbabilities(len(compared)), compared)
     result = AerSimulator(**{"method": "statevector", **options}).run(circuits, shots=1).result()
-    if not result.success:
-        raise RunError(f"The simulation on Aer failed: {result.status}")
-    return float(np.mean([run.data.probabilities[0] for run in result.results]))
+    return float(np.mean([run.data.probabilities[0] for run in succeeded(result).results]))

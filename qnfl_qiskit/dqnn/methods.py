@@ -11,8 +11,6 @@ from qnfl_qiskit.dqnn.network import Network, angle_gradients, chain_of, nearest
 from qnfl_qiskit.dqnn.widths import stack_shapes
 from qnfl_qiskit.optimize.lbfgs import Point, lbfgs
 
-# Below a cost of 1 the maximum is so flat that thousands of steps would gain only a seventh digit.
-_STALL = 1e-6
 _SHORTEST_STEP = 1e-9
 _STEP_TOLERANCE = 1e-2
 
@@ -98,7 +96,7 @@ class PolarLbfgs(Method):
         return _flat(list(self._first.chain.isometries))
 
     def steps(self) -> Iterator[Point]:
-        return lbfgs(self.loss_and_gradient, self.start, stall=_STALL)
+        return lbfgs(self.loss_and_gradient, self.start)
 
     def network_at(self, x: np.ndarray) -> Network:
         return nearest_network(self._first.widths, self._matrices(x))

@@ -19,7 +19,7 @@ from qnfl_qiskit.dqnn.composite import (
     factorize,
 )
 from qnfl_qiskit.dqnn.layers import Chain
-from qnfl_qiskit.dqnn.pairs import as_states, as_pairs, operator_rows
+from qnfl_qiskit.dqnn.pairs import as_pairs, as_states, operator_rows
 from qnfl_qiskit.dqnn.synthesis import layer_circuit
 from qnfl_qiskit.dqnn.widths import check_widths, format_widths, stack_shapes
 from qnfl_qiskit.support.display import Summary

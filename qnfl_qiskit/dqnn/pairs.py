@@ -11,6 +11,7 @@ from qnfl_qiskit.data.precision import printed_precision
 from qnfl_qiskit.data.states import mention_normalising, read_states
 from qnfl_qiskit.dqnn.layers import Chain, Moments, adjoint
 from qnfl_qiskit.dqnn.widths import MAX_WIDTH
+from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, notify
 from qnfl_qiskit.support.limits import require_memory
 from qnfl_qiskit.support.unitaries import as_complex_array, qubits_of
@@ -151,7 +152,7 @@ def _check_qubits(levels: int, name: str, wanted: int | None) -> None:
         raise InputError(f"{name} has {qubits} qubits, and the limit for a layer is {MAX_WIDTH}.")
     if wanted is not None and qubits != wanted:
         raise InputError(
-            f"{name} has {qubits} qubits, and the network's layer for it has {wanted}. "
+            f"{name} has {counted(qubits, 'qubit')}, and needs {wanted} here. "
             "Change the widths or the states."
         )
 

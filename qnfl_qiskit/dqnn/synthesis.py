@@ -69,7 +69,7 @@ def _append_perceptron(
 
 
 def _multiplexed(angles: np.ndarray) -> list[tuple[float, int]]:
-    """Return the rotations, each followed by a CNOT from the input given, for an angle per level."""
+    """Turn an angle per level into rotations, each followed by a CNOT from the input given."""
     levels = np.arange(len(angles))
     gray = levels ^ (levels >> 1)
     signs = (-1.0) ** np.bitwise_count(gray[:, None] & levels)

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from qnfl_qiskit.dqnn import storage
+from qnfl_qiskit.dqnn.commutators import check_diagnosable, diagnose
 from qnfl_qiskit.dqnn.fit import Fit
 from qnfl_qiskit.dqnn.methods import METHODS
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs, read_pairs
-from qnfl_qiskit.dqnn.commutators import check_diagnosable, diagnose
 from qnfl_qiskit.dqnn.widths import check_widths, format_widths
 from qnfl_qiskit.optimize.monitor import Callback, Monitor, Step, StopReason
 from qnfl_qiskit.support.errors import InputError, check_choice, check_count, check_nonnegative
@@ -20,7 +20,7 @@ from qnfl_qiskit.support.seeds import Seed, resolve_seed
 
 DEFAULT_TOL = 1e-8
 
-_STARTS = {"pass-through": Network.pass_through, "haar": Network.random}
+_STARTS = {"haar": Network.random, "pass-through": Network.pass_through}
 _CUT_SHORT = (StopReason.INTERRUPTED, StopReason.CALLBACK, StopReason.MAX_ITERATIONS)
 # The diagnostics cost far more than a step, so their steps lie this factor apart.
 _DIAGNOSIS_SPACING = 1.1
@@ -34,7 +34,7 @@ def train(
     validation: tuple[Any, Any] | None = None,
     seed: Seed = None,
     optimizer: str = "lbfgs",
-    start: Network | str = "pass-through",
+    start: Network | str | None = None,
     tol: float | None = None,
     max_iterations: int | None = None,
     uncertainty: bool = False,
@@ -51,7 +51,8 @@ def train(
         validation: `(inputs, outputs)` that are scored at each step and never trained on.
         seed: Fixes the start. Without one, one is drawn and recorded.
         optimizer: `lbfgs`, or `ascent` for the paper's gradient ascent with a line search.
-        start: `pass-through`, `haar` (see `Network`), or a network to go on from.
+        start: `haar`, `pass-through` (see `Network`), or a network to go on from. By default
+            `haar` up to one hidden layer, and beyond it `pass-through`, which trains at any depth.
         tol: Stop when the cost is this close to 1: 1e-8, or what rounded states allow.
         max_iterations: The most steps: 10,000 for `lbfgs` and 1,000 for `ascent`.
         uncertainty: Record the figures of `uncertainty` along the way.
@@ -63,7 +64,9 @@ def train(
     optimizer = check_choice("optimizer", optimizer, METHODS)
     if widths is not None:
         widths = check_widths(widths)
-    if not isinstance(start, Network):
+    if start is None:
+        start = "haar" if widths is None or len(widths) <= 3 else "pass-through"
+    elif not isinstance(start, Network):
         start = check_choice("start", start, _STARTS)
     elif (widths := widths or start.widths) != start.widths:
         raise InputError(f"start has widths {format_widths(start.widths)}. Leave widths out.")

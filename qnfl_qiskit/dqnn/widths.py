@@ -11,6 +11,8 @@ MAX_WIDTH = 6
 MAX_NEIGHBOURS = 10
 MAX_LAYERS = 100
 
+_SHOWN_LAYERS = 10
+
 
 def check_widths(widths: object) -> tuple[int, ...]:
     """Return the widths that a sequence, or a text such as "2-3-2" or "2, 3, 2", stands for."""
@@ -38,6 +40,9 @@ def check_widths(widths: object) -> tuple[int, ...]:
 
 
 def format_widths(widths: Sequence[int]) -> str:
+    """Return "2-3-2", with the middle of a long list left out."""
+    if len(widths) > _SHOWN_LAYERS:
+        return f"{widths[0]}-{widths[1]}-...-{widths[-1]} ({len(widths)} layers)"
     return "-".join(map(str, widths))
 
 
