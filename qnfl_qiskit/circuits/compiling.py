@@ -4,7 +4,7 @@ No step here approximates, resynthesizes or cancels two-qubit gates. A general t
 can then shift a fidelity or leave an empty circuit that reads as a perfect one.
 """
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -93,15 +93,19 @@ def check_fits_device(circuit: QuantumCircuit, target: Target) -> None:
 
 def circuit_cost(circuit: QuantumCircuit, target: Target | None) -> CircuitCost:
     """Return what a compiled circuit asks of the device. Without one, nothing fails or lasts."""
-    success, two_qubit_gates = 1.0, 0
-    busy_until: dict[int, float] = {}
-    for name, qubits in _operations(circuit):
-        properties = None if target is None else target[name].get(qubits)
-        success *= 1 - (getattr(properties, "error", None) or 0.0)
-        start = max(busy_until.get(qubit, 0.0) for qubit in qubits)
-        end = start + (getattr(properties, "duration", None) or 0.0)
-        busy_until.update(dict.fromkeys(qubits, end))
-        two_qubit_gates += len(qubits) == 2
+    operations = list(_operations(circuit))
+    counts = Counter(operations)
+    success, durations = 1.0, dict.fromkeys(counts, 0.0)
+    for (name, qubits), count in counts.items():
+        if target is not None and (properties := target[name].get(qubits)) is not None:
+            success *= (1 - (properties.error or 0.0)) ** count
+            durations[name, qubits] = properties.duration or 0.0
+    busy_until = {qubit: 0.0 for _, qubits in counts for qubit in qubits}
+    for name, qubits in operations:
+        end = max(map(busy_until.__getitem__, qubits)) + durations[name, qubits]
+        for qubit in qubits:
+            busy_until[qubit] = end
+    two_qubit_gates = sum(count for (_, qubits), count in counts.items() if len(qubits) == 2)
     duration = max(busy_until.values(), default=0.0)
     return CircuitCost(len(busy_until), two_qubit_gates, circuit.depth(), success, duration)
 
@@ -121,7 +125,7 @@ def _operations(circuit: QuantumCircuit) -> Iterable[tuple[str, tuple[int, ...]]
     index = {qubit: position for position, qubit in enumerate(circuit.qubits)}
     for instruction in circuit.data:
         if instruction.name != "barrier":
-            yield instruction.name, tuple(index[qubit] for qubit in instruction.qubits)
+            yield instruction.name, tuple(map(index.__getitem__, instruction.qubits))
 
 
 def _without_phase(circuit: QuantumCircuit) -> QuantumCircuit:
