@@ -13,11 +13,13 @@ from qnfl_qiskit.circuits.compiling import binding_rows
 from qnfl_qiskit.circuits.overlap import Estimate, estimate_loss, shot_fidelities
 from qnfl_qiskit.circuits.samples import SamplePair, floor_pair, loss_circuit, sample_pairs
 from qnfl_qiskit.circuits.synthesis import qubits_for
+from qnfl_qiskit.data.images import known_images
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.cpu import unitary_of
 from qnfl_qiskit.engine.lowering import LoweredCircuit
 from qnfl_qiskit.support.folders import fingerprint
 from qnfl_qiskit.support.limits import require_memory
+from qnfl_qiskit.training.conditioned import fit_columns
 from qnfl_qiskit.training.shifts import shift_gradient, shift_rows
 
 ESTIMATE_SHOTS = 4096
@@ -25,6 +27,8 @@ NOISE_REMARK = (
     "The measurement cannot tell a perfect circuit from pure noise. Use more shots, or shorter "
     "circuits: a device's ansatz (--for-device), fewer qubits, or overlap compute-uncompute."
 )
+
+_PERFECT = 1e-4
 
 
 @dataclass(frozen=True)
@@ -137,12 +141,26 @@ class ShotLoss:
         return Measurement(loss, floor, 1 - float(chance))
 
     def _floor_circuits(self, parameters: np.ndarray) -> list[QuantumCircuit]:
+        """The same circuits, but with the ansatz's own outputs expected, so their loss is 0."""
+
         def build() -> list[QuantumCircuit]:
             unitary = unitary_of(self.ansatz, parameters)
             pairs = [floor_pair(pair, unitary) for pair in self.pairs]
+            # Where the true outputs have shorter circuits, as a user's target gives them, these
+            # would overstate the noise. The true circuits at angles that solve them do not.
+            if _cnots(pairs) != _cnots(self.pairs):
+                perfect = self._perfect_angles(parameters)
+                if perfect is not None:
+                    return self._build(self.pairs, self.ansatz.circuit.assign_parameters(perfect))
             return self._build(pairs, self.ansatz.circuit)
 
         return self.runner.compiled(f"floor-{fingerprint(parameters)}", build)
+
+    def _perfect_angles(self, start: np.ndarray) -> np.ndarray | None:
+        data, geometry = self.data, self.data.geometry
+        images, groups = known_images(data), geometry.cluster_dimensions
+        angles, _ = fit_columns(self.ansatz, geometry.basis, images, start, _PERFECT / 10, groups)
+        return angles if data.loss_of(unitary_of(self.ansatz, angles)) <= _PERFECT else None
 
     def _build(self, pairs: Sequence[SamplePair], ansatz: QuantumCircuit) -> list[QuantumCircuit]:
         return [loss_circuit(pair, ansatz, self.overlap) for pair in pairs]
@@ -163,6 +181,10 @@ def _fidelities(
         shot_fidelities(shots, overlap, circuit.num_clbits // 2)
         for circuit, shots in zip(circuits, outcomes, strict=True)
     ]
+
+
+def _cnots(pairs: Sequence[SamplePair]) -> list[int]:
+    return [pair.output_circuit.num_nonlocal_gates() for pair in pairs]
 
 
 def _bound(

@@ -74,7 +74,6 @@ def train_on_shots(
         with suppress(Stop):
             monitor.record(trail.angles, measured.loss.value)
     fit_error = likelihood.fit_error if likelihood and reason == schedule.ending else None
-    remarks = _remarks(measured, fit_error, reason, runner.shots)
     return Outcome(
         parameters=trail.angles,
         loss=measured.loss.value,
@@ -82,7 +81,7 @@ def train_on_shots(
         noise_floor=measured.floor.value,
         noise_floor_stderr=measured.floor.stderr,
         fit_error=fit_error,
-        converged=not remarks,
+        converged=measured.at_floor,
         stop_reason=reason,
         history=monitor.history,
         evaluations=monitor.evaluations + 1,
@@ -90,26 +89,25 @@ def train_on_shots(
         jobs=runner.jobs,
         qpu_seconds=runner.qpu_seconds,
         overlap=loss.overlap,
-        remarks=remarks,
+        remarks=_remarks(measured, fit_error, reason, runner.shots),
     )
 
 
 def _remarks(
     measured: Measurement, fit_error: float | None, reason: StopReason, shots: int
 ) -> list[str]:
-    """Say why the run has not converged; nothing if it has."""
-    causes = []
-    if fit_error is not None and fit_error > TRUSTED_FIT_ERROR:
-        causes.append(
-            f"{shots:,} shots were too few to trust the fit. Shot noise leaves an infidelity of "
-            f"about {fit_error:.2f} or more on the inputs' span, which falls as 1 / budget: raise "
-            "the budget, or use inputs that cover their span more evenly."
-        )
+    remarks = []
     if not measured.resolves:
-        causes.append(NOISE_REMARK)
-    elif not measured.at_floor and not causes:
-        causes.append(
-            "The loss lies more than two standard errors above the noise floor. "
+        remarks.append(f"Not converged. {NOISE_REMARK}")
+    elif not measured.at_floor:
+        remarks.append(
+            "Not converged: the loss lies more than two standard errors above the noise floor. "
             + _REMEDIES[reason]
         )
-    return ["Not converged. " + " ".join(causes)] if causes else []
+    if fit_error is not None and fit_error > TRUSTED_FIT_ERROR:
+        remarks.append(
+            f"{shots:,} shots were too few to trust the fit: they leave an infidelity of about "
+            f"{fit_error:.2f} on the inputs' span, even where the loss is small. It falls as "
+            "1 / budget. Raise the budget, or use inputs that cover their span more evenly."
+        )
+    return remarks

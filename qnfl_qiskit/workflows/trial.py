@@ -81,9 +81,7 @@ def run_trial(
     if out is None and choices["backend"].kind == "hardware":
         # The folder holds the seed, so without one it is named from the data of seed 0.
         out = choose_setup(draw_data(settings, seed or 0), **choices).default_folder(seed)
-    if seed is None and out is not None and (folder := find_folder(out)) is not None:
-        seed = folder.seed
-    seed = resolve_seed(seed)
+    seed = seed_for(out, seed)
     return train(
         draw_data(settings, seed),
         seed=seed,
@@ -94,6 +92,13 @@ def run_trial(
         check_on_aer=True,
         **choices,
     )
+
+
+def seed_for(out: Path | None, seed: int | None) -> int:
+    """Return the seed that was given, else the folder's, else a fresh one."""
+    if seed is None and out is not None and (folder := find_folder(out)) is not None:
+        return folder.seed
+    return resolve_seed(seed)
 
 
 def _refuse_generator_options(settings: DataSettings) -> None:
