@@ -13,7 +13,7 @@ from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.limits import require_memory
 from qnfl_qiskit.support.seeds import Seed, stream
 
-MAX_NOISY_QUBITS = 20
+MAX_NOISY_QUBITS = 17
 MAX_NOISY_GATES = 50_000
 # Multiplications in one job: about ten minutes on one core.
 MAX_NOISY_WORK = 5e12

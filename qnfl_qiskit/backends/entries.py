@@ -26,6 +26,11 @@ class AerEntry(_Entry):
     type: Literal["aer_statevector", "aer_shots"]
     options: dict[str, Any] = {}
 
+    @field_validator("options")
+    @classmethod
+    def _drop_empty(cls, options: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in options.items() if value is not None}
+
 
 class FakeEntry(_Entry):
     type: Literal["fake"]
@@ -43,22 +48,30 @@ class IbmEntry(_Entry):
     account: str | None = None
     instance: str | None = None
     mode: Literal["job", "batch"] = "job"
-    max_qpu_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)] | None = None
+    max_qpu_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     dynamical_decoupling: Literal[False, "XX", "XpXm", "XY4"] = False
     twirl_gates: bool = False
     twirl_measurements: bool = False
 
     @field_validator("mode", mode="before")
     @classmethod
-    def _refuse_sessions(cls, mode: object) -> object:
-        if mode == "session":
+    def _check_mode(cls, mode: object) -> str:
+        if str(mode).lower() == "session":
             raise ValueError("A session is billed by wall time, which no cap can bound. Use batch")
-        return mode
+        return check_choice("mode", mode, ("job", "batch"))
+
+    @field_validator("max_qpu_seconds", mode="before")
+    @classmethod
+    def _refuse_yes(cls, seconds: object) -> object:
+        if isinstance(seconds, bool):
+            raise ValueError("It should be a number of seconds")
+        return seconds
 
     @field_validator("dynamical_decoupling", mode="before")
     @classmethod
-    def _default_sequence(cls, sequence: object) -> object:
-        return "XX" if sequence is True else sequence
+    def _check_sequence(cls, sequence: object) -> object:
+        spelled = check_choice("sequence", str(sequence), ("false", "true", "XX", "XpXm", "XY4"))
+        return {"false": False, "true": "XX"}.get(spelled, spelled)
 
 
 Entry = AerEntry | FakeEntry | IbmEntry

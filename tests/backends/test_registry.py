@@ -81,6 +81,14 @@ def test_a_mistyped_entry_is_named_with_its_key(file, lines, message):
         resolve_backend("mine")
 
 
+def test_values_may_be_quoted_left_empty_or_in_another_case(file):
+    lines = ["type: IBM", "mode: Batch", "max_qpu_seconds: '9'", "dynamical_decoupling: xy4"]
+    file.write_text("\n  ".join(["mine:", *lines, "device:"]))
+    entry = resolve_backend("mine").ibm
+    assert (entry.mode, entry.max_qpu_seconds) == ("batch", 9)
+    assert (entry.dynamical_decoupling, entry.device) == ("XY4", None)
+
+
 def test_a_simulators_name_cannot_be_turned_into_hardware(file):
     file.write_text("fake_fez:\n  type: ibm\n")
     with pytest.raises(InputError, match="built in as another kind"):
