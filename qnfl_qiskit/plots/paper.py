@@ -1,0 +1,203 @@
+"""Figures 1 and 3 to 6 of Mandl et al., and one that explains the outliers of its Figure 3."""
+
+from collections.abc import Sequence
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from qnfl_qiskit import theory
+from qnfl_qiskit.plots.figure import GREY, new_figure
+from qnfl_qiskit.plots.runs import PHASES_PANEL, SMALLEST_LOSS, plot_phases
+from qnfl_qiskit.plots.studies import AXIS_LABELS, EXPECTED_STYLE, column, draw_means, series_style
+from qnfl_qiskit.support.display import counted
+from qnfl_qiskit.support.grid import Row, group_by
+
+if TYPE_CHECKING:
+    from qnfl_qiskit.training.result import TrainingResult
+
+_RING: dict[str, Any] = {"marker": "o", "ms": 12, "mfc": "none", "color": GREY, "ls": "none"}
+_LEGEND: dict[str, Any] = {"frameon": False, "fontsize": "small"}
+
+
+def phases_figure(low: "TrainingResult", high: "TrainingResult") -> Figure:
+    figure = new_figure(1, 2, PHASES_PANEL)
+    for result, ax in zip((low, high), figure.axes, strict=True):
+        plot_phases(result, ax)
+    figure.suptitle(
+        r"$\langle\psi_j|(U^\dagger V \otimes I)|\psi_j\rangle$ of four orthogonal inputs, "
+        "at the lowest and the highest risk",
+        fontsize="medium",
+    )
+    return figure
+
+
+def paper_figures(summary: Sequence[Row]) -> dict[str, Figure]:
+    """Return the figures for which the summary has points, by their file names."""
+
+    def rows_of(structure: str) -> list[Row]:
+        rows = [row for row in summary if row["structure"] == structure]
+        return sorted(rows, key=itemgetter("samples"))
+
+    varying, orthogonal, dependent = map(rows_of, ("varying-rank", "orthogonal", "dependent"))
+    protocol = [row for row in varying if row["optimizer"] == "adam"]
+    ours = [row for row in varying if row["optimizer"] != "adam"]
+    figures = {
+        "figure3": varying and _varying_rank(ours or protocol),
+        "figure4": protocol and _final_loss(protocol),
+        "figure5": orthogonal and _structured(orthogonal, "orthogonal inputs", equation=41),
+        "figure6": dependent and _structured(dependent, "linearly dependent inputs", equation=48),
+        "outliers": protocol and _outliers(protocol, ours),
+    }
+    return {name: figure for name, figure in figures.items() if isinstance(figure, Figure)}
+
+
+def _varying_rank(rows: Sequence[Row]) -> Figure:
+    figure, ax, below = _risk_axes(rows, "varying Schmidt rank")
+    d = _dimension(rows)
+    sizes = np.arange(1, d + 1)
+    handles = []
+    for number, series in enumerate(_by_rank(rows)):
+        rank, style = series[0]["rank"], series_style(number)
+        bounds = [theory.general_bound(d, [rank] * size) for size in sizes]
+        ax.plot(sizes, bounds, color=style["color"], linewidth=1.1)
+        handles.append(_draw_points(ax, below, series, _rank_label(series), style))
+    handles += [Line2D([], [], color=GREY, linewidth=1.1, label="bound, Eq. 38"), _expected()]
+    ax.legend(handles=handles, loc="lower left", bbox_to_anchor=(0, 0.07), **_LEGEND)
+    return figure
+
+
+def _structured(rows: Sequence[Row], title: str, equation: int) -> Figure:
+    figure, ax, below = _risk_axes(rows, f"{title}, $r = d/t$")
+    d, style, sizes = _dimension(rows), series_style(0), column(rows, "samples")
+    general = [theory.general_bound(d, [row["rank"]] * row["samples"]) for row in rows]
+    handles = [
+        _draw_points(ax, below, rows, "measured", style),
+        *ax.plot(
+            sizes,
+            column(rows, "bound"),
+            color=style["color"],
+            lw=1.1,
+            label=f"bound, Eq. {equation}",
+        ),
+        *ax.plot(sizes, general, "--", color=GREY, lw=1.1, label="general bound, Eq. 11"),
+        _expected(),
+    ]
+    ax.legend(handles=handles, loc="center right", **_LEGEND)
+    return figure
+
+
+def _risk_axes(rows: Sequence[Row], title: str) -> tuple[Figure, Axes, Axes]:
+    """Most intervals are narrower than a marker, so a strip below shows the distances."""
+    figure = new_figure(2, 1, panel=(5.2, 2.25))
+    ax, below = figure.axes
+    ax.get_gridspec().set_height_ratios([3.4, 1])  # type: ignore[union-attr]
+    ax.sharex(below)
+    _samples_axis(below, rows)
+    ax.tick_params(labelbottom=False)
+    ax.set(ylabel="mean risk, with 95% interval", ylim=(-0.04, 1.04))
+    ax.set_title(f"{title[0].upper()}{title[1:]}\n{_method(rows)}", fontsize="medium")
+    below.axhspan(-1.96, 1.96, color="0.9", linewidth=0, zorder=0)
+    below.axhline(0, color=GREY, linewidth=0.6)
+    reach = max(4.0, 1.2 * np.abs(np.nan_to_num(column(rows, "distance"))).max())
+    below.set(ylabel="distance in\nstandard errors", ylim=(-reach, reach))
+    below.yaxis.label.set_fontsize("small")
+    below.grid(False)
+    return figure, ax, below
+
+
+def _draw_points(
+    ax: Axes, below: Axes, rows: Sequence[Row], label: str, style: dict[str, Any]
+) -> Any:
+    sizes = column(rows, "samples")
+    ax.plot(sizes, column(rows, "expected_risk"), color="black", **EXPECTED_STYLE | {"zorder": 2.5})
+    below.plot(sizes, column(rows, "distance"), linestyle="none", markersize=3.5, **style)
+    return draw_means(ax, sizes, rows, label=label, linestyle="none", **style)
+
+
+def _final_loss(rows: Sequence[Row]) -> Figure:
+    figure = new_figure(panel=(5.2, 3.9))
+    (ax,) = figure.axes
+    for number, series in enumerate(_by_rank(rows)):
+        low, mean, high = (_positive(series, name) for name in ("loss_min", "loss", "loss_max"))
+        spread = np.abs([mean - low, high - mean])
+        sizes, style = column(series, "samples"), series_style(number)
+        ax.errorbar(sizes, mean, spread, fmt="none", color=style["color"], lw=0.6, alpha=0.6)
+    _curves(ax, rows, "loss")
+    ax.set_ylabel("final loss: mean and range")
+    ax.set_title(f"The authors' protocol\n{_method(rows)}", fontsize="medium")
+    figure.legend(loc="outside lower center", ncols=5, columnspacing=1.2, **_LEGEND)
+    return figure
+
+
+def _outliers(protocol: Sequence[Row], ours: Sequence[Row]) -> Figure:
+    runs = [rows for rows in (protocol, ours) if rows]
+    figure = new_figure(1, len(runs) + 1, panel=(3.5, 3.6))
+    *risk_axes, last = figure.axes
+    risk_axes[-1].sharey(risk_axes[0])
+    for rows, ax in zip(runs, risk_axes, strict=True):
+        _curves(ax, rows, "risk")
+        name = "the authors' protocol" if rows is protocol else rows[0]["optimizer"]
+        ax.set_title(f"{name} on exact\n{_trials_a_point(rows)}", fontsize="medium")
+        ax.set_ylabel("mean risk")
+    _curves(last, runs[-1], "condition_number")
+    last.set_ylabel("median condition number")
+    last.set_title(f"the data of both\n{rows[0]['qubits']} qubits", fontsize="medium")
+    handles = last.get_legend_handles_labels()[0]
+    figure.legend(handles=handles, loc="outside lower center", ncols=5, **_LEGEND)
+    return figure
+
+
+def _curves(ax: Axes, rows: Sequence[Row], name: str) -> None:
+    """Draw a column against t for each rank, and ring the points where the data just span all."""
+    for number, series in enumerate(_by_rank(rows)):
+        sizes, label = column(series, "samples"), _rank_label(series)
+        ax.plot(sizes, _positive(series, name), lw=1.1, ms=4.5, label=label, **series_style(number))
+    critical = [row for row in rows if row["rank"] * row["samples"] == _dimension(rows)]
+    ax.plot(
+        column(critical, "samples"), _positive(critical, name), label=r"$\bar{r}t = d$", **_RING
+    )
+    ax.set_yscale("log")
+    _samples_axis(ax, rows)
+
+
+def _samples_axis(ax: Axes, rows: Sequence[Row]) -> None:
+    sizes = [2**power for power in range(rows[0]["qubits"] + 1)]
+    ax.set_xscale("log", base=2)
+    ax.set_xticks(sizes, map(str, sizes))
+    ax.set_xlabel(AXIS_LABELS["samples"])
+
+
+def _method(rows: Sequence[Row]) -> str:
+    first = rows[0]
+    return f"{first['qubits']} qubits, {first['optimizer']} on exact, {_trials_a_point(rows)}"
+
+
+def _trials_a_point(rows: Sequence[Row]) -> str:
+    fewest, most = min(row["trials"] for row in rows), max(row["trials"] for row in rows)
+    unconverged = sum(row["unconverged"] for row in rows)
+    count = f"{f'{fewest:,} to ' if fewest < most else ''}{counted(most, 'trial')} a point"
+    return f"{count}, {unconverged:,} unconverged" if unconverged else count
+
+
+def _by_rank(rows: Sequence[Row]) -> list[list[Row]]:
+    return group_by(sorted(rows, key=itemgetter("rank", "samples")), ["rank"])
+
+
+def _rank_label(series: Sequence[Row]) -> str:
+    return rf"$\bar{{r}} = {series[0]['rank']}$"
+
+
+def _expected() -> Line2D:
+    return Line2D([], [], color="black", label="expected risk", **EXPECTED_STYLE)
+
+
+def _positive(rows: Sequence[Row], name: str) -> np.ndarray:
+    return np.maximum(column(rows, name), SMALLEST_LOSS)
+
+
+def _dimension(rows: Sequence[Row]) -> int:
+    return 2 ** rows[0]["qubits"]
