@@ -151,7 +151,7 @@ def _light_cone(flat: QuantumCircuit) -> QuantumCircuit:
 
 def _shape(flat: QuantumCircuit) -> Shape:
     operations = list(_operations(flat))
-    cnots = tuple(qubits for name, qubits in operations if name == "cx")
+    cnots = tuple((qubits[0], qubits[1]) for name, qubits in operations if name == "cx")
     measured = tuple(qubits[0] for name, qubits in operations if name == "measure")
     return Shape(flat.num_qubits, cnots, measured)
 

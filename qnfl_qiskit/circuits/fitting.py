@@ -18,6 +18,7 @@ _MAX_NUMBERS = 250
 # Starts times numbers: many starts where they are cheap, so that no small fit needs a CNOT more.
 _EFFORT = 300
 _MAX_STEPS = 120
+_SMALL_FIT_EVALUATIONS = 12_000
 _DIFFERENCE = 1e-7
 
 
@@ -81,7 +82,7 @@ def _fit(engine: Engine, columns: np.ndarray, angles: np.ndarray) -> np.ndarray 
     identity = np.eye(len(angles))
     (residual,) = residuals(angles[None])
     errors, damping = [residual @ residual], 0.1
-    for _ in range(_MAX_STEPS):
+    for _ in range(max(_MAX_STEPS, _SMALL_FIT_EVALUATIONS // len(angles))):
         if errors[-1] <= (TOLERANCE / 100) ** 2:
             return angles
         if len(errors) > 10 and errors[-1] > 0.8 * errors[-10]:

@@ -75,9 +75,10 @@ class Device:
         readout = {qubit: max(_errors(target, (qubit,)), default=0.0) for qubit in qubits}
         couplings: dict[Edge, float] = {}
         for edge in coupling_map.get_edges():
-            error = min(_errors(target, edge), default=0.0)
+            # A route may use either direction, so the worse one counts.
+            error = max(_errors(target, edge) + _errors(target, edge[::-1]), default=0.0)
             if max(error, readout[edge[0]], readout[edge[1]]) <= max_error:
-                couplings[edge] = couplings[edge[::-1]] = min(error, couplings.get(edge, 1.0))
+                couplings[edge] = couplings[edge[::-1]] = error
         graph = rustworkx.PyGraph()
         graph.add_nodes_from(readout)
         graph.add_edges_from_no_data(list(couplings))

@@ -1,6 +1,6 @@
 """The loss as a qiskit-machine-learning network, for its connectors and trainers."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from qiskit_machine_learning.neural_networks import NeuralNetwork
@@ -23,12 +23,10 @@ class LossNetwork(NeuralNetwork):
         super().__init__(num_inputs=0, num_weights=num_parameters, sparse=False, output_shape=1)
         self._loss = loss
 
-    def _forward(self, input_data: np.ndarray | None, weights: np.ndarray) -> np.ndarray:
+    def _forward(self, input_data: np.ndarray | None, weights: Any) -> np.ndarray:
         return np.full((_batch_size(input_data), 1), self._loss(weights))
 
-    def _backward(
-        self, input_data: np.ndarray | None, weights: np.ndarray
-    ) -> tuple[None, np.ndarray]:
+    def _backward(self, input_data: np.ndarray | None, weights: Any) -> tuple[None, np.ndarray]:
         _, gradient = self._loss.value_and_gradient(weights)
         return None, np.tile(gradient, (_batch_size(input_data), 1, 1))
 

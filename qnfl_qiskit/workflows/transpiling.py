@@ -9,7 +9,7 @@ from qiskit import QuantumCircuit, qpy
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.runner import Runner
-from qnfl_qiskit.backends.spending import estimate_seconds
+from qnfl_qiskit.backends.spending import PURE_NOISE, estimate_seconds
 from qnfl_qiskit.circuits.compiling import CircuitCost, circuit_cost
 from qnfl_qiskit.circuits.qasm import to_qasm3
 from qnfl_qiskit.circuits.samples import sample_pairs
@@ -32,7 +32,6 @@ MAX_GATES = 300_000
 
 _MAX_DRAWN_GATES = 1500
 _LISTED_CIRCUITS = 12
-_PURE_NOISE = 0.05
 _MOSTLY_NOISE = 0.5
 
 
@@ -69,7 +68,7 @@ class Transpilation(Summary):
         return sum(circuit.success for circuit in self.circuits) / len(self.circuits)
 
     def as_dict(self) -> dict[str, Any]:
-        verdict = {"success": self.success, "returns_noise": self.success < _PURE_NOISE}
+        verdict = {"success": self.success, "returns_noise": self.success < PURE_NOISE}
         return {**asdict(self), **verdict, "folder": str(self.folder)}
 
     def _title(self) -> str:
@@ -89,7 +88,7 @@ class Transpilation(Summary):
             "." if self.overlap == "compute-uncompute" else ", or --overlap compute-uncompute."
         )
         notes = []
-        if self.success < _PURE_NOISE:
+        if self.success < PURE_NOISE:
             notes.append(f"These circuits are too deep: the device would return noise. {remedy}")
         elif self.success < _MOSTLY_NOISE:
             notes.append(f"Most shots will meet an error, so expect a high noise floor. {remedy}")

@@ -119,8 +119,7 @@ def test_samples_and_their_floors_share_good_qubits(fez):
 
 def test_broken_and_poor_parts_are_avoided():
     device = line_device(10)
-    for edge in [(2, 3), (3, 2)]:
-        device.update_instruction_properties("cx", edge, InstructionProperties(error=1.0))
+    device.update_instruction_properties("cx", (3, 2), InstructionProperties(error=1.0))
     for qubit in (3, 7):
         device.update_instruction_properties("measure", (qubit,), InstructionProperties(error=0.2))
     data = qnfl.random_training_set(random_unitary(4, seed=1), 1, rank=2, seed=1)
