@@ -20,10 +20,11 @@ from qnfl_qiskit.backends.spending import (
     DEFAULT_MAX_QPU_SECONDS,
     Confirm,
     Declined,
+    PartOfPlan,
     Plan,
     estimate_seconds,
 )
-from qnfl_qiskit.circuits.compiling import check_fits_device
+from qnfl_qiskit.circuits.compiling import check_fits_device, circuit_cost
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, RunError, check_nonnegative
 from qnfl_qiskit.support.progress import say
@@ -202,12 +203,17 @@ class HardwareRunner(Runner):
     def _time_limit(self, description: dict, estimate: float) -> int:
         left = math.floor(self._cap - self._journal.committed_seconds)
         failed_before = any(r.failure and r.request == description for r in self._journal.records)
-        wanted = left if failed_before else math.ceil(_LIMIT_FACTOR * estimate + _LIMIT_MARGIN)
+        wanted = (
+            left
+            if failed_before
+            else math.ceil(_LIMIT_FACTOR * estimate + _LIMIT_MARGIN + self._overrun())
+        )
         return min(wanted, left, _LONGEST_JOB_SECONDS)
 
     def _approve(self, circuits: Sequence[QuantumCircuit], jobs: int, shots: int) -> None:
         plan = self._plan_of(circuits, jobs, shots)
-        say(repr(plan))
+        if not isinstance(self._confirm, PartOfPlan):
+            say(repr(plan))
         self._check_cost(plan)
         if self._confirm is not None and not self._confirm(plan):
             raise Declined("The plan was not confirmed, so nothing was sent.")
@@ -224,10 +230,11 @@ class HardwareRunner(Runner):
             device.plan,
             jobs,
             shots,
-            self._estimate(circuits, jobs, shots),
+            self._estimate(circuits, jobs, shots) + jobs * self._overrun(),
             self._journal.committed_seconds,
             self._cap,
             str(self._folder),
+            min(circuit_cost(circuit, self.target).success for circuit in circuits),
         )
 
     def _check_cost(self, plan: Plan) -> None:
@@ -253,6 +260,18 @@ class HardwareRunner(Runner):
         return estimate_seconds(
             circuits, self.target, jobs=jobs, shots=shots, repetition_delay=self.repetition_delay
         )
+
+    def _overrun(self) -> float:
+        """Return how far finished jobs were charged above their estimates, on average.
+
+        Expecting the same again keeps a job from being sent with a limit that it cannot meet.
+        """
+        overruns = [
+            charge - record.estimate
+            for record in self._journal.records
+            if record.failure is None and (charge := record.charges.get(str(record.job_id)))
+        ]
+        return max(0.0, sum(overruns) / len(overruns)) if overruns else 0.0
 
     def _known_device(self) -> Device:
         return self._device or self._connect()

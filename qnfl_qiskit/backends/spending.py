@@ -16,6 +16,8 @@ from qnfl_qiskit.support.errors import InputError
 
 DEFAULT_MAX_QPU_SECONDS = 60.0
 SECONDS_PER_JOB = 2.0
+# Circuits that run without an error less often than this return noise.
+PURE_NOISE = 0.05
 
 
 class Declined(InputError):
@@ -35,6 +37,8 @@ class Plan(Summary):
     spent_seconds: float
     max_qpu_seconds: float
     folder: str
+    success: float | None = None
+    """The worst circuit's chance of running without an error."""
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -55,8 +59,26 @@ class Plan(Summary):
             ("folder", self.folder),
         ]
 
+    def _notes(self) -> Sequence[str]:
+        if self.success is None or self.success >= PURE_NOISE:
+            return ()
+        return [
+            f"These circuits are too deep: {self.success:.1%} of the shots would run without an "
+            "error, so the device would return noise. `qnfl transpile` shows their sizes."
+        ]
+
 
 Confirm = Callable[[Plan], bool]
+
+
+@dataclass(frozen=True)
+class PartOfPlan:
+    """A `confirm` for a run within a larger plan, such as a study's, which is shown instead."""
+
+    answer: Confirm
+
+    def __call__(self, plan: Plan) -> bool:
+        return self.answer(plan)
 
 
 def estimate_seconds(

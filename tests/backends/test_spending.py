@@ -7,6 +7,7 @@ from qnfl_qiskit.backends.devices import fake_device
 from qnfl_qiskit.backends.registry import resolve_backend
 from qnfl_qiskit.backends.spending import Declined, estimate_seconds, spent_seconds
 from qnfl_qiskit.support.errors import RunError
+from tests.backends.circuits import probe
 from tests.backends.paid import one_job, three_jobs
 
 
@@ -23,6 +24,17 @@ def test_the_estimate_follows_ibms_rule():
 
 def test_a_device_model_knows_its_own_pause_between_shots():
     assert resolve_backend("fake_miami").open().repetition_delay == pytest.approx(4e-3)
+
+
+def test_the_plan_says_when_the_device_would_return_noise(ibm, tmp_path, capsys):
+    deep, deep_layer = probe(), QuantumCircuit(3)
+    deep_layer.cx([0, 1], [1, 2])
+    for _ in range(400):
+        deep.compose(deep_layer, front=True, inplace=True)
+    runner = resolve_backend("ibm").open(folder=tmp_path)
+    for key, circuit in {"short": probe(), "deep": deep}.items():
+        runner.plan(runner.compiled(key, lambda circuit=circuit: [circuit]), jobs=1, shots=100)
+        assert ("too deep" in capsys.readouterr().err) == (key == "deep")
 
 
 def test_the_plan_is_shown_and_confirmed_once_before_the_first_job(ibm, tmp_path, capsys):
@@ -64,9 +76,9 @@ def test_a_cap_must_be_a_finite_number(tmp_path, cap):
 def test_true_charges_count_across_resumes_and_shrink_the_time_limits(ibm, tmp_path):
     ibm.seconds_per_job = 9
     for _ in range(2):
-        with pytest.raises(ValueError, match=r"with 18.0 s spent.* 21 or more.*kept"):
-            three_jobs(tmp_path, max_qpu_seconds=20)
-    assert [job.request["cost"] for job in ibm.jobs] == [19, 11]
+        with pytest.raises(ValueError, match=r"with 18.0 s spent.* 27 or more.*kept"):
+            three_jobs(tmp_path, max_qpu_seconds=22)
+    assert [job.request["cost"] for job in ibm.jobs] == [19, 13]
     plans = []
     three_jobs(tmp_path, max_qpu_seconds=30, confirm=lambda plan: not plans.append(plan))
     assert [(plan.jobs, plan.shots, plan.spent_seconds) for plan in plans] == [(1, 200, 18)]
