@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from qnfl_qiskit.training.result import TrainingResult
 
 _RING: dict[str, Any] = {"marker": "o", "ms": 12, "mfc": "none", "color": GREY, "ls": "none"}
+_FLOORS = {"risk": 1e-8}
 _LEGEND: dict[str, Any] = {"frameon": False, "fontsize": "small"}
 
 
@@ -58,12 +59,12 @@ def paper_figures(summary: Sequence[Row]) -> dict[str, Figure]:
 def _varying_rank(rows: Sequence[Row]) -> Figure:
     figure, ax, below = _risk_axes(rows, "varying Schmidt rank")
     d = _dimension(rows)
-    sizes = np.arange(1, d + 1)
     handles = []
     for number, series in enumerate(_by_rank(rows)):
         rank, style = series[0]["rank"], series_style(number)
-        bounds = [theory.general_bound(d, [rank] * size) for size in sizes]
-        ax.plot(sizes, bounds, color=style["color"], linewidth=1.1)
+        sums = [*range(rank, d + 1), rank * d]  # the bound depends on the sum of the ranks alone
+        bounds = [theory.general_bound(d, [min(each, d)]) for each in sums]
+        ax.plot(np.divide(sums, rank), bounds, color=style["color"], linewidth=1.1)
         handles.append(_draw_points(ax, below, series, _rank_label(series), style))
     handles += [Line2D([], [], color=GREY, linewidth=1.1, label="bound, Eq. 38"), _expected()]
     ax.legend(handles=handles, loc="lower left", bbox_to_anchor=(0, 0.07), **_LEGEND)
@@ -113,7 +114,7 @@ def _draw_points(
     ax: Axes, below: Axes, rows: Sequence[Row], label: str, style: dict[str, Any]
 ) -> Any:
     sizes = column(rows, "samples")
-    ax.plot(sizes, column(rows, "expected_risk"), color="black", **EXPECTED_STYLE | {"zorder": 2.5})
+    ax.plot(sizes, column(rows, "expected_risk"), color="black", **EXPECTED_STYLE)
     below.plot(sizes, column(rows, "distance"), linestyle="none", markersize=3.5, **style)
     return draw_means(ax, sizes, rows, label=label, linestyle="none", **style)
 
@@ -127,8 +128,9 @@ def _final_loss(rows: Sequence[Row]) -> Figure:
         sizes, style = column(series, "samples"), series_style(number)
         ax.errorbar(sizes, mean, spread, fmt="none", color=style["color"], lw=0.6, alpha=0.6)
     _curves(ax, rows, "loss")
-    ax.set_ylabel("final loss: mean and range")
+    ax.set_ylabel("final loss: mean and range, cut off at $10^{-16}$")
     ax.set_title(f"The authors' protocol\n{_method(rows)}", fontsize="medium")
+    ax.yaxis.label.set_fontsize("small")
     figure.legend(loc="outside lower center", ncols=5, columnspacing=1.2, **_LEGEND)
     return figure
 
@@ -140,12 +142,12 @@ def _outliers(protocol: Sequence[Row], ours: Sequence[Row]) -> Figure:
     risk_axes[-1].sharey(risk_axes[0])
     for rows, ax in zip(runs, risk_axes, strict=True):
         _curves(ax, rows, "risk")
-        name = "the authors' protocol" if rows is protocol else rows[0]["optimizer"]
+        name = "adam (the authors' protocol)" if rows is protocol else rows[0]["optimizer"]
         ax.set_title(f"{name} on exact\n{_trials_a_point(rows)}", fontsize="medium")
-        ax.set_ylabel("mean risk")
+        ax.set_ylabel("mean risk, cut off at $10^{-8}$")
     _curves(last, runs[-1], "condition_number")
     last.set_ylabel("median condition number")
-    last.set_title(f"the data of both\n{rows[0]['qubits']} qubits", fontsize="medium")
+    last.set_title(f"the training data\n{protocol[0]['qubits']} qubits", fontsize="medium")
     handles = last.get_legend_handles_labels()[0]
     figure.legend(handles=handles, loc="outside lower center", ncols=5, **_LEGEND)
     return figure
@@ -196,7 +198,7 @@ def _expected() -> Line2D:
 
 
 def _positive(rows: Sequence[Row], name: str) -> np.ndarray:
-    return np.maximum(column(rows, name), SMALLEST_LOSS)
+    return np.maximum(column(rows, name), _FLOORS.get(name, SMALLEST_LOSS))
 
 
 def _dimension(rows: Sequence[Row]) -> int:

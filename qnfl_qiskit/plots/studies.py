@@ -24,9 +24,10 @@ AXIS_LABELS = {
     "max_iterations": "most steps",
     "tol": "tolerance",
 }
-EXPECTED_STYLE: dict[str, Any] = {"marker": "_", "ms": 13, "mew": 1.1, "ls": "none", "zorder": 4}
+EXPECTED_STYLE: dict[str, Any] = {"marker": "x", "ms": 9, "mew": 0.7, "ls": "none", "zorder": 2.5}
 
-_MOST_SERIES = 6
+_NAMED_IN_TITLE = ("structure", "qubits", "backend", "optimizer")
+_MOST_SERIES = 5
 _MOST_PANELS = 12
 _MOST_TICKS = 12
 
@@ -45,23 +46,30 @@ def plot_risk(study: Any, x: str | None = None, ax: Axes | None = None) -> Axes:
     x = _axis_key(rows, x)
     keys = _series_keys(rows, x)
     places = _lay_out_axis(ax, rows, x)
+    # Where perfect training leaves no risk, what is left spans orders of magnitude.
+    is_residual = not column(rows, "expected_risk").any() and column(rows, "risk").all()
     handles = []
     for number, series in enumerate(group_by(rows, keys)):
         series = sorted(series, key=lambda row: places[row[x]])
         at = [places[row[x]] for row in series]
         style = series_style(number)
-        ax.plot(at, column(series, "bound"), color=style["color"], linewidth=1, alpha=0.8)
-        ax.plot(at, column(series, "expected_risk"), color=style["color"], **EXPECTED_STYLE)
+        if not is_residual:
+            ax.plot(at, column(series, "bound"), color=style["color"], linewidth=1, alpha=0.8)
+            ax.plot(at, column(series, "expected_risk"), color=style["color"], **EXPECTED_STYLE)
         label = plain(describe(series[0], keys)) or "mean risk"
         handles.append(draw_means(ax, at, series, label=label, linestyle=":", **style))
     haar_mean = " (Haar mean)" if rows[0]["target"] == "fixed" else ""
-    handles += [
-        Line2D([], [], color=GREY, linewidth=1, label=f"bound{haar_mean}"),
-        Line2D([], [], color=GREY, label=f"expected risk{haar_mean}", **EXPECTED_STYLE),
-    ]
+    if is_residual:
+        ax.set_yscale("log")
+        handles.append(Line2D([], [], ls="none", label=f"bound, expected risk{haar_mean}: 0"))
+    else:
+        handles += [
+            Line2D([], [], color=GREY, linewidth=1, label=f"bound{haar_mean}"),
+            Line2D([], [], color=GREY, label=f"expected risk{haar_mean}", **EXPECTED_STYLE),
+        ]
     ax.legend(handles=handles, frameon=False, fontsize="small")
     ax.set_ylabel("mean risk, with 95% interval")
-    shared = [key for key in ("structure", "qubits", "backend", "optimizer") if key != x]
+    shared = [key for key in _NAMED_IN_TITLE if key != x]
     title = describe(rows[0], [key for key in shared if key not in varying_keys(rows)])
     ax.set_title(plain(title), fontsize="medium")
     return ax
@@ -83,14 +91,15 @@ def risk_figure(rows: Sequence[Row], x: str | None = None) -> Figure:
     for ax in figure.axes[len(panels) :]:
         ax.remove()
     for ax, panel in zip(figure.axes, panels, strict=True):
-        if ax is not figure.axes[0]:
-            ax.sharey(figure.axes[0])
         plot_risk(panel, x, ax)
-        unnamed = [
-            key for key in split if key not in ("structure", "qubits", "backend", "optimizer")
-        ]
+        unnamed = [key for key in split if key not in _NAMED_IN_TITLE]
         title = filter(None, [ax.get_title(), describe(panel[0], unnamed)])
         ax.set_title(", ".join(title), fontsize="medium")
+    for scale in ("linear", "log"):
+        if alike := [ax for ax in figure.axes if ax.get_yscale() == scale]:
+            limits = np.array([ax.get_ylim() for ax in alike])
+            for ax in alike:
+                ax.set_ylim(limits.min(), limits.max())
     return figure
 
 

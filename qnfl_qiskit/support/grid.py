@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from qnfl_qiskit.support.display import counted
+
 Row = Mapping[str, Any]
 
 DATA_KEYS = ("structure", "qubits", "rank", "samples", "amplitudes")
@@ -36,7 +38,13 @@ def group_by(rows: Iterable[Row], keys: Sequence[str]) -> list[list[Row]]:
 
 
 def describe(row: Row, keys: Iterable[str]) -> str:
-    """Return, say, "orthogonal, rank 2, fake_fez". Names speak for themselves."""
-    named = ("structure", "backend", "optimizer", "overlap", "topology")
-    given = [key for key in keys if row[key] is not None]
-    return ", ".join(str(row[key]) if key in named else f"{key} {row[key]}" for key in given)
+    """Return, say, "orthogonal, 3 qubits, rank 2, fake_fez"."""
+    return ", ".join(_phrase(key, row[key]) for key in keys if row[key] is not None)
+
+
+def _phrase(key: str, value: Any) -> str:
+    if key in ("structure", "backend", "optimizer", "overlap", "topology"):
+        return value
+    if key in ("qubits", "samples", "layers", "shots"):
+        return counted(value, key[:-1])
+    return f"{key} {value:,}" if isinstance(value, int) else f"{key} {value}"

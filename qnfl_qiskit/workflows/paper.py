@@ -13,7 +13,8 @@ from qnfl_qiskit.support.seeds import Seed, resolve_seed
 from qnfl_qiskit.workflows.drawing import draw_study
 from qnfl_qiskit.workflows.study import MAX_TRIALS, read_study
 from qnfl_qiskit.workflows.study_result import (
-    DISTANCE_NOTE,
+    DISTANCE_READING,
+    READING,
     STATISTICS_HEADER,
     StudyResult,
     clock,
@@ -139,7 +140,12 @@ class Reproduction(StudyResult):
                 f"expected risk, the farthest at {farthest:.1f}."
             )
         converged = unconverged_note(points) or ["Every training converged."]
-        return [DISTANCE_NOTE, " ".join([verdict, *converged]), self._outliers(), self._closing()]
+        return [
+            f"{READING} {DISTANCE_READING}",
+            " ".join([verdict, *converged]),
+            self._outliers(),
+            self._closing(),
+        ]
 
     def _outliers(self) -> str:
         rows = self.protocol_points

@@ -29,6 +29,14 @@ from qnfl_qiskit.workflows.tables import (
 
 KIND = "study"
 STATISTICS_HEADER = ("trials", "unconverged", "risk", "expected", "bound", "distance")
+READING = (
+    "The risk is a mean ± its estimated standard error. The expected risk and the bound are means "
+    "over Haar-random targets, after perfect training."
+)
+DISTANCE_READING = (
+    "The distance from the expected risk is in that training's exact standard errors, and * marks "
+    f"a miss: past {MATCH_DISTANCE} of them, or a risk above {ZERO_RISK:g} where 0 is expected."
+)
 
 _ALWAYS_NAMED = ("rank", "samples", "backend", "optimizer")
 _IN_TITLE = ("structure", "qubits", "rank", "samples", "backend", "optimizer", "shots", "budget")
@@ -104,21 +112,23 @@ class StudyResult(Summary):
 
     def _rows(self) -> Sequence[Sequence[str]]:
         keys = telling_keys(self.summary, keep=_ALWAYS_NAMED)
-        rows = [
-            [*("-" if row[key] is None else str(row[key]) for key in keys), *statistics_cells(row)]
-            for row in self.summary
-        ]
-        return [[*keys, *STATISTICS_HEADER], *rows]
+        rows = [[*keys, *STATISTICS_HEADER]]
+        for row in self.summary:
+            cells = statistics_cells(row)
+            if row["total_shots"]:  # never trained perfectly, so every point would be a miss
+                cells[-1] = "-"
+            rows.append([*("-" if row[key] is None else str(row[key]) for key in keys), *cells])
+        return rows if self._has_distances() else [row[:-1] for row in rows]
+
+    def _has_distances(self) -> bool:
+        return any(row["matches"] is not None and not row["total_shots"] for row in self.summary)
 
     def _notes(self) -> Sequence[str]:
+        reading = READING
         if self.work.settings["target"]:
-            reading = (
-                "The risk is a mean ± its standard error. The expected risk and the bound are "
-                "means over Haar-random targets, so this one fixed target is not tested against "
-                "them."
-            )
-        else:
-            reading = DISTANCE_NOTE
+            reading += " This study's one fixed target is not tested against them."
+        elif self._has_distances():
+            reading += f" {DISTANCE_READING}"
         notes = [reading, *unconverged_note(self.summary)]
         if self.skipped:
             notes.append(f"{counted(len(self.skipped), 'grid point')} skipped: see skipped.csv.")
@@ -129,15 +139,8 @@ class StudyResult(Summary):
         figures = ", ".join(dict.fromkeys(path.stem for path in self.figures))
         return (
             f"{done if self.ran else 'No trial was missing'}, with seed {self.seed}. "
-            f"In {self.folder}: trials.csv, summary.csv, and as PNG and PDF {figures}."
+            f"Saved in {self.folder}: trials.csv, summary.csv and, as PNG and PDF, {figures}."
         )
-
-
-DISTANCE_NOTE = (
-    "The risk is a mean ± its standard error. Its distance from the expected risk of perfect "
-    f"training is in standard errors; * marks a miss, past {MATCH_DISTANCE} of them or, where 0 "
-    f"is expected, above a risk of {ZERO_RISK:g}."
-)
 
 
 def read_result(work: WorkFolder) -> StudyResult:
@@ -152,8 +155,12 @@ def statistics_cells(row: Row) -> list[str]:
     """Return the cells under `STATISTICS_HEADER`."""
     risk = format_number(row["risk"])
     if row["risk_stderr"] is not None and row["risk"] > ZERO_RISK:
-        digits = 4 if row["risk_stderr"] >= 1e-4 else 5
-        risk = f"{row['risk']:.{digits}f} ± {row['risk_stderr']:.{digits}f}"
+        stderr = (
+            f"{row['risk_stderr']:.4f}"
+            if row["risk_stderr"] >= 5e-5
+            else f"{row['risk_stderr']:.0e}"
+        )
+        risk = f"{row['risk']:.4f} ± {stderr}"
     theory = [format_number(row[name]) for name in ("expected_risk", "bound")]
     return [f"{row['trials']:,}", f"{row['unconverged']:,}", risk, *theory, distance_cell(row)]
 
