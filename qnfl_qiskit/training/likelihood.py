@@ -50,7 +50,8 @@ class LikelihoodTraining:
         loss, rng, rounds = self._loss, self._rng, trail.schedule.jobs
         others = trail.schedule.rows // rounds - 1
         rows = np.vstack([trail.angles, rng.uniform(0, 2 * np.pi, (others, len(trail.angles)))])
-        earlier, images = [], None
+        earlier: list[Evidence] = []
+        images = None
         for rounds_left in reversed(range(rounds)):
             trail.spend(len(rows))
             outcomes = loss.outcomes(rows)

@@ -33,6 +33,7 @@ _DESIGNS = {
     "compute-uncompute": _Design(2, 70, 2, 300, 63),
     "ancilla-swap": _Design(6, 180, 2, 400, 63),
 }
+_BITSTRING_SETTINGS = 16
 _NOISE_FACTOR = 1.6
 _MAX_UNEVENNESS = 2.5
 _FINAL_SHARE = 0.2
@@ -61,7 +62,7 @@ def plan_likelihood(loss: ShotLoss, options: ShotOptions) -> Schedule:
     rounds, ending = design.rounds, StopReason.FINISHED
     if options.max_iterations is not None and options.max_iterations < rounds:
         rounds, ending = options.max_iterations, StopReason.MAX_ITERATIONS
-    wanted = 16 if design.power == 1 else 4 * unknowns(loss.data)
+    wanted = _BITSTRING_SETTINGS if design.power == 1 else 4 * unknowns(loss.data)
     settings = max(4, math.ceil(wanted / samples))
     if options.shots is not None and options.budget is None:
         return _checked(loss, rounds, settings, options.shots, options.shots, ending)
@@ -76,7 +77,9 @@ def plan_likelihood(loss: ShotLoss, options: ShotOptions) -> Schedule:
     shots = options.shots or max(1, per_round // settings)
     if per_round < 2 * shots:
         least = (options.shots or 1) * (2 * samples * max(rounds, 1) + loss.measured_circuits)
-        refuse_budget(budget, math.ceil(least * (1 if options.shots else 1.25)), "likelihood")
+        refuse_budget(
+            budget, least if options.shots else math.ceil(least / (1 - _FINAL_SHARE)), "likelihood"
+        )
     return _checked(loss, rounds, per_round // shots, shots, final_shots, ending)
 
 

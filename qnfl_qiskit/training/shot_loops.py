@@ -26,26 +26,27 @@ _SPSA_SPREAD = 1.2
 class _Loop(NamedTuple):
     """Angle settings in each step, and then the defaults.
 
-    `shots` and `least_shots` are for one value of the loss, so the samples share them.
+    A tight budget lowers `shots` to `lean_shots`, then `steps` to `lean_steps`, then shots again.
+    Shots are those of one value of the loss, so the samples share them.
     """
 
     step_rows: int
     steps: int
     shots: int
-    least_shots: int
+    lean_shots: int
+    lean_steps: int
 
 
 def _loop(name: str, loss: ShotLoss) -> _Loop:
     count = loss.ansatz.num_parameters
     if name == "spsa":
-        return _Loop(2, min(30 * count, _MAX_DEFAULT_STEPS), 128, 16)
+        return _Loop(2, min(30 * count, _MAX_DEFAULT_STEPS), 128, 16, count)
     if name == "nft":
-        return _Loop(3, min(4 * count, _MAX_DEFAULT_STEPS), 2048, 256)
-    return _Loop(loss.gradient_rows, 120, 32, 8)
+        return _Loop(3, min(4 * count, _MAX_DEFAULT_STEPS), 2048, 256, 2 * count)
+    return _Loop(loss.gradient_rows, 120, 32, 8, 20)
 
 
 def plan_loop(name: str, loss: ShotLoss, options: ShotOptions) -> Schedule:
-    """A budget buys the usual steps at more or fewer shots, or fewer steps if shots are too few."""
     loop, samples = _loop(name, loss), len(loss.data)
     steps = loop.steps if options.max_iterations is None else options.max_iterations
     shots = options.shots or -(-loop.shots // samples)
@@ -53,8 +54,9 @@ def plan_loop(name: str, loss: ShotLoss, options: ShotOptions) -> Schedule:
     ending = StopReason.MAX_ITERATIONS
     if options.budget is not None:
         if options.shots is None:
-            rows = max(steps, 1) * loop.step_rows
-            shots = max(spendable // rows, -(-loop.least_shots // samples))
+            per_row = spendable // loop.step_rows
+            lean = min(-(-loop.lean_shots // samples), per_row // loop.lean_steps)
+            shots = max(per_row // max(steps, 1), lean, 1)
         affordable = spendable // shots // loop.step_rows
         if affordable < 1:
             least = loop.step_rows * shots * samples
@@ -111,9 +113,9 @@ def run_nft(loss: ShotLoss, trail: Trail, rng: np.random.Generator) -> None:
     from qiskit_machine_learning.optimizers import NFT
 
     turns = itertools.cycle(range(len(trail.angles)))
-    answers: list[float] = []
+    answers: list[float] = []  # taken from the end; the last one left is the step's loss
 
-    def function(x: np.ndarray) -> float:
+    def function(x: np.ndarray | float) -> float:
         if len(answers) < 2:
             rows = np.tile(x, (3, 1))
             rows[1:, next(turns)] += [np.pi / 2, -np.pi / 2]

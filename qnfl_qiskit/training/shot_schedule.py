@@ -68,6 +68,6 @@ class Trail:
 
 def refuse_budget(budget: int, least: int, optimizer: str) -> NoReturn:
     raise InputError(
-        f"A budget of {budget:,} shots is too small: {optimizer} needs at least {least:,} here. "
+        f"A budget of {budget:,} is too small: {optimizer} needs at least {least:,} shots here. "
         "Raise budget, which counts all shots, or lower shots, which is for each circuit."
     )
