@@ -8,9 +8,18 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 from qnfl_qiskit import __version__
+from qnfl_qiskit.cli.analyze import analyze
+from qnfl_qiskit.cli.backends import backends
+from qnfl_qiskit.cli.dqnn import dqnn
+from qnfl_qiskit.cli.evaluate import evaluate
+from qnfl_qiskit.cli.plot import plot
+from qnfl_qiskit.cli.reproduce import reproduce
+from qnfl_qiskit.cli.sweep import sweep
+from qnfl_qiskit.cli.train import train
+from qnfl_qiskit.cli.transpile import transpile
 from qnfl_qiskit.support.errors import InputError, Notice, RunError
 
-_COMMANDS = "train analyze evaluate transpile backends sweep reproduce plot dqnn"
+_COMMANDS = (train, analyze, evaluate, transpile, backends, sweep, reproduce, plot, dqnn)
 
 app = App(
     name="qnfl",
@@ -21,8 +30,8 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-for position, name in enumerate(_COMMANDS.split()):
-    app.command(f"qnfl_qiskit.cli.{name}:{name}", name=name, sort_key=position, help_epilogue="")
+for position, command in enumerate(_COMMANDS):
+    app.command(command, sort_key=position, help_epilogue="")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
