@@ -1,0 +1,70 @@
+import itertools
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+from qnfl_qiskit import plots
+from qnfl_qiskit.plots.paper import paper_figures
+from qnfl_qiskit.plots.studies import risk_figure
+from qnfl_qiskit.support.grid import GRID_KEYS
+
+USUAL = dict.fromkeys(GRID_KEYS) | {
+    **{"structure": "random", "qubits": 2, "rank": 1, "samples": 1, "target": "haar"},
+    **{"backend": "exact", "optimizer": "conditioned", "trials": 5, "unconverged": 0},
+    **{"bound": 0.1, "expected_risk": 0.2, "distance": 0.5},
+}
+
+
+def summary(**grid):
+    rng, rows = np.random.default_rng(0), []
+    for values in itertools.product(*grid.values()):
+        risk = rng.uniform(0.3, 0.7)
+        interval = {"risk": risk, "risk_low": risk - 0.01, "risk_high": risk + 0.02}
+        rows.append(USUAL | interval | dict(zip(grid, values, strict=True)))
+    return rows
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_means_and_intervals_lie_where_the_summary_says():
+    rows, ax = summary(rank=[1, 2], samples=[4, 1, 2]), Figure().add_subplot()
+    for row in rows:
+        row["layers"] = row["rank"] * row["samples"]  # follows from the others: not a series
+    assert plots.plot_risk(rows, ax=ax) is ax
+    assert legend(ax) == ["rank 1", "rank 2", "bound", "expected risk"]
+    assert "exact, conditioned" in ax.get_title()
+    wanted = sorted(rows[3:], key=lambda row: row["samples"])
+    line, _, (bars,) = ax.containers[1]
+    assert np.allclose(line.get_xydata(), [(row["samples"], row["risk"]) for row in wanted])
+    ends = np.array(bars.get_segments())[:, :, 1]
+    assert np.allclose(ends, [(row["risk_low"], row["risk_high"]) for row in wanted])
+
+
+def test_a_fixed_targets_bounds_are_labelled_as_haar_means():
+    ax = plots.plot_risk(summary(target=["fixed"]), ax=Figure().add_subplot())
+    assert legend(ax)[1:] == ["bound (Haar mean)", "expected risk (Haar mean)"]
+
+
+def test_a_crowded_study_is_split_into_panels():
+    figure = risk_figure(summary(backend=["a", "b"], rank=[1, 2, 4], budget=[1, 10, 100, 1000]))
+    assert [ax.get_title().split(", ")[2] for ax in figure.axes] == ["a", "b"]
+    assert [(len(ax.containers), ax.get_xscale()) for ax in figure.axes] == [(3, "log")] * 2
+
+
+@pytest.mark.parametrize("x", [None, "budget", "backend"])
+def test_names_stay_text_and_gaps_are_drawn(x):
+    rows = summary(backend=[r"$\oops$", "exact"], budget=[None, 100], risk_low=[None])
+    figure = risk_figure(rows, x)
+    figure.draw_without_rendering()
+    assert sum(len(bars[0].get_xdata()) for bars in figure.axes[0].containers) == 4
+
+
+def test_figure_3_draws_equation_38():
+    figures = paper_figures(summary(structure=["varying-rank"], rank=[2], samples=[1, 2, 4]))
+    assert list(figures) == ["figure3"]
+    sizes, bounds = figures["figure3"].axes[0].lines[0].get_data()
+    assert (sizes[0], sizes[-1]) == (1, 4)
+    assert np.allclose(bounds, np.maximum(0, 1 - ((2 * sizes) ** 2 + 5) / 20))
