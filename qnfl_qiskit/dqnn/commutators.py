@@ -121,7 +121,7 @@ def entropic_relation(first: Any, second: Any, state: Any) -> EntropicRelation:
     (row,) = operator_rows(as_states([state], "state"))
     d = round(len(row) ** 0.5)
     bases = [_eigenbasis(first, "first", d), _eigenbasis(second, "second", d)]
-    chances = np.concatenate([np.vecdot(v, row.reshape(d, d) @ v, axis=0).real for v in bases])
+    chances = np.concatenate([np.vecdot(v.T, (row.reshape(d, d) @ v).T).real for v in bases])
     chances = chances[chances > 0]
     closest = np.abs(adjoint(bases[0]) @ bases[1]).max()
     return EntropicRelation(

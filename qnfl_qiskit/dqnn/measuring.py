@@ -7,7 +7,6 @@ import numpy as np
 from qiskit import QuantumCircuit, QuantumRegister
 
 from qnfl_qiskit.circuits.compiling import for_aer, succeeded
-from qnfl_qiskit.circuits.preparation import prepare_matrix
 from qnfl_qiskit.circuits.synthesis import qubits_for
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs, square_root
@@ -24,6 +23,8 @@ class OverlapTask(NamedTuple):
 
 def overlap_tasks(network: Network, pairs: Pairs) -> list[OverlapTask]:
     """Return a task for each pair. A mixed input is half of a pure state on further qubits."""
+    from qnfl_qiskit.circuits.preparation import prepare_matrix  # loads numba
+
     body = network.circuit()
     gates = pairs.size * len(body)
     require_memory(600 * gates, f"Circuits of {gates:,} gates in all", "Measure fewer pairs.")

@@ -84,7 +84,7 @@ def train(
 
     def untrained(seed: int) -> Fit:
         network = start if isinstance(start, Network) else _STARTS[start](widths, seed)
-        pairs = {"training": training, "validation": held_out}
+        pairs: dict[str, Any] = {"training": training, "validation": held_out}
         return Fit(network=network, **pairs, optimizer=optimizer, tol=tol, seed=seed)
 
     options = (max_iterations, bool(uncertainty), callback, progress)

@@ -45,7 +45,7 @@ def plot_cost(fit: Fit, ax: Axes | None = None, *, log: bool | None = None) -> A
     for name, pairs, history, baseline, color in sets:
         if pairs is not None and baseline is not None:
             ax.plot(shown(history), color=color, label=f"{name}, {pairs.size:,} pairs")
-            label = f"constant output on these: {baseline:.3f}"
+            label = f"constant output, $C$ = {baseline:.3f}"
             ax.axhline(float(shown(baseline)), color=color, ls="--", lw=1, label=label)
     ax.set(yscale="log" if log else "linear", ylabel="$1 - C$" if log else "cost $C$")
     _label(ax, fit)

@@ -42,7 +42,7 @@ def _learning_curves(ascent: Fit, lbfgs: Fit) -> Figure:
     early.legend(fontsize="small", frameon=False, loc="center right")
     whole[1].sharey(whole[0])
     for ax, fit in zip(whole, (ascent, lbfgs), strict=True):
-        plot_cost(fit, ax, log=True).get_legend().remove()
+        plot_cost(fit, ax, log=True).legend().remove()
     return figure
 
 
@@ -121,7 +121,7 @@ def _commutators(ascent: Fit, lbfgs: Fit) -> Figure:
     for ax, fit in zip(figure.axes, (ascent, lbfgs), strict=True):
         plot_uncertainty(fit, ax)
         set_caption(ax, f"{ax.get_title('left')}, to $1 - C$ = {fit.loss:.0e}")
-    figure.axes[1].get_legend().remove()
+    figure.axes[1].legend().remove()
     return figure
 
 

@@ -22,6 +22,7 @@ from qnfl_qiskit.support.seeds import Seed
 KIND = "dqnn-paper"
 
 _WIDTHS = (2, 2, 2)
+_OPTIMIZERS = ("ascent", "lbfgs")
 # The paper prints its updates at this round, and draws Example B at these training costs.
 _UNITARY_ROUND = 55
 _PAPER_COSTS = (0.84, 0.91)
@@ -100,8 +101,8 @@ def draw_dqnn(folder: WorkFolder) -> list[Path]:
     elif folder.results is None:
         raise InputError(f"{folder.path} has not finished. Repeat its command to go on.")
     else:
-        fits = [dqnn.load_fit(open_folder(_run_path(folder, name))) for name in ("ascent", "lbfgs")]
-        figures = dqnn_paper.paper_figures(*fits, read_arrays(folder.path / "curves.npz"))
+        ascent, lbfgs = (dqnn.load_fit(open_folder(_run_path(folder, one))) for one in _OPTIMIZERS)
+        figures = dqnn_paper.paper_figures(ascent, lbfgs, read_arrays(folder.path / "curves.npz"))
     return [path for name, one in figures.items() for path in save_figure(one, folder.path / name)]
 
 
@@ -109,7 +110,7 @@ def _unitary(folder: WorkFolder, curves: dict[str, Any], bar: Progress) -> list[
     training, validation = dqnn.unitary_example(seed=folder.seed)
     options = {"validation": validation, "seed": folder.seed, "uncertainty": True}
     rows = []
-    for name in ("ascent", "lbfgs"):
+    for name in _OPTIMIZERS:
         out = _run_path(folder, name)
         fit = _train(training, optimizer=name, tol=_FULL_CONVERGENCE, out=out, **options)
         rows.append(_row("A", fit))
@@ -154,7 +155,7 @@ def _against_baseline(seed: int, curves: dict[str, Any], bar: Progress) -> list[
             bar.advance()
         ceilings += [dqnn.two_copy_ceiling(*fresh)] if copies == 2 else []
     curves["pair_counts"], curves["ceilings"] = _PAIR_COUNTS, ceilings
-    curves["fresh_costs"] = np.reshape(costs, (2, 2, len(_PAIR_COUNTS), 2))
+    curves["fresh_costs"] = np.array(costs).reshape(2, 2, len(_PAIR_COUNTS), 2)
     return rows
 
 

@@ -1,5 +1,7 @@
 """The network written out from its definition, with full matrices on all qubits."""
 
+from itertools import pairwise
+
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import DensityMatrix, Operator, partial_trace, random_density_matrix
@@ -19,7 +21,7 @@ def unitary_by_definition(L):
 
 def perceptron_qubits(widths):
     first = 0
-    for before, after in zip(widths, widths[1:], strict=False):
+    for before, after in pairwise(widths):
         for j in range(after):
             yield [first + before + j, *range(first, first + before)]
         first += before
