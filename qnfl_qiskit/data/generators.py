@@ -5,22 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from qnfl_qiskit.data.haar import haar_isometries, haar_states, haar_unitary
+from qnfl_qiskit.data.haar import haar_isometries, haar_unitary
 from qnfl_qiskit.data.training_set import TrainingSet, require_room
 from qnfl_qiskit.support.errors import InputError, check_choice, check_count
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
 from qnfl_qiskit.support.seeds import Seed, stream
 from qnfl_qiskit.support.unitaries import as_target
-
-__all__ = [
-    "AMPLITUDES",
-    "STRUCTURES",
-    "check_design",
-    "haar_states",
-    "haar_unitary",
-    "random_target",
-    "random_training_set",
-]
 
 STRUCTURES = ("random", "varying-rank", "orthogonal", "dependent")
 AMPLITUDES = ("random", "equal")

@@ -11,7 +11,6 @@ from qnfl_qiskit.support.errors import InputError, notify
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
 from qnfl_qiskit.support.unitaries import (
     as_complex_array,
-    as_unitary,
     qubits_of,
     require_bound,
     without_readout,
@@ -19,8 +18,6 @@ from qnfl_qiskit.support.unitaries import (
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
-
-__all__ = ["GivenStates", "as_state_rows", "as_unitary", "read_states"]
 
 MAX_STATE_QUBITS = 2 * MAX_SYSTEM_QUBITS
 # A norm within this of 1 is exact; arithmetic alone leaves less.

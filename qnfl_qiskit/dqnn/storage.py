@@ -52,21 +52,18 @@ def save_fit(folder: WorkFolder, fit: Fit) -> None:
 
 def load_fit(folder: WorkFolder) -> Fit:
     """Read a run of `train`. Users reach this through `qnfl.load_result`."""
-    if folder.results is None:
-        raise InputError(
-            f"{folder.path} holds a run that has not finished. Repeat its command to go on."
-        )
+    results = folder.finished_results()
     widths = folder.settings["widths"]
     angles = read_arrays(folder.path / "network.npz").get("angles", ())
     validation = None
-    if folder.results["validation_pairs"]:
+    if results["validation_pairs"]:
         validation, _ = read_pairs_file(folder.path / "validation.npz", widths)
     return Fit(
         network=Network.from_angles(widths, angles),
         training=read_pairs_file(folder.path / "training.npz", widths)[0],
         validation=validation,
         seed=folder.seed,
-        stop_reason=StopReason(folder.results["stop_reason"]),
+        stop_reason=StopReason(results["stop_reason"]),
         folder=folder.path,
-        **{name: folder.results[name] for name in _RECORDED + _HISTORIES},
+        **{name: results[name] for name in _RECORDED + _HISTORIES},
     )

@@ -13,7 +13,14 @@ from qnfl_qiskit.dqnn.methods import METHODS
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs, read_pairs
 from qnfl_qiskit.dqnn.widths import check_widths, format_widths
-from qnfl_qiskit.optimize.monitor import Callback, Monitor, Step, StopReason
+from qnfl_qiskit.optimize.monitor import (
+    Callback,
+    Monitor,
+    Step,
+    StopReason,
+    can_go_on,
+    check_callback,
+)
 from qnfl_qiskit.support.errors import InputError, check_choice, check_count, check_nonnegative
 from qnfl_qiskit.support.folders import claim_folder, fingerprint
 from qnfl_qiskit.support.seeds import Seed, resolve_seed
@@ -21,7 +28,6 @@ from qnfl_qiskit.support.seeds import Seed, resolve_seed
 DEFAULT_TOL = 1e-8
 
 _STARTS = {"haar": Network.random, "pass-through": Network.pass_through}
-_CUT_SHORT = (StopReason.INTERRUPTED, StopReason.CALLBACK, StopReason.MAX_ITERATIONS)
 # The diagnostics cost far more than a step, so their steps lie this factor apart.
 _DIAGNOSIS_SPACING = 1.1
 
@@ -77,8 +83,7 @@ def train(
     if max_iterations is None:
         max_iterations = METHODS[optimizer].max_iterations
     max_iterations = check_count("max_iterations", max_iterations, minimum=0)
-    if callback is not None and not callable(callback):
-        raise InputError(f"callback must be a function of one step, not {callback!r}.")
+    check_callback(callback)
     if uncertainty:
         check_diagnosable(widths)
 
@@ -101,7 +106,7 @@ def train(
     }
     with claim_folder(out, storage.KIND, settings, seed) as folder:
         fit = untrained(folder.seed) if folder.results is None else storage.load_fit(folder)
-        if fit.stop_reason in _CUT_SHORT and len(fit.history) <= max_iterations:
+        if can_go_on(fit.stop_reason, fit.history, max_iterations):
             fit = _go_on(fit, *options)
             storage.save_fit(folder, fit)
         return fit

@@ -1,7 +1,7 @@
 """What every optimizer shares: history, the best point, stopping rules, callback and progress."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import dataclass
 from enum import StrEnum
 from types import TracebackType
@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.progress import Progress
 
 
@@ -35,6 +36,17 @@ class Step:
 
 Callback = Callable[[Step], object]
 Value = TypeVar("Value")
+
+
+def check_callback(callback: object) -> None:
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function of one step, not {callback!r}.")
+
+
+def can_go_on(reason: StopReason, history: Sized, max_iterations: int | None) -> bool:
+    """Whether a saved run was cut short, and has steps left."""
+    cut_short = (StopReason.INTERRUPTED, StopReason.CALLBACK, StopReason.MAX_ITERATIONS)
+    return reason in cut_short and (max_iterations is None or len(history) <= max_iterations)
 
 
 class Stop(Exception):

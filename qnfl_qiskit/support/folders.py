@@ -43,6 +43,13 @@ class WorkFolder:
         content = {key: value for key, value in vars(self).items() if key != "path"}
         write_json(self.path / name, {"format_version": FORMAT_VERSION, **content})
 
+    def finished_results(self) -> dict[str, Any]:
+        if self.results is None:
+            raise InputError(
+                f"{self.path} holds a run that has not finished. Repeat its command to go on."
+            )
+        return self.results
+
 
 def find_folder(path: str | Path) -> WorkFolder | None:
     """Read the folder's manifest, if it has one."""

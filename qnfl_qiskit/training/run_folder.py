@@ -7,10 +7,10 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from qiskit import qpy
+from qiskit import QuantumCircuit, qpy
 
 from qnfl_qiskit.circuits.qasm import to_qasm3
-from qnfl_qiskit.data.files import read_circuit
+from qnfl_qiskit.data.circuit_files import parse_qpy
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.lowering import lower
 from qnfl_qiskit.optimize.monitor import StopReason
@@ -88,28 +88,32 @@ def save_result(folder: WorkFolder, result: TrainingResult) -> None:
 
 def load_training(folder: WorkFolder) -> TrainingResult:
     """Read a finished run, whole."""
-    if folder.results is None:
-        raise InputError(
-            f"{folder.path} holds a run that has not finished. Repeat its command to go on."
-        )
+    results = folder.finished_results()
     data = TrainingSet.load(folder.path / "data.npz")
     if (folder.path / "target.qpy").exists():
-        data = data.with_target(read_circuit(folder.path / "target.qpy"))
+        data = data.with_target(_stored_circuit(folder.path / "target.qpy"))
     elif (folder.path / "target.npy").exists():
         data = data.with_target(read_array(folder.path / "target.npy"))
-    ansatz = lower(read_circuit(folder.path / "ansatz.qpy"))
-    model = Model(ansatz, folder.results["layers"], folder.results["topology"])
+    ansatz = lower(_stored_circuit(folder.path / "ansatz.qpy"))
+    model = Model(ansatz, results["layers"], results["topology"])
     return stored_result(folder, data, model)
 
 
 def stored_result(folder: WorkFolder, data: TrainingSet, model: Model) -> TrainingResult:
     """Read the results of a finished run whose data and ansatz are at hand."""
-    assert folder.results is not None
+    results = folder.finished_results()
     names = [field.name for field in fields(TrainingResult) if field.name not in _IN_FILES]
-    stored = {name: folder.results[name] for name in names}
+    stored = {name: results[name] for name in names}
     stored["stop_reason"] = StopReason(stored["stop_reason"])
     file = folder.path / "parameters.npy"
     parameters = model.ansatz.check_parameters(read_array(file), f"The angles in {file}")
     return TrainingResult(
         data=data, model=model, parameters=parameters, folder=folder.path, **stored
     )
+
+
+def _stored_circuit(file: Path) -> QuantumCircuit:
+    """Unlike a user's file, ours is read whatever its size, and with its barriers."""
+    if not file.is_file():
+        raise InputError(f"{file} is missing. Restore it, or train again.")
+    return parse_qpy(file.read_bytes(), str(file))[0]

@@ -10,8 +10,8 @@ from qiskit import QuantumCircuit
 
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.cpu import sweep_work
-from qnfl_qiskit.optimize.monitor import Callback, Monitor, StopReason
-from qnfl_qiskit.support.errors import InputError, notify
+from qnfl_qiskit.optimize.monitor import Callback, Monitor, StopReason, can_go_on, check_callback
+from qnfl_qiskit.support.errors import notify
 from qnfl_qiskit.support.folders import WorkFolder
 from qnfl_qiskit.support.progress import say
 from qnfl_qiskit.support.seeds import Seed, resolve_seed, stream
@@ -28,7 +28,6 @@ from qnfl_qiskit.training.shot_schedule import ShotOptions
 if TYPE_CHECKING:
     from qnfl_qiskit.backends.spending import Confirm
 
-_CUT_SHORT = (StopReason.INTERRUPTED, StopReason.CALLBACK, StopReason.MAX_ITERATIONS)
 _AER_DISAGREES = 1e-6
 _FINISHED = "{} holds this run, finished, so nothing was sent. For a new one, name another folder."
 
@@ -102,8 +101,7 @@ def train(
         budget=budget,
     )
     backend, model, optimizer = setup.backend, setup.model, setup.optimizer
-    if callback is not None and not callable(callback):
-        raise InputError(f"callback must be a function of one step, not {callback!r}.")
+    check_callback(callback)
     seed = None if seed is None else resolve_seed(seed)
     if out is None and backend.kind == "hardware":
         out = setup.default_folder(seed)
@@ -175,8 +173,7 @@ def _is_final(earlier: TrainingResult, setup: Setup) -> bool:
         return True
     if takes_shots(setup.backend):
         return earlier.stop_reason not in (StopReason.INTERRUPTED, StopReason.CALLBACK)
-    has_steps_left = setup.max_iterations is None or len(earlier.history) <= setup.max_iterations
-    return not (earlier.stop_reason in _CUT_SHORT and has_steps_left)
+    return not can_go_on(earlier.stop_reason, earlier.history, setup.max_iterations)
 
 
 def _check_on_aer(result: TrainingResult, folder: WorkFolder | None) -> None:

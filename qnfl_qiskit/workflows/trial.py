@@ -1,9 +1,11 @@
 """One trial, from a target to the risk: the data that a command's options describe."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from qnfl_qiskit.data.files import read_circuit, read_target, read_training_set
 from qnfl_qiskit.data.generators import check_design, random_target, random_training_set
@@ -12,7 +14,6 @@ from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.files import read_array
 from qnfl_qiskit.support.folders import find_folder
 from qnfl_qiskit.support.seeds import resolve_seed
-from qnfl_qiskit.support.unitaries import as_target
 
 if TYPE_CHECKING:
     from qnfl_qiskit.backends.spending import Confirm
@@ -41,8 +42,10 @@ def draw_data(settings: DataSettings, seed: int) -> TrainingSet:
         _check_qubits(settings.qubits, data.system_qubits, settings.data)
         return data
     qubits = settings.qubits
-    if settings.target is not None:
-        qubits = len(as_target(target)[0]).bit_length() - 1
+    if settings.target is not None and target is not None:
+        qubits = (
+            len(target).bit_length() - 1 if isinstance(target, np.ndarray) else target.num_qubits
+        )
         _check_qubits(settings.qubits, qubits, settings.target)
     if qubits is None:
         raise InputError("Say what to learn: give --qubits, --target FILE or --data FILE.")
@@ -102,10 +105,10 @@ def seed_for(out: Path | None, seed: int | None) -> int:
 
 
 def _refuse_generator_options(settings: DataSettings) -> None:
-    for field in fields(settings)[1:5]:
-        if getattr(settings, field.name) is not None:
+    for name in ("samples", "rank", "structure", "amplitudes"):
+        if getattr(settings, name) is not None:
             raise InputError(
-                f"--{field.name} describes generated data, and --data reads them from a file. "
+                f"--{name} describes generated data, and --data reads them from a file. "
                 "Give one or the other."
             )
 
