@@ -114,7 +114,7 @@ def _draw_points(
     ax: Axes, below: Axes, rows: Sequence[Row], label: str, style: dict[str, Any]
 ) -> Any:
     sizes = column(rows, "samples")
-    ax.plot(sizes, column(rows, "expected_risk"), color="black", **EXPECTED_STYLE)
+    ax.plot(sizes, column(rows, "expected_risk"), color=GREY, **EXPECTED_STYLE)
     below.plot(sizes, column(rows, "distance"), linestyle="none", markersize=3.5, **style)
     return draw_means(ax, sizes, rows, label=label, linestyle="none", **style)
 
@@ -194,7 +194,7 @@ def _rank_label(series: Sequence[Row]) -> str:
 
 
 def _expected() -> Line2D:
-    return Line2D([], [], color="black", label="expected risk", **EXPECTED_STYLE)
+    return Line2D([], [], color=GREY, label="expected risk", **EXPECTED_STYLE)
 
 
 def _positive(rows: Sequence[Row], name: str) -> np.ndarray:

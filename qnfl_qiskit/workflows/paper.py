@@ -152,7 +152,7 @@ class Reproduction(StudyResult):
         worst = max((row for row in rows if row["expected_risk"] == 0), key=lambda row: row["risk"])
         return (
             f"Figure 4 and the outliers come from {counted(total(rows, 'trials'), 'training')} by "
-            f"the authors' protocol ({clock(total(rows, 'seconds'))} of CPU time), of which "
+            f"the authors' protocol ({clock(total(rows, 'seconds'))} in the workers), of which "
             f"{total(rows, 'unconverged'):,} did not converge. Where 0 is expected, it left a mean "
             f"risk of up to {format_number(worst['risk'])}: at rank {worst['rank']} with "
             f"{counted(worst['samples'], 'sample')}, where the condition number is "

@@ -51,9 +51,10 @@ def plan_points(study: Study) -> tuple[dict[Point, int], list[dict[str, Any]]]:
 def _combinations(study: Study) -> Iterator[tuple[Point, int]]:
     for grid in study.grids:
         for values in itertools.product(*(grid.values[key] for key in GRID_KEYS)):
-            keys = dict(zip(GRID_KEYS, values, strict=True))
+            keys: dict[str, Any] = dict(zip(GRID_KEYS, values, strict=True))
             ignored = ("tol",) if takes_shots(study.backends[keys["backend"]]) else _SHOT_KEYS
-            yield Point(**keys | dict.fromkeys(ignored)), grid.repetitions
+            keys.update(dict.fromkeys(ignored))
+            yield Point(**keys), grid.repetitions
 
 
 def _completed(point: Point, trainer: Trainer) -> Point:

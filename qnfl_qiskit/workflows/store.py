@@ -13,6 +13,7 @@ from qnfl_qiskit.workflows.study_trials import Measures, Point, Trial
 STORE = "trials.sqlite"
 
 _WAIT_SECONDS = 60
+_PAGE_ROWS = 1000
 _POINT, _MEASURES = ", ".join(Point._fields), ", ".join(Measures._fields)
 _SCHEMA = f"""
 BEGIN;
@@ -30,14 +31,12 @@ class Store:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         connection.executescript(_SCHEMA)
-        rows = connection.execute(f"SELECT id, {_POINT} FROM points ORDER BY {_POINT}")
-        self._ids = {Point(*row[1:]): row[0] for row in rows}
+        self._ids = self._read_ids()
 
     @property
     def points(self) -> list[Point]:
         """All points, in the order of their keys, however the study grew."""
-        rows = self._connection.execute(f"SELECT {_POINT} FROM points ORDER BY {_POINT}")
-        return [point for point in map(Point._make, rows) if point in self._ids]
+        return list(self._ids)
 
     def check_backends(self, backends: Mapping[str, Backend]) -> None:
         """Refuse a backend that has changed since it gave stored trials."""
@@ -57,15 +56,14 @@ class Store:
         self.check_backends(backends)
         marks = ", ".join("?" * len(Point._fields))
         with self._connection:
-            for point in points:
-                if point not in self._ids:
-                    insert = f"INSERT INTO points ({_POINT}) VALUES ({marks})"
-                    self._ids[point] = self._connection.execute(insert, point).lastrowid
+            new = [point for point in points if point not in self._ids]
+            self._connection.executemany(f"INSERT INTO points ({_POINT}) VALUES ({marks})", new)
             self._connection.executemany(
                 "UPDATE points SET backend_settings = :settings "
                 "WHERE backend = :name AND backend_settings IS NOT :settings",
                 [{"name": name, "settings": _settings(each)} for name, each in backends.items()],
             )
+        self._ids = self._read_ids()
 
     def add(self, finished: Iterable[tuple[Trial, Measures]]) -> None:
         marks = ", ".join("?" * (2 + len(Measures._fields)))
@@ -82,9 +80,22 @@ class Store:
         return flags
 
     def read(self, point: Point, columns: Iterable[str]) -> Iterator[tuple]:
-        """Yield these columns of the point's trials, in the order of their repetitions."""
-        query = f"SELECT {', '.join(columns)} FROM trials WHERE point = ? ORDER BY repetition"
-        return self._connection.execute(query, (self._ids[point],))
+        """Yield these columns of the point's trials, in the order of their repetitions.
+
+        They are fetched a page at a time, since an open query would keep the writer out.
+        """
+        query = (
+            f"SELECT repetition, {', '.join(columns)} FROM trials "
+            f"WHERE point = ? AND repetition > ? ORDER BY repetition LIMIT {_PAGE_ROWS}"
+        )
+        last = -1
+        while page := self._connection.execute(query, (self._ids[point], last)).fetchall():
+            yield from (row[1:] for row in page)
+            last = page[-1][0]
+
+    def _read_ids(self) -> dict[Point, int]:
+        rows = self._connection.execute(f"SELECT id, {_POINT} FROM points ORDER BY {_POINT}")
+        return {Point(*row[1:]): row[0] for row in rows}
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -37,9 +38,18 @@ _LISTS = (list, tuple, range, np.ndarray)
 
 
 def _count(value: Any, minimum: int = 1, maximum: int = MAX_SHOTS) -> int:
-    if isinstance(value, float) and value.is_integer():  # a budget of 1e5
-        value = int(value)
-    return check_count("it", _scalar(value), minimum, maximum)
+    number = _number(value)
+    if isinstance(number, float) and number.is_integer():  # a budget of 1e5
+        number = int(number)
+    return check_count("it", number, minimum, maximum)
+
+
+def _number(value: Any) -> Any:
+    """A number in quotes is a number still."""
+    if isinstance(_scalar(value), str):
+        with suppress(ValueError):
+            return int(value) if value.isdigit() else float(value)
+    return value
 
 
 def _scalar(value: Any) -> Any:
@@ -60,7 +70,7 @@ def _choice(option: str, choices: tuple[str, ...]) -> Callable[[Any], str]:
 def _amplitudes(value: Any) -> str:
     """Numbers become the text that `--amplitudes` takes, which a table can hold."""
     if isinstance(value, _LISTS):
-        return ",".join(repr(check_nonnegative("each", _scalar(each))) for each in value)
+        return ",".join(repr(check_nonnegative("each", _number(each))) for each in value)
     return _choice("amplitudes", AMPLITUDES)(value)
 
 
@@ -99,7 +109,7 @@ class _Grid(BaseModel):
     overlap: Annotated[_Values, _values(_choice("overlap", OVERLAPS))] = None
     shots: Annotated[_Values, _values(_count)] = None
     budget: Annotated[_Values, _values(_count)] = None
-    tol: Annotated[_Values, _values(lambda tol: check_nonnegative("it", _scalar(tol)))] = None
+    tol: Annotated[_Values, _values(lambda tol: check_nonnegative("it", _number(tol)))] = None
     max_iterations: Annotated[_Values, _values(partial(_count, minimum=0))] = None
     repetitions: Annotated[int, BeforeValidator(partial(_count, maximum=MAX_TRIALS))] = 1
 
@@ -144,7 +154,7 @@ def read_study(study: str | Path | Mapping[str, Any], backends: str | Path | Non
         raise InputError(f"study must be a file's name or a dict, not {type(study).__name__}.")
     file = validated(_StudyFile, content, name)
     try:
-        seed = None if file.seed is None else check_count("seed", _scalar(file.seed), minimum=0)
+        seed = None if file.seed is None else check_count("seed", _number(file.seed), minimum=0)
         target, circuit = _fixed_target(file.target, home)
         qubits = None if target is None else len(target).bit_length() - 1
         grids = [_filled(grid, file, qubits) for grid in file.grids or [file]]

@@ -78,13 +78,18 @@ class StudyResult(Summary):
 
         Give `backend` if the study's was an object, or not in the working folder's file.
         """
-        wanted = Trial(Point(*(trial[key] for key in Point._fields)), trial["repetition"])
-        if (paid := trial_folder(self.folder, wanted)).exists():
-            return load_training(open_folder(paid))
-        backends = {trial["backend"]: resolve_backend(backend or trial["backend"])}
-        if backends[trial["backend"]].kind == "hardware":
-            raise InputError(f"{paid} is missing, and a replay never spends. Restore that folder.")
+        # A table such as pandas' holds NaN for None, and floats for whole numbers.
+        keys = tuple(None if trial[key] != trial[key] else trial[key] for key in Point._fields)
         with open_store(self.folder) as store:
+            point = next((point for point in store.points if point == keys), None)
+            if point is None:
+                raise InputError(f"{self.folder} holds no such trial. Give a row of trials().")
+            wanted = Trial(point, int(trial["repetition"]))
+            if (paid := trial_folder(self.folder, wanted)).exists():
+                return load_training(open_folder(paid))
+            backends = {point.backend: resolve_backend(backend or point.backend)}
+            if backends[point.backend].kind == "hardware":
+                raise InputError(f"{paid} is missing, and a replay never spends. Restore it.")
             store.check_backends(backends)
         file = next(self.folder.glob("target.*"), None) if self.work.settings["target"] else None
         target = (None, None) if file is None else as_target(read_target(file))

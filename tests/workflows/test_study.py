@@ -21,8 +21,8 @@ def test_grids_inherit_from_the_top_and_overlapping_points_run_once():
 
 def test_spelling_out_a_default_names_the_same_point():
     (point,) = points_of({"qubits": 2})
-    spelled = {"structure": "Random", "optimizer": "conditioned", "tol": 1e-6, "topology": "ring"}
-    assert list(points_of({"qubits": [2.0], "layers": point.layers, **spelled})) == [point]
+    spelled = {"structure": "Random", "optimizer": "conditioned", "tol": "1e-6", "topology": "ring"}
+    assert list(points_of({"qubits": [2.0, "2"], "layers": point.layers, **spelled})) == [point]
 
 
 def test_a_list_of_numbers_is_one_choice_of_amplitudes():

@@ -1,10 +1,14 @@
 """Studies on the stand-in for IBM's service."""
 
+import io
+import json
+
 import pytest
 
 import qnfl_qiskit as qnfl
 from qnfl_qiskit.backends.spending import spent_seconds
 from tests.backends.stand_in import TOKEN
+from tests.cli.invoke import invoke
 from tests.workflows.studies import stored
 
 pytestmark = pytest.mark.usefixtures("inline")
@@ -43,6 +47,16 @@ def test_nothing_runs_if_declined_or_past_the_cap(tmp_path, ibm):
     with pytest.raises(qnfl.InputError, match="max_qpu_seconds is 60"):
         qnfl.sweep({**study, "repetitions": 20}, tmp_path)  # each trial alone is well within it
     assert (ibm.calls["submit"], stored(tmp_path)) == (0, 0)
+
+
+def test_the_command_asks_unless_given_yes(tmp_path, ibm, monkeypatch):
+    (tmp_path / "study.yaml").write_text(json.dumps({**STUDY, "repetitions": 1}))
+    command = ["sweep", tmp_path / "study.yaml", "--out", tmp_path / "out"]
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
+    status, _, errors = invoke(*command)
+    assert (status, errors.count("[y/N]"), ibm.calls["submit"]) == (2, 1, 0)
+    assert invoke(*command, "--yes")[0] == 0
+    assert stored(tmp_path / "out") == 1
 
 
 def test_the_cap_holds_across_trials_and_resumes_when_jobs_cost_more_than_planned(tmp_path, ibm):

@@ -7,7 +7,7 @@ from qiskit.circuit.library import QFTGate
 from qiskit.quantum_info import Operator, average_gate_fidelity
 
 import qnfl_qiskit as qnfl
-from qnfl_qiskit.workflows import study_trials
+from qnfl_qiskit.workflows import store, study_trials
 from qnfl_qiskit.workflows.dispatch import missing_trials
 from tests.cli.invoke import invoke_json
 from tests.workflows.studies import read_csv, stored, timeless
@@ -55,7 +55,7 @@ def test_a_row_replays_in_the_shell_and_its_risk_is_qiskits(tmp_path):
     keys = "qubits structure rank samples amplitudes layers topology backend optimizer seed"
     again = invoke_json("train", *(f"--{key}={row[key]}" for key in keys.split()))
     assert again["risk"] == pytest.approx(float(row["risk"]), abs=1e-9)
-    run = result.replay(list(result.trials())[2])
+    run = result.replay(list(result.trials())[2] | {"budget": np.nan, "rank": np.float64(2)})
     fidelity = average_gate_fidelity(Operator(run.circuit), Operator(run.data.target))
     assert float(row["risk"]) == pytest.approx(1 - fidelity, abs=1e-9)
 
@@ -116,6 +116,15 @@ def test_a_full_disk_keeps_what_is_stored(tmp_path, monkeypatch):
     kept = stored(tmp_path)
     assert 0 < kept < 400
     assert qnfl.sweep(study, tmp_path).ran == 400 - kept
+
+
+def test_a_reader_halfway_through_the_trials_holds_up_no_sweep(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "_WAIT_SECONDS", 0)
+    monkeypatch.setattr(store, "_PAGE_ROWS", 3)
+    reader = qnfl.sweep(STUDY, tmp_path).trials()
+    next(reader)
+    assert qnfl.sweep({**STUDY, "repetitions": 7}, tmp_path).ran == 12
+    assert [int(row["repetition"]) for row in timeless(tmp_path)] == [*range(7)] * 4
 
 
 def test_a_damaged_store_is_refused_and_left_alone(tmp_path):
