@@ -28,6 +28,7 @@ EXPECTED_STYLE: dict[str, Any] = {"marker": "x", "ms": 9, "mew": 0.7, "ls": "non
 
 _NAMED_IN_TITLE = ("structure", "qubits", "backend", "optimizer")
 _MOST_SERIES = 5
+_MOST_LABELS = 10
 _MOST_PANELS = 12
 _MOST_TICKS = 12
 
@@ -58,6 +59,9 @@ def plot_risk(study: Any, x: str | None = None, ax: Axes | None = None) -> Axes:
             ax.plot(at, column(series, "expected_risk"), color=style["color"], **EXPECTED_STYLE)
         label = plain(describe(series[0], keys)) or "mean risk"
         handles.append(draw_means(ax, at, series, label=label, linestyle=":", **style))
+    if len(handles) > _MOST_LABELS:
+        more = f"and {len(handles) - _MOST_LABELS:,} more"
+        handles[_MOST_LABELS:] = [Line2D([], [], ls="none", label=more)]
     haar_mean = " (Haar mean)" if rows[0]["target"] == "fixed" else ""
     if is_residual:
         ax.set_yscale("log")
@@ -78,7 +82,8 @@ def plot_risk(study: Any, x: str | None = None, ax: Axes | None = None) -> Axes:
 def risk_figure(rows: Sequence[Row], x: str | None = None) -> Figure:
     """Draw a whole study, split into panels where one would hold too many series."""
     x = _axis_key(rows, x)
-    keys, split = _series_keys(rows, x), []
+    keys = _series_keys(rows, x)
+    split: list[str] = []
     for key in sorted(keys, key=lambda key: key in AXIS_LABELS):
         is_crowded = (
             max(len(group_by(panel, keys)) for panel in group_by(rows, split)) > _MOST_SERIES
@@ -116,8 +121,7 @@ def draw_means(ax: Axes, at: Any, rows: Sequence[Row], **style: Any) -> Any:
     """Draw the mean risks and their intervals, and return the legend's handle."""
     risks = column(rows, "risk")
     spread = np.abs([risks - column(rows, "risk_low"), column(rows, "risk_high") - risks])
-    options = {"markersize": 4.5, "capsize": 2, "linewidth": 0.9, "zorder": 3}
-    return ax.errorbar(at, risks, spread, **options, **style)
+    return ax.errorbar(at, risks, spread, ms=4.5, capsize=2, lw=0.9, zorder=3, **style)
 
 
 def _axis_key(rows: Sequence[Row], asked: str | None) -> str:

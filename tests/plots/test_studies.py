@@ -54,6 +54,11 @@ def test_a_crowded_study_is_split_into_panels():
     assert [(len(ax.containers), ax.get_xscale()) for ax in figure.axes] == [(3, "log")] * 2
 
 
+def test_a_legend_stays_within_its_axes():
+    ax = plots.plot_risk(summary(rank=range(1, 41)), x="samples", ax=Figure().add_subplot())
+    assert legend(ax)[9:11] == ["rank 10", "and 30 more"]
+
+
 @pytest.mark.parametrize("x", [None, "budget", "backend"])
 def test_names_stay_text_and_gaps_are_drawn(x):
     rows = summary(backend=[r"$\oops$", "exact"], budget=[None, 100], risk_low=[None])
