@@ -16,7 +16,7 @@ ONE_THREAD = {
 
 
 def use_one_core():
-    """Call before importing NumPy. Pinning the process also binds pools that ignore the variables."""
+    """Call before importing NumPy. Pinning also binds the pools that ignore the variables."""
     os.environ.update(ONE_THREAD)
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})

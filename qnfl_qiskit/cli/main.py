@@ -19,7 +19,17 @@ from qnfl_qiskit.cli.train import train
 from qnfl_qiskit.cli.transpile import transpile
 from qnfl_qiskit.support.errors import InputError, Notice, RunError
 
-_COMMANDS = (train, analyze, evaluate, transpile, backends, sweep, reproduce, plot, dqnn)
+_COMMANDS: tuple[Any, ...] = (
+    train,
+    analyze,
+    evaluate,
+    transpile,
+    backends,
+    sweep,
+    reproduce,
+    plot,
+    dqnn,
+)
 
 app = App(
     name="qnfl",

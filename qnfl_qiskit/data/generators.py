@@ -10,6 +10,7 @@ from qnfl_qiskit.data.training_set import TrainingSet, require_room
 from qnfl_qiskit.support.errors import InputError, check_choice, check_count
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
 from qnfl_qiskit.support.seeds import Seed, stream
+from qnfl_qiskit.support.threads import one_blas_thread
 from qnfl_qiskit.support.unitaries import as_target
 
 STRUCTURES = ("random", "varying-rank", "orthogonal", "dependent")
@@ -21,7 +22,8 @@ Amplitudes = str | Sequence[float] | np.ndarray
 def random_target(qubits: int, seed: Seed = None) -> np.ndarray:
     """Return a Haar-random unitary matrix on this many qubits."""
     d = 2 ** check_count("qubits", qubits, maximum=MAX_SYSTEM_QUBITS)
-    return haar_unitary(d, stream(seed, "target"))
+    with one_blas_thread(d):
+        return haar_unitary(d, stream(seed, "target"))
 
 
 def random_training_set(
@@ -48,18 +50,9 @@ def random_training_set(
     matrix, circuit = as_target(target)
     d = len(matrix)
     structure, amplitudes = check_design(d.bit_length() - 1, samples, rank, structure, amplitudes)
-    rng = stream(seed, "data")
-    schmidt = _schmidt_amplitudes(_ranks(d, samples, rank, structure, rng), amplitudes, rng)
-    width, m = schmidt.shape[1], _reference_dimension(d, rank, structure)
-    if structure == "orthogonal":
-        system = haar_isometries(1, d, samples * rank, rng)[0].T.reshape(samples, rank, d)
-    elif structure == "dependent":
-        system = _one_support(d, samples, rank, rng)
-    else:
-        system = haar_isometries(samples, d, width, rng).mT
-    # With a Haar reference basis for each, dependent inputs overlap (are OPR) with probability 1.
-    reference = haar_isometries(1 if structure == "orthogonal" else samples, m, width, rng)
-    return TrainingSet.from_checked(matrix, circuit, (reference * schmidt[:, None, :]) @ system)
+    with one_blas_thread(d):
+        inputs = _random_inputs(d, samples, rank, structure, amplitudes, stream(seed, "data"))
+        return TrainingSet.from_checked(matrix, circuit, inputs)
 
 
 def check_design(
@@ -88,6 +81,27 @@ def check_design(
             "Use structure 'random', or amplitudes 'random' or 'equal'."
         )
     return structure, _listed_amplitudes(amplitudes, rank)
+
+
+def _random_inputs(
+    d: int,
+    samples: int,
+    rank: int,
+    structure: str,
+    amplitudes: str | np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    schmidt = _schmidt_amplitudes(_ranks(d, samples, rank, structure, rng), amplitudes, rng)
+    width, m = schmidt.shape[1], _reference_dimension(d, rank, structure)
+    if structure == "orthogonal":
+        system = haar_isometries(1, d, samples * rank, rng)[0].T.reshape(samples, rank, d)
+    elif structure == "dependent":
+        system = _one_support(d, samples, rank, rng)
+    else:
+        system = haar_isometries(samples, d, width, rng).mT
+    # With a Haar reference basis for each, dependent inputs overlap (are OPR) with probability 1.
+    reference = haar_isometries(1 if structure == "orthogonal" else samples, m, width, rng)
+    return (reference * schmidt[:, None, :]) @ system
 
 
 def _listed_amplitudes(amplitudes: Amplitudes, rank: int) -> np.ndarray:

@@ -17,6 +17,7 @@ from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.errors import InputError, check_count, check_nonnegative
 from qnfl_qiskit.support.files import atomic_file
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
+from qnfl_qiskit.support.threads import one_blas_thread
 from qnfl_qiskit.support.unitaries import as_target
 
 if TYPE_CHECKING:
@@ -129,7 +130,8 @@ class TrainingSet(Summary):
     @cached_property
     def geometry(self) -> Geometry:
         """The ranks, clusters and known subspace of the inputs."""
-        return find_geometry(self.input_matrices.mT, self.precision)
+        with one_blas_thread(self.dimension):
+            return find_geometry(self.input_matrices.mT, self.precision)
 
     def with_target(self, target: Any) -> TrainingSet:
         """Return the same pairs with a target, against which results then report their risk."""

@@ -3,11 +3,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, count, repeat
 
 import numpy as np
 from qiskit.circuit import Parameter, ParameterExpression
 
 from qnfl_qiskit.support.errors import InputError
+
+Angle = float | ParameterExpression
+Term = tuple[int, float, Angle]  # adds a weight times an angle to the angle at a position
 
 
 @dataclass(frozen=True)
@@ -42,10 +46,10 @@ class AngleMap:
     is_independent: bool = False
 
     @classmethod
-    def independent(cls, count: int) -> "AngleMap":
-        """A parameter for each of `count` angles, and a last angle of zero."""
-        order = np.arange(count)
-        return cls(count, np.zeros(count + 1), order, order, np.ones(count), is_independent=True)
+    def independent(cls, size: int) -> "AngleMap":
+        """A parameter for each of `size` angles, and a last angle of zero."""
+        order = np.arange(size)
+        return cls(size, np.zeros(size + 1), order, order, np.ones(size), is_independent=True)
 
     @cached_property
     def varies(self) -> np.ndarray:
@@ -60,7 +64,7 @@ class AngleMap:
         terms = self.weights * parameters[self.columns]
         values = self.constants + np.bincount(self.rows, terms, len(self.constants))
         for angle in self.curved:
-            values[angle.position] = angle.evaluate(angle.expression, parameters)
+            values[angle.position] += angle.evaluate(angle.expression, parameters)
         return values
 
     def pull_back(self, parameters: np.ndarray, angle_gradient: np.ndarray) -> np.ndarray:
@@ -84,31 +88,31 @@ class AngleMap:
         )
 
 
-def angle_map(
-    angles: list[float | ParameterExpression], parameters: Iterable[Parameter]
-) -> AngleMap:
+def angle_map(angles: list[Angle], added: list[Term], parameters: Iterable[Parameter]) -> AngleMap:
     """Read numbers, parameters and expressions, as a circuit's instructions hold them."""
     parameters = list(parameters)
-    if angles == [*parameters, 0]:
+    if not added and angles == [*parameters, 0]:
         return AngleMap.independent(len(parameters))
     column_of = {parameter: column for column, parameter in enumerate(parameters)}
     constants = np.zeros(len(angles))
     terms: list[float] = []
     curved = []
-    for row, angle in enumerate(angles):
+    for row, weight, angle in chain(zip(count(), repeat(1.0), angles), added):
+        row %= len(angles)
         if isinstance(angle, Parameter):
-            terms += (row, column_of[angle], 1)
+            terms += (row, column_of[angle], weight)
         elif isinstance(angle, ParameterExpression):
+            angle = weight * angle
             columns = {symbol: column_of[symbol] for symbol in angle.parameters}
             slopes = [angle.gradient(symbol) for symbol in columns]
             if any(isinstance(slope, ParameterExpression) for slope in slopes):
                 curved.append(_Curved(row, angle, columns, slopes))
                 continue
-            constants[row] = _real(angle.bind_all(dict.fromkeys(columns, 0.0)))
+            constants[row] += _real(angle.bind_all(dict.fromkeys(columns, 0.0)))
             for column, slope in zip(columns.values(), slopes, strict=True):
                 terms += (row, column, _real(slope))
-        else:
-            constants[row] = _real(angle)
+        elif angle:
+            constants[row] += weight * _real(angle)
     rows, parameter_columns, weights = np.array(terms, float).reshape(-1, 3).T.copy()
     return AngleMap(
         len(column_of), constants, rows.astype(int), parameter_columns.astype(int), weights, curved

@@ -41,7 +41,7 @@ class Engine:
             _schedules[circuit] = schedule(circuit)
         self._stages = stages = _schedules[circuit]
         self._angles = circuit.angles
-        self._columns = np.require(columns, complex, "CW")
+        self._columns = np.require(columns, complex, ["C", "W"])
         count, qubits = stages.places.shape
         size, width = self._columns.shape
         if size != 1 << qubits:

@@ -6,13 +6,12 @@ tables stay in cache for all blocks, and memory does not grow with depth times d
 
 import numpy as np
 from numba import njit
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from qnfl_qiskit.engine import passes
 from qnfl_qiskit.engine.passes import ROW_BYTES, Qubit, inlined
 from qnfl_qiskit.engine.stages import ROTATION, Stages
 from qnfl_qiskit.engine.tables import Factors, Tables, collect_phase_slopes, compiled, fill_tables
-from qnfl_qiskit.engine.vectors import peek, poke, splat
+from qnfl_qiskit.engine.vectors import lowest_bit, peek, poke, splat
 
 kernel = njit(cache=True, nogil=True, error_model="numpy")
 
@@ -85,7 +84,7 @@ def _pack(
             column = block * lanes + lane
             value = matrix[x, column] if column < matrix.shape[1] else 0j
             into[row, 0, lane], into[row, 1, lane] = value.real, value.imag
-        qubit = min(trailing_zeros(count), stages.places.shape[1] - 1)  # in Gray-code order
+        qubit = min(lowest_bit(count), stages.places.shape[1] - 1)  # in Gray-code order
         x ^= 1 << qubit
         row ^= stages.places[done - 1, qubit] if done else 1 << qubit
 
@@ -135,7 +134,7 @@ def _retreat(
             weight *= 1 + peek(tangents, start + qubit) ** 2
         left = peek(stages.rotated, stage)
         while left:
-            one = trailing_zeros(left)
+            one = lowest_bit(left)
             a, left = _take_qubit(left, places, tangents, start, -1.0, state)
             if not left:
                 _add(
@@ -144,7 +143,7 @@ def _retreat(
                     weight * passes.undo_one(state, adjoint, rows, at, size, a),
                 )
                 break
-            other = trailing_zeros(left)
+            other = lowest_bit(left)
             b, left = _take_qubit(left, places, tangents, start, -1.0, state)
             slope_a, slope_b = passes.undo_two(state, adjoint, rows, at, size, a, b)
             _add(gradient, slots + one, weight * slope_a)
@@ -160,7 +159,7 @@ def _take_qubit(
     left: int, places: np.ndarray, tangents: np.ndarray, start: int, sign: float, like: np.ndarray
 ) -> tuple[Qubit, int]:
     """Return the lowest qubit among the bits `left`, and the other bits."""
-    qubit = trailing_zeros(left)
+    qubit = lowest_bit(left)
     tangent = splat(like, sign * peek(tangents, start + qubit))
     return (1 << qubit, peek(places, start + qubit) * ROW_BYTES, tangent), left & (left - 1)
 

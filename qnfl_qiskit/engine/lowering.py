@@ -1,25 +1,24 @@
 """A unitary Qiskit circuit, lowered once to `u` and `cx` gates held in arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import CircuitInstruction, ParameterExpression, ParameterVector
-from qiskit.circuit.library import CXGate, UGate
+from qiskit.circuit import CircuitInstruction, ParameterVector
+from qiskit.circuit.library import CXGate, UGate, get_standard_gate_name_mapping
 from qiskit.exceptions import QiskitError
 
-from qnfl_qiskit.engine.angles import AngleMap, angle_map
+from qnfl_qiskit.engine.angles import Angle, AngleMap, Term, angle_map
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.folders import fingerprint
 from qnfl_qiskit.support.limits import MAX_CIRCUIT_GATES, MAX_SYSTEM_QUBITS
 
 NO_CONTROL = -1
 
-_IDLE = frozenset({"barrier", "delay", "id"})
-_LOWERED = frozenset({"u", "u3", "cx"}) | _IDLE
-_NOT_UNITARY = frozenset({"measure", "reset", "initialize"})
+_GLOBAL_PHASE = -1  # its place among the angles
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,23 +114,13 @@ def lower(circuit: QuantumCircuit | LoweredCircuit) -> LoweredCircuit:
         )
     check_gate_count(len(circuit))
     source = circuit.copy()  # the caller may go on editing theirs
-    translated = _translate(source)
-    index = {qubit: position for position, qubit in enumerate(translated.qubits)}
-    controls: list[int] = []
-    targets: list[int] = []
-    angles: list[float | ParameterExpression] = []
-    for instruction in translated.data:
-        name, qubits = instruction.name, instruction.qubits
-        if name not in _IDLE:
-            controls.append(index[qubits[0]] if name == "cx" else NO_CONTROL)
-            targets.append(index[qubits[-1]])
-            angles += instruction.params
-    angles.append(translated.global_phase)
+    gates = _Gates()
+    gates.add(source, range(source.num_qubits))
     return LoweredCircuit(
         source.num_qubits,
-        np.array(controls, np.int32),
-        np.array(targets, np.int32),
-        angle_map(angles, source.parameters),
+        np.array(gates.controls, np.int32),
+        np.array(gates.targets, np.int32),
+        angle_map([*gates.angles, 0.0], gates.added, source.parameters),
         source,
     )
 
@@ -144,18 +133,73 @@ def check_gate_count(count: int) -> None:
         )
 
 
-def _translate(circuit: QuantumCircuit) -> QuantumCircuit:
+class _Gates:
+    """Collects `u` and `cx` gates.
+
+    Qiskit's transpiler would gather the global phase in one expression, in quadratic time.
+    """
+
+    def __init__(self) -> None:
+        self.controls: list[int] = []
+        self.targets: list[int] = []
+        self.angles: list[Angle] = []
+        self.added: list[Term] = []
+
+    def add(self, circuit: QuantumCircuit, wires: Sequence[int]) -> None:
+        wire_of = dict(zip(circuit.qubits, wires, strict=True))
+        if circuit.global_phase != 0:
+            self.added.append((_GLOBAL_PHASE, 1.0, circuit.global_phase))
+        for instruction in circuit.data:
+            name, qubits = instruction.name, instruction.qubits
+            if not instruction.is_standard_gate():
+                if name not in ("barrier", "delay"):
+                    self.add(_definition(instruction), [wire_of[qubit] for qubit in qubits])
+                    check_gate_count(len(self.targets))
+            elif name in ("u", "cx"):
+                self.controls.append(wire_of[qubits[0]] if name == "cx" else NO_CONTROL)
+                self.targets.append(wire_of[qubits[-1]])
+                self.angles += instruction.params
+            else:
+                self._add_standard(name, [wire_of[qubit] for qubit in qubits], instruction.params)
+
+    def _add_standard(self, name: str, wires: list[int], parameters: list[Angle]) -> None:
+        controls, targets, constants, terms = _standard_gate(name)
+        first, last = len(self.angles), len(constants) - 1
+        self.controls += [wires[qubit] if qubit != NO_CONTROL else qubit for qubit in controls]
+        self.targets += [wires[qubit] for qubit in targets]
+        self.angles += constants[:last]
+        self.added.append((_GLOBAL_PHASE, 1.0, constants[last]))
+        for row, column, weight in terms:
+            position = first + row if row < last else _GLOBAL_PHASE
+            self.added.append((position, weight, parameters[column]))
+
+
+@cache
+def _standard_gate(name: str) -> tuple[list[int], list[int], list[float], list[tuple]]:
+    """One of Qiskit's own gates, lowered. Its angles are affine in the gate's parameters."""
+    gate = get_standard_gate_name_mapping()[name]
+    gates = _Gates()
+    if name != "id":
+        gates.add(gate.definition, range(gate.num_qubits))
+    angles = angle_map([*gates.angles, 0.0], gates.added, gate.params)
+    terms = zip(angles.rows.tolist(), angles.columns.tolist(), angles.weights.tolist(), strict=True)
+    return gates.controls, gates.targets, angles.constants.tolist(), list(terms)
+
+
+def _definition(instruction: CircuitInstruction) -> QuantumCircuit:
     remedy = "It must be unitary: remove measurements, resets and control flow."
-    if not circuit.count_ops().keys() <= _LOWERED | _NOT_UNITARY:
-        try:
-            circuit = transpile(
-                circuit, basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False
-            )
-        except QiskitError as error:
-            raise InputError(
-                f"The circuit cannot be written in u and cx gates ({error.message}). {remedy}"
-            ) from None
-    if others := sorted(circuit.count_ops().keys() - _LOWERED):
-        raise InputError(f"The circuit holds {', '.join(others)}. {remedy}")
-    check_gate_count(len(circuit))
-    return circuit
+    if instruction.clbits or instruction.is_control_flow() or instruction.name == "reset":
+        raise InputError(f"The circuit holds {instruction.name}. {remedy}")
+    try:
+        if (definition := getattr(instruction.operation, "definition", None)) is not None:
+            return definition
+        alone = QuantumCircuit(len(instruction.qubits))
+        alone.append(instruction.operation, alone.qubits)
+        translated = transpile(
+            alone, basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False
+        )
+        if translated != alone:
+            return translated
+    except QiskitError:
+        pass
+    raise InputError(f"{instruction.name!r} cannot be written in u and cx gates. {remedy}")

@@ -8,13 +8,16 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 VECTOR_BYTES = 32
 
 _INDEX = ir.IntType(32)
+
+# Callers leave out an intrinsic's first argument, which numba's annotations do not know.
+intrinsic: Any = extending.intrinsic
 
 
 class _VectorType(types.Type):
@@ -99,6 +102,16 @@ def total(_: Any, vector: Any) -> Any:
         return builder.call(reduce, [element(-0.0), values[0]], fastmath=("reassoc",))
 
     return vector.dtype(vector), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.false_bit)
+
+    return types.intp(types.intp), emit
 
 
 def _address(context: Any, builder: Any, array: Any, value: Any, offset: Any, llvm: Any) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 
 from qnfl_qiskit.support.errors import InputError, notify
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
+from qnfl_qiskit.support.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -31,7 +32,7 @@ def as_unitary(target: Any, name: str = "target") -> np.ndarray:
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise InputError(f"{name} must be a square matrix, but has shape {matrix.shape}.")
     _check_qubits(qubits_of(len(matrix), f"{name} has {len(matrix):,} rows"), name)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), one_blas_thread(len(matrix)):
         gram = matrix.conj().T @ matrix
     gram.flat[:: len(gram) + 1] -= 1
     error = np.abs(gram).max()

@@ -57,7 +57,7 @@ class ColumnFit:
         if len(self._groups) == 1:
             phases = np.sign(np.vdot(self._wanted, self.images)) or 1
         else:
-            traces = np.add.reduceat(np.vecdot(self._wanted, self.images, axis=0), self._starts)
+            traces = np.add.reduceat(np.vecdot(self._wanted.T, self.images.T), self._starts)
             phases = np.repeat(np.exp(1j * np.angle(traces)), self._groups)
         residual = self.images - phases * self._wanted
         return float(np.vdot(residual, residual).real) / (2 * residual.shape[1]), residual

@@ -16,6 +16,7 @@ from qnfl_qiskit.engine.lowering import LoweredCircuit
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.folders import default_folder
 from qnfl_qiskit.support.seeds import Seed, resolve_seed
+from qnfl_qiskit.support.threads import one_blas_thread
 from qnfl_qiskit.training import run_folder
 from qnfl_qiskit.training.choices import choose_measuring, choose_model, takes_shots
 from qnfl_qiskit.training.exact_loss import ExactLoss
@@ -150,12 +151,14 @@ class FidelityLoss:
         angles, loss = self._ansatz.check_parameters(parameters), self._open()
         if isinstance(loss, ShotLoss):
             return loss.estimate(angles)
-        return Estimate(loss.value(angles), 0.0)
+        with one_blas_thread(self.data.dimension, beside_engine=True):
+            return Estimate(loss.value(angles), 0.0)
 
     def value_and_gradient(self, parameters: ArrayLike) -> tuple[float, np.ndarray]:
         """Return the loss and its gradient: by a reverse sweep on `exact`, else by shifts."""
         angles = self._ansatz.check_parameters(parameters)
-        return self._open().value_and_gradient(angles)
+        with one_blas_thread(self.data.dimension, beside_engine=True):
+            return self._open().value_and_gradient(angles)
 
     def as_neural_network(self) -> Any:
         """Return this loss as a qiskit-machine-learning `NeuralNetwork`, for its connectors."""

@@ -19,10 +19,12 @@ from qnfl_qiskit.training.choices import (
     choose_measuring,
     choose_model,
     choose_optimizer,
+    default_start,
     optimizer_identity,
     takes_shots,
 )
 from qnfl_qiskit.training.likelihood_plan import size_objection
+from qnfl_qiskit.training.shot_schedule import ShotOptions
 
 DEFAULT_TOL = 1e-6
 DEFAULT_STEPS = 5000
@@ -56,6 +58,15 @@ class Setup:
             **{name: getattr(self, name) for name in own},
             "initial_point": None if self.start is None else fingerprint(self.start),
         }
+
+    @property
+    def shot_options(self) -> ShotOptions:
+        return ShotOptions(self.shots, self.budget, self.max_iterations)
+
+    def starting_point(self, rng: np.random.Generator) -> np.ndarray:
+        if self.start is not None:
+            return self.start
+        return default_start(self.model.ansatz, self.optimizer, self.backend, rng)
 
     def default_folder(self, seed: int | None) -> Path:
         return default_folder(run_folder.KIND, {**self.settings(), "seed": seed})

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
+from qnfl_qiskit.backends.runner import Runner
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.cpu import sweep_work
 from qnfl_qiskit.optimize.monitor import Callback, Monitor, StopReason, can_go_on, check_callback
@@ -15,15 +16,16 @@ from qnfl_qiskit.support.errors import notify
 from qnfl_qiskit.support.folders import WorkFolder
 from qnfl_qiskit.support.progress import say
 from qnfl_qiskit.support.seeds import Seed, resolve_seed, stream
+from qnfl_qiskit.support.threads import one_blas_thread
 from qnfl_qiskit.training import run_folder
-from qnfl_qiskit.training.choices import default_start, optimizer_name, takes_shots
+from qnfl_qiskit.training.choices import optimizer_name, takes_shots
 from qnfl_qiskit.training.exact_methods import train_exactly
 from qnfl_qiskit.training.loss import noiseless_loss
+from qnfl_qiskit.training.outcome import Outcome
 from qnfl_qiskit.training.result import TrainingResult
 from qnfl_qiskit.training.setup import Setup, choose_setup
 from qnfl_qiskit.training.shot_loss import ShotLoss
 from qnfl_qiskit.training.shot_methods import train_on_shots
-from qnfl_qiskit.training.shot_schedule import ShotOptions
 
 if TYPE_CHECKING:
     from qnfl_qiskit.backends.spending import Confirm
@@ -119,31 +121,14 @@ def train(
                         say(_FINISHED.format(folder.path))
                     return earlier
         seed = resolve_seed(seed) if folder is None else folder.seed
-        rng, start = stream(seed, "start"), setup.start
-        if start is None:
-            start = default_start(model.ansatz, optimizer, backend, rng)
         watching: dict[str, Any] = {"callback": callback, "progress": progress}
-
         if takes_shots(backend):  # from the start each time: the seed or the journal repeats it
             journal = folder.path if folder is not None and backend.kind == "hardware" else None
             with backend.open(seed, journal, max_qpu_seconds, confirm, progress) as runner:
-                outcome = train_on_shots(
-                    ShotLoss(data, model.ansatz, runner, setup.overlap),
-                    optimizer,
-                    ShotOptions(setup.shots, setup.budget, setup.max_iterations),
-                    Monitor(start, tol=None, max_iterations=None, **watching),
-                    rng,
-                    journal,
-                )
+                outcome = _run_on_shots(setup, seed, runner, journal, watching)
         else:
-            loss = noiseless_loss(data, model.ansatz, backend)
-            _mention_long_run(setup)
-            monitor = Monitor(start, tol=setup.tol, max_iterations=setup.max_iterations, **watching)
-            if earlier is not None:
-                monitor.angles, monitor.history = earlier.parameters, earlier.history[:-1]
-                monitor.evaluations = earlier.evaluations
-                began -= earlier.seconds
-            outcome = train_exactly(loss, optimizer, setup.tol, monitor, rng)
+            outcome = _run_exactly(setup, seed, earlier, watching)
+            began -= 0 if earlier is None else earlier.seconds
 
         result = TrainingResult(
             **vars(outcome),
@@ -166,6 +151,34 @@ def train(
         ):
             _check_on_aer(result, folder)
         return result
+
+
+def _run_on_shots(
+    setup: Setup, seed: int, runner: Runner, journal: Path | None, watching: dict[str, Any]
+) -> Outcome:
+    rng = stream(seed, "start")
+    return train_on_shots(
+        ShotLoss(setup.data, setup.model.ansatz, runner, setup.overlap),
+        setup.optimizer,
+        setup.shot_options,
+        Monitor(setup.starting_point(rng), tol=None, max_iterations=None, **watching),
+        rng,
+        journal,
+    )
+
+
+def _run_exactly(
+    setup: Setup, seed: int, earlier: TrainingResult | None, watching: dict[str, Any]
+) -> Outcome:
+    rng = stream(seed, "start")
+    _mention_long_run(setup)
+    with one_blas_thread(setup.data.dimension, beside_engine=True):
+        loss = noiseless_loss(setup.data, setup.model.ansatz, setup.backend)
+        start = setup.starting_point(rng) if earlier is None else earlier.parameters
+        monitor = Monitor(start, tol=setup.tol, max_iterations=setup.max_iterations, **watching)
+        if earlier is not None:
+            monitor.history, monitor.evaluations = earlier.history[:-1], earlier.evaluations
+        return train_exactly(loss, setup.optimizer, setup.tol, monitor, rng)
 
 
 def _is_final(earlier: TrainingResult, setup: Setup) -> bool:

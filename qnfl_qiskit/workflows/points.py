@@ -13,7 +13,6 @@ from qnfl_qiskit.training.choices import choose_optimizer, takes_shots
 from qnfl_qiskit.training.setup import DEFAULT_TOL, choose_setup
 from qnfl_qiskit.training.shot_loss import ShotLoss
 from qnfl_qiskit.training.shot_methods import plan_training
-from qnfl_qiskit.training.shot_schedule import ShotOptions
 from qnfl_qiskit.workflows.study import Study
 from qnfl_qiskit.workflows.study_trials import Point, Trainer, Trial
 
@@ -79,8 +78,7 @@ def _completed(point: Point, trainer: Trainer) -> Point:
     if backend.kind != "hardware":  # which is checked when its plan is made
         with backend.open(0) as runner:
             loss = ShotLoss(setup.data, ansatz, runner, setup.overlap)
-            options = ShotOptions(setup.shots, setup.budget, setup.max_iterations)
-            plan_training(loss, setup.optimizer, options)
+            plan_training(loss, setup.optimizer, setup.shot_options)
     return point._replace(optimizer=setup.optimizer, overlap=setup.overlap)
 
 

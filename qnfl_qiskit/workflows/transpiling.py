@@ -24,7 +24,6 @@ from qnfl_qiskit.training.run_folder import problem_settings
 from qnfl_qiskit.training.setup import choose_setup
 from qnfl_qiskit.training.shot_loss import ESTIMATE_SHOTS, ShotLoss
 from qnfl_qiskit.training.shot_methods import plan_training
-from qnfl_qiskit.training.shot_schedule import ShotOptions
 from qnfl_qiskit.workflows.trial import DataSettings, draw_data, seed_for
 
 KIND = "transpilation"
@@ -140,8 +139,7 @@ def transpile_trial(
     with backend.open() as runner:
         target, delay = runner.target, runner.repetition_delay
         loss = ShotLoss(data, setup.model.ansatz, _DryRunner(runner), setup.overlap)
-    options = ShotOptions(setup.shots, setup.budget, setup.max_iterations)
-    schedule = plan_training(loss, setup.optimizer, options)
+    schedule = plan_training(loss, setup.optimizer, setup.shot_options)
     loss.pairs = sample_pairs(data)  # in elementary gates, which noiseless Aer would do without
     costs = [circuit_cost(circuit, target) for circuit in loss.circuits]
 

@@ -98,7 +98,7 @@ class ClusterWorkers:
             from distributed import Client
         except ImportError:
             raise InputError(
-                'A scheduler needs Dask: pip install "qnfl-qiskit[cluster]", on every machine.'
+                'A scheduler needs Dask: pip install ".[cluster]" in the source, on every machine.'
             ) from None
         self._address = address
         try:

@@ -36,7 +36,8 @@ def test_own_target_ansatz_and_start():
     qasm2.dump(target, "target.qasm")
     with open("ansatz.qpy", "wb") as file:
         qpy.dump(efficient_su2(2, reps=8), file)
-    command = "train --target target.qasm --ansatz ansatz.qpy --rank 2 --samples 2 --seed 1".split()
+    options = "--target target.qasm --ansatz ansatz.qpy --rank 2 --samples 2 --seed 1"
+    command = ["train", *options.split()]
     invoke_json(*command, "--amplitudes", "0.8,0.6", "--out", "run")
     assert qnfl.risk(Operator(target), np.load("run/unitary.npy")) < 1e-5
     warm = invoke_json(*command, "--initial-point", "run/parameters.npy")

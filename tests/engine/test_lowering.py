@@ -2,8 +2,13 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import Gate, Parameter
-from qiskit.circuit.library import efficient_su2
-from qiskit.quantum_info import Operator
+from qiskit.circuit.library import (
+    PauliEvolutionGate,
+    PermutationGate,
+    efficient_su2,
+    get_standard_gate_name_mapping,
+)
+from qiskit.quantum_info import Operator, SparsePauliOp, random_clifford
 
 from qnfl_qiskit.circuits.ansatz import u3_cnot_ansatz
 from qnfl_qiskit.engine.cpu import unitary_of
@@ -28,6 +33,32 @@ def test_shifting_the_lowered_angles_gives_the_gradient_in_the_parameters(seed):
     shifted = difference(lowered.shiftable, angles, np.pi / 2) / 2
     expected = difference(circuit, x, 1e-6) / 2e-6
     np.testing.assert_allclose(lowered.pull_back(x, shifted), expected, atol=1e-7)
+
+
+STANDARD = {n: g for n, g in get_standard_gate_name_mapping().items() if isinstance(g, Gate)}
+
+
+@pytest.mark.parametrize("name", STANDARD)
+def test_every_standard_gate_keeps_its_matrix_and_phase(name):
+    gate, rng = STANDARD[name], np.random.default_rng(1)
+    circuit = QuantumCircuit(5)
+    circuit.append(gate, rng.permutation(5)[: gate.num_qubits].tolist())
+    x = rng.uniform(-3, 3, circuit.num_parameters)
+    expected = Operator(circuit.assign_parameters(x)).data
+    np.testing.assert_allclose(unitary_of(lower(circuit), x), expected, atol=1e-12)
+
+
+def test_composite_gates_are_read_by_their_content_not_their_name():
+    impostor = QuantumCircuit(2, name="cx", global_phase=0.3)
+    impostor.cry(Parameter("a"), 1, 0, ctrl_state=0)
+    circuit = QuantumCircuit(3)
+    circuit.append(impostor.to_gate(), [2, 0])
+    circuit.append(PermutationGate([1, 2, 0]), range(3))
+    circuit.append(random_clifford(2, seed=1).to_instruction(), [1, 2])
+    circuit.append(PauliEvolutionGate(SparsePauliOp("XY"), Parameter("b")), [0, 1])
+    x = np.array([0.7, -1.2])
+    expected = Operator(circuit.assign_parameters(x)).data
+    np.testing.assert_allclose(unitary_of(lower(circuit), x), expected, atol=1e-12)
 
 
 def test_parameters_follow_qiskits_order_not_the_gates():
