@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count, repeat
+from typing import TypeAlias
 
 import numpy as np
 from qiskit.circuit import Parameter, ParameterExpression
 
 from qnfl_qiskit.support.errors import InputError
 
-Angle = float | ParameterExpression
+Angle: TypeAlias = float | ParameterExpression
 Term = tuple[int, float, Angle]  # adds a weight times an angle to the angle at a position
 
 

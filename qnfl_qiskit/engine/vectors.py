@@ -40,7 +40,8 @@ def load(_: Any, array: Any, offset: Any) -> Any:
     vector = _VectorType(array.dtype)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values, vector.llvm), align=4)
+        address = _address(context, builder, array, values[0], values[1], vector.llvm)
+        return builder.load(address, align=4)
 
     return vector(array, types.intp), emit
 

@@ -133,7 +133,7 @@ def fingerprint(*arrays: np.ndarray) -> str:
     digest = hashlib.sha256()
     for array in arrays:
         digest.update(str(array.shape).encode())
-        digest.update(np.ascontiguousarray(np.round(array, 8) + 0.0))  # adding 0.0 clears -0.0
+        digest.update((np.round(array, 8) + 0.0).tobytes())  # adding 0.0 clears -0.0
     return digest.hexdigest()[:16]
 
 
