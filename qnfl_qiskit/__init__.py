@@ -14,7 +14,7 @@ _HOMES = {
     "InputError": "support.errors",
     "Notice": "support.errors",
     "RunError": "support.errors",
-    "StudyResult": "workflows.study_result",
+    "StudyResult": "workflows.studies.result",
     "TrainingResult": "training.result",
     "TrainingSet": "data.training_set",
     "analyze": "data.analysis",
@@ -26,7 +26,7 @@ _HOMES = {
     "random_training_set": "data.generators",
     "reproduce": "workflows.paper",
     "risk": "theory",
-    "sweep": "workflows.sweep",
+    "sweep": "workflows.studies.sweep",
     "train": "training.train",
     "u3_cnot_ansatz": "circuits.ansatz",
 }

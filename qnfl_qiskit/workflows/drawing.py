@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.folders import WorkFolder, open_folder
 from qnfl_qiskit.training import run_folder
-from qnfl_qiskit.workflows import study_result
-from qnfl_qiskit.workflows.study_result import StudyResult
+from qnfl_qiskit.workflows.studies.result import KIND, StudyResult, read_result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,10 +18,10 @@ _PHASE_SAMPLES = 4
 def draw(folder: str | Path, x: str | None = None) -> list[Path]:
     """Draw whatever the folder holds. `x` is the key along the axis of a sweep's figure."""
     work = open_folder(folder)
-    if x is not None and (work.kind != study_result.KIND or work.settings["paper"]):
+    if x is not None and (work.kind != KIND or work.settings["paper"]):
         raise InputError(f"--x chooses the axis of a sweep's figure, and {folder} holds no sweep.")
-    if work.kind == study_result.KIND:
-        return draw_study(study_result.read_result(work), x)
+    if work.kind == KIND:
+        return draw_study(read_result(work), x)
     if work.kind == run_folder.KIND:
         from qnfl_qiskit.plots.runs import run_figures
 

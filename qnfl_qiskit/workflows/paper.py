@@ -11,8 +11,8 @@ from qnfl_qiskit.support.grid import Row
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
 from qnfl_qiskit.support.seeds import Seed, resolve_seed
 from qnfl_qiskit.workflows.drawing import draw_study
-from qnfl_qiskit.workflows.study import MAX_TRIALS, read_study
-from qnfl_qiskit.workflows.study_result import (
+from qnfl_qiskit.workflows.studies.definition import MAX_TRIALS, read_study
+from qnfl_qiskit.workflows.studies.result import (
     DISTANCE_READING,
     READING,
     STATISTICS_HEADER,
@@ -22,8 +22,8 @@ from qnfl_qiskit.workflows.study_result import (
     total,
     unconverged_note,
 )
-from qnfl_qiskit.workflows.sweep import run_study
-from qnfl_qiskit.workflows.tables import MATCH_DISTANCE
+from qnfl_qiskit.workflows.studies.sweep import run_study
+from qnfl_qiskit.workflows.studies.tables import MATCH_DISTANCE
 
 QUBITS, LAYERS, REPETITIONS = 6, 400, 200
 PROTOCOL_REPETITIONS = 2

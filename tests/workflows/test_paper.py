@@ -1,10 +1,10 @@
 import pytest
 
 from qnfl_qiskit.workflows import paper
-from qnfl_qiskit.workflows.points import plan_points
-from qnfl_qiskit.workflows.study import read_study
+from qnfl_qiskit.workflows.studies.definition import read_study
+from qnfl_qiskit.workflows.studies.points import plan_points
 from tests.cli.invoke import invoke, invoke_json
-from tests.workflows.studies import read_csv
+from tests.workflows.studies.helpers import read_csv
 
 FIGURES = ["figure1", "figure3", "figure4", "figure5", "figure6", "outliers"]
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from qnfl_qiskit.support.errors import RunError
 from qnfl_qiskit.support.progress import say
-from qnfl_qiskit.workflows.study_trials import Measures, Point, Trainer, Trial, run_batch
-from qnfl_qiskit.workflows.workers import WorkerDied, Workers
+from qnfl_qiskit.workflows.studies.trials import Measures, Point, Trainer, Trial, run_batch
+from qnfl_qiskit.workflows.studies.workers import WorkerDied, Workers
 
 Keep = Callable[[list[tuple[Trial, Measures]]], None]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from qnfl_qiskit.backends.registry import Backend
 from qnfl_qiskit.support.errors import InputError, RunError
-from qnfl_qiskit.workflows.study_trials import Measures, Point, Trial
+from qnfl_qiskit.workflows.studies.trials import Measures, Point, Trial
 
 STORE = "trials.sqlite"
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from qnfl_qiskit.workflows import sweep as sweep_module
-from qnfl_qiskit.workflows.workers import WorkerDied
+from qnfl_qiskit.workflows.studies import sweep as sweep_module
+from qnfl_qiskit.workflows.studies.workers import WorkerDied
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 GUARD = "from tests.backends.loopback import guard_sockets; guard_sockets()"
 
 

@@ -16,16 +16,16 @@ from qnfl_qiskit.support.grid import Row, describe, telling_keys, varying_keys
 from qnfl_qiskit.support.unitaries import as_target
 from qnfl_qiskit.training.result import TrainingResult
 from qnfl_qiskit.training.run_folder import load_training
-from qnfl_qiskit.workflows.store import open_store
-from qnfl_qiskit.workflows.study_hardware import trial_folder
-from qnfl_qiskit.workflows.study_trials import Point, Trainer, Trial
-from qnfl_qiskit.workflows.tables import (
+from qnfl_qiskit.workflows.studies.hardware import trial_folder
+from qnfl_qiskit.workflows.studies.store import open_store
+from qnfl_qiskit.workflows.studies.tables import (
     MATCH_DISTANCE,
     TRIAL_COLUMNS,
     ZERO_RISK,
     summarize,
     trial_rows,
 )
+from qnfl_qiskit.workflows.studies.trials import Point, Trainer, Trial
 
 KIND = "study"
 STATISTICS_HEADER = ("trials", "unconverged", "risk", "expected", "bound", "distance")

@@ -22,8 +22,8 @@ from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, check_nonnegative
 from qnfl_qiskit.support.folders import find_folder
 from qnfl_qiskit.support.progress import say
-from qnfl_qiskit.workflows.dispatch import Keep
-from qnfl_qiskit.workflows.study_trials import Point, Trainer, Trial
+from qnfl_qiskit.workflows.studies.dispatch import Keep
+from qnfl_qiskit.workflows.studies.trials import Point, Trainer, Trial
 
 HARDWARE = "hardware"
 

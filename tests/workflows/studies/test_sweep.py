@@ -7,10 +7,11 @@ from qiskit.circuit.library import QFTGate
 from qiskit.quantum_info import Operator, average_gate_fidelity
 
 import qnfl_qiskit as qnfl
-from qnfl_qiskit.workflows import store, study_trials
-from qnfl_qiskit.workflows.dispatch import missing_trials
+from qnfl_qiskit.workflows.studies import store
+from qnfl_qiskit.workflows.studies import trials as trials_module
+from qnfl_qiskit.workflows.studies.dispatch import missing_trials
 from tests.cli.invoke import invoke_json
-from tests.workflows.studies import read_csv, stored, timeless
+from tests.workflows.studies.helpers import read_csv, stored, timeless
 
 pytestmark = pytest.mark.usefixtures("inline")
 
@@ -155,14 +156,14 @@ def test_workers_that_always_die_end_the_study(tmp_path, inline):
 
 
 def test_a_point_that_always_fails_is_given_up_and_reported(tmp_path, monkeypatch, inline):
-    train = study_trials.train
+    train = trials_module.train
 
     def failing(data, **options):
         if len(data) == 2:
             raise np.linalg.LinAlgError("SVD did not converge")
         return train(data, **options)
 
-    monkeypatch.setattr(study_trials, "train", failing)
+    monkeypatch.setattr(trials_module, "train", failing)
     with pytest.raises(qnfl.RunError, match=r"2 samples.*LinAlgError: SVD"):
         qnfl.sweep({**STUDY, "rank": 1, "repetitions": 50}, tmp_path)
     assert [row["trials"] for row in read_csv(tmp_path / "summary.csv")] == ["50"]

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from qnfl_qiskit import theory
-from qnfl_qiskit.workflows import tables
+from qnfl_qiskit.workflows.studies import tables
 
 
 def statistics(risks, expected=0.0, deviation=0.0):

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from qnfl_qiskit.support.files import atomic_file
-from qnfl_qiskit.workflows.store import Store
-from qnfl_qiskit.workflows.study_trials import Measures, Point
+from qnfl_qiskit.workflows.studies.store import Store
+from qnfl_qiskit.workflows.studies.trials import Measures, Point
 
 ZERO_RISK = 1e-4
 """The mean risk that training to the default tolerance may leave where 0 is expected."""

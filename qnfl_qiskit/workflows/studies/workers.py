@@ -175,7 +175,7 @@ def _settle_in(lifeline: Connection) -> None:
     # Ctrl-C reaches the whole process group, and it is for the parent to act on it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, args=[lifeline], daemon=True).start()
-    import qnfl_qiskit.workflows.study_trials  # noqa: F401
+    import qnfl_qiskit.workflows.studies.trials  # noqa: F401
 
     gc.freeze()  # or else each full collection walks through all of Qiskit and numba
 

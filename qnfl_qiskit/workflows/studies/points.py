@@ -13,8 +13,8 @@ from qnfl_qiskit.training.choices import choose_optimizer, takes_shots
 from qnfl_qiskit.training.setup import DEFAULT_TOL, choose_setup
 from qnfl_qiskit.training.shot_loss import ShotLoss
 from qnfl_qiskit.training.shot_methods import plan_training
-from qnfl_qiskit.workflows.study import Study
-from qnfl_qiskit.workflows.study_trials import Point, Trainer, Trial
+from qnfl_qiskit.workflows.studies.definition import Study
+from qnfl_qiskit.workflows.studies.trials import Point, Trainer, Trial
 
 _SHOT_KEYS = ("overlap", "shots", "budget")
 _MOST_NAMED = 20

@@ -15,22 +15,27 @@ from qnfl_qiskit.support.files import atomic_file, write_array
 from qnfl_qiskit.support.folders import WorkFolder, claim_folder, fingerprint
 from qnfl_qiskit.support.grid import GRID_KEYS, describe
 from qnfl_qiskit.support.progress import Progress, say
-from qnfl_qiskit.workflows.dispatch import Dispatcher, missing_trials
 from qnfl_qiskit.workflows.drawing import draw_study
-from qnfl_qiskit.workflows.points import plan_points
-from qnfl_qiskit.workflows.store import Store, open_store
-from qnfl_qiskit.workflows.study import Study, read_study
-from qnfl_qiskit.workflows.study_hardware import PaidTrials
-from qnfl_qiskit.workflows.study_result import KIND, StudyResult
-from qnfl_qiskit.workflows.study_trials import Measures, Point, Trainer, Trial
-from qnfl_qiskit.workflows.tables import (
+from qnfl_qiskit.workflows.studies.definition import Study, read_study
+from qnfl_qiskit.workflows.studies.dispatch import Dispatcher, missing_trials
+from qnfl_qiskit.workflows.studies.hardware import PaidTrials
+from qnfl_qiskit.workflows.studies.points import plan_points
+from qnfl_qiskit.workflows.studies.result import KIND, StudyResult
+from qnfl_qiskit.workflows.studies.store import Store, open_store
+from qnfl_qiskit.workflows.studies.tables import (
     TRIAL_COLUMNS,
     summarize,
     trial_rows,
     write_csv,
     write_records,
 )
-from qnfl_qiskit.workflows.workers import ClusterWorkers, LocalWorkers, Workers, available_cores
+from qnfl_qiskit.workflows.studies.trials import Measures, Point, Trainer, Trial
+from qnfl_qiskit.workflows.studies.workers import (
+    ClusterWorkers,
+    LocalWorkers,
+    Workers,
+    available_cores,
+)
 
 MAX_WORKERS = 1024
 

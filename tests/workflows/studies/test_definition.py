@@ -3,9 +3,9 @@ import pytest
 from qiskit_aer import AerSimulator
 
 from qnfl_qiskit import InputError, Notice, random_target
-from qnfl_qiskit.workflows.points import plan_points
-from qnfl_qiskit.workflows.study import read_study
-from tests.workflows.studies import ROOT
+from qnfl_qiskit.workflows.studies.definition import read_study
+from qnfl_qiskit.workflows.studies.points import plan_points
+from tests.workflows.studies.helpers import ROOT
 
 
 def points_of(study):

@@ -9,7 +9,7 @@ import qnfl_qiskit as qnfl
 from qnfl_qiskit.backends.spending import spent_seconds
 from tests.backends.stand_in import TOKEN
 from tests.cli.invoke import invoke
-from tests.workflows.studies import stored
+from tests.workflows.studies.helpers import stored
 
 pytestmark = pytest.mark.usefixtures("inline")
 

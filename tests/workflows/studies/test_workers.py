@@ -12,9 +12,9 @@ import psutil
 import pytest
 
 import qnfl_qiskit as qnfl
-from qnfl_qiskit.workflows import sweep as sweep_module
-from qnfl_qiskit.workflows import workers
-from tests.workflows.studies import InlineWorkers, running, stored, timeless, wait_until
+from qnfl_qiskit.workflows.studies import sweep as sweep_module
+from qnfl_qiskit.workflows.studies import workers
+from tests.workflows.studies.helpers import InlineWorkers, running, stored, timeless, wait_until
 
 STUDY = {"qubits": 2, "rank": [1, 2], "samples": 2, "repetitions": 400, "seed": 3}
 ENDLESS = {**STUDY, "repetitions": 10**6}
