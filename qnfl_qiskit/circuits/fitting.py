@@ -11,6 +11,7 @@ from qiskit.circuit import ParameterVector
 from qnfl_qiskit.circuits.synthesis import TOLERANCE, Block, applied, qubits_for
 from qnfl_qiskit.engine.cpu import Engine
 from qnfl_qiskit.engine.lowering import LoweredCircuit, lower
+from qnfl_qiskit.support.threads import one_blas_thread
 
 # Of real numbers to match. A fit of this size takes a fraction of a second.
 _MAX_NUMBERS = 250
@@ -35,7 +36,9 @@ def fitted_block(columns: np.ndarray) -> Block | None:
         template = _template(qubits, cnots)
         engine = Engine(template, first_columns)
         for _ in range(_EFFORT // numbers if cnots or qubits == 1 else 2):
-            angles = _fit(engine, columns, rng.uniform(0, 2 * np.pi, template.num_parameters))
+            start = rng.uniform(0, 2 * np.pi, template.num_parameters)
+            with one_blas_thread(numbers):
+                angles = _fit(engine, columns, start)
             if angles is not None:
                 circuit = template.circuit.assign_parameters(angles)
                 return Block(circuit, applied(circuit, first_columns))

@@ -44,6 +44,7 @@ def save_figure(figure: Figure, path: str | Path) -> list[Path]:
     png, pdf = Path(f"{path}.png"), Path(f"{path}.pdf")
     with atomic_file(png) as file:
         figure.savefig(file, format="png", dpi=_PNG_DPI)
+    figure.set_layout_engine("none")  # the layout stands, and finding it again takes as long
     # Publishers refuse the default Type 3 fonts; without a date, equal figures are equal files.
     with atomic_file(pdf) as file, rc_context({"pdf.fonttype": 42}):
         figure.savefig(file, format="pdf", metadata={"CreationDate": None})
