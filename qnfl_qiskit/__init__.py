@@ -24,6 +24,7 @@ _HOMES = {
     "prepare_state": "circuits.preparation",
     "random_target": "data.generators",
     "random_training_set": "data.generators",
+    "read_target": "data.files",
     "reproduce": "workflows.paper",
     "risk": "theory",
     "sweep": "workflows.studies.sweep",

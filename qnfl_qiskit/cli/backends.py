@@ -25,11 +25,12 @@ def backends(
     """
     from qnfl_qiskit.backends.listing import list_backends
     from qnfl_qiskit.backends.registry import BACKENDS_FILE
+    from qnfl_qiskit.support.files import user_path
     from qnfl_qiskit.support.progress import say
 
     if init:
         from qnfl_qiskit.backends.entries import write_starter
 
-        write_starter((backends or BACKENDS_FILE).expanduser())
+        write_starter(user_path(backends or BACKENDS_FILE))
         say(f"Wrote {backends or BACKENDS_FILE}.")
     show(list_backends(backends, online), json)

@@ -1,17 +1,21 @@
 """The entry point: commands, exit statuses, and how errors and notices are printed."""
 
+import gc
+import io
+import os
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from qnfl_qiskit import __version__
 from qnfl_qiskit.cli.analyze import analyze
 from qnfl_qiskit.cli.backends import backends
 from qnfl_qiskit.cli.dqnn import dqnn
 from qnfl_qiskit.cli.evaluate import evaluate
+from qnfl_qiskit.cli.options import check_values
 from qnfl_qiskit.cli.plot import plot
 from qnfl_qiskit.cli.reproduce import reproduce
 from qnfl_qiskit.cli.sweep import sweep
@@ -30,6 +34,8 @@ _COMMANDS: tuple[Any, ...] = (
     plot,
     dqnn,
 )
+_WRONG_PATH = (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError)
+_CLOSED_PIPE = 141
 
 app = App(
     name="qnfl",
@@ -38,10 +44,23 @@ app = App(
     "quantum no-free-lunch bounds.",
     help_epilogue="Example: `qnfl train --qubits 3 --rank 2 --samples 3`",
     default_parameter=Parameter(negative=()),
+    config=check_values,
     result_action="return_value",
 )
 for position, command in enumerate(_COMMANDS):
     app.command(command, sort_key=position, help_epilogue="")
+
+
+def run() -> None:
+    """Be the `qnfl` process: `main`, with the settings that only a process of our own may have."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    # Collections would walk all of Qiskit and numba, many times during imports and once at exit.
+    gc.set_threshold(100_000, 20, 50)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -51,12 +70,29 @@ def main(arguments: Sequence[str] | None = None) -> None:
         warnings.showwarning = _show_warning
         try:
             app(arguments, exit_on_error=False, print_error=False, verbose=False)
+        except UnusedCliTokensError as error:
+            _fail(_describe_unused(error), 2)
         except (CycloptsError, InputError) as error:
             _fail(str(error), 2)
+        except BrokenPipeError:
+            # The reader has left, as `head` does. The flush at exit must not fail again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(_CLOSED_PIPE)
+        except _WRONG_PATH as error:
+            cause = f"{error.filename}: {error.strerror}" if error.filename else error
+            _fail(f"{cause}. Check the path, and that you may use it.", 2)
         except (RunError, OSError) as error:
             _fail(str(error), 1)
         except MemoryError:
             _fail("The machine ran out of memory. Use fewer qubits or samples.", 1)
+
+
+def _describe_unused(error: UnusedCliTokensError) -> str:
+    command = " ".join(["qnfl", *(error.command_chain or ())])
+    return (
+        f"{' '.join(error.unused_tokens or ())!r} belongs to no option. Write the option's name "
+        f"before it, and quote a value that holds spaces. `{command} --help` lists the options."
+    )
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:

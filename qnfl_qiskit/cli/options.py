@@ -1,15 +1,18 @@
-"""Groups of options that several commands share."""
+"""Groups of options that several commands share, and the checks that all options get."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cyclopts import Group, Parameter
+from cyclopts import UNSET, ArgumentCollection, Group, Parameter
 
 from qnfl_qiskit.support.errors import InputError
 
 if TYPE_CHECKING:
     from qnfl_qiskit.workflows.trial import DataSettings
+
+_FRACTION = re.compile(r"[-+]?\d*\.\d+|[\d.]+[eE]-\d+")
 
 
 @Parameter(name="*", group=Group("Data", sort_key=1))
@@ -78,6 +81,16 @@ class OutputOptions:
     @property
     def progress(self) -> bool | None:
         return False if self.quiet else None
+
+
+def check_values(_app: object, _commands: object, arguments: ArgumentCollection) -> None:
+    """Refuse values that would pass for something else: Cyclopts rounds 2.6 to a count of 3."""
+    for argument in arguments:
+        for token in argument.tokens:
+            if token.implicit_value is UNSET and not token.value.strip():
+                raise InputError(f"{argument.name} is empty. Give it a value.")
+            if argument.hint in (int, int | None) and _FRACTION.fullmatch(token.value):
+                raise InputError(f"{argument.name} must be a whole number, not {token.value}.")
 
 
 def _amplitudes(text: str | None) -> str | list[float] | None:

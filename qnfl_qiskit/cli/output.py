@@ -19,7 +19,7 @@ def confirmation(yes: bool) -> Callable[[object], bool]:
         if yes:
             return True
         print("Spend this on real hardware? [y/N] ", end="", file=sys.stderr, flush=True)
-        answer = sys.stdin.readline()
+        answer = sys.stdin.readline() if sys.stdin else ""
         if not answer:
             print(file=sys.stderr)
             raise InputError("No answer could be read, so nothing was sent. Add --yes to agree.")

@@ -26,8 +26,8 @@ MAX_CIRCUIT_BYTES = 100_000_000
 MAX_MATRIX_BYTES = 300_000_000
 MAX_ARCHIVE_BYTES = 8_000_000_000
 
-_CIRCUIT_SUFFIXES = (".qasm", ".qasm2", ".qasm3", ".qpy")
-_TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".dat")
+CIRCUIT_SUFFIXES = (".qasm", ".qasm2", ".qasm3", ".qpy")
+TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".dat")
 _DAMAGE = (ValueError, EOFError, MemoryError, SyntaxError, zipfile.BadZipFile, zlib.error)
 # Far above what rounding leaves, and far below what a wrong qubit order does.
 _OTHER_TARGET_LOSS = 0.05
@@ -36,23 +36,23 @@ _OTHER_TARGET_LOSS = 0.05
 def read_target(path: str | Path) -> np.ndarray | QuantumCircuit:
     """Read a unitary from `.npy`, a text matrix, OpenQASM 2 or 3, or `.qpy`."""
     suffix = Path(path).suffix.lower()
-    if suffix in _CIRCUIT_SUFFIXES:
+    if suffix in CIRCUIT_SUFFIXES:
         circuit = read_circuit(path)
         check_target_circuit(circuit, str(path))
         return circuit
-    if suffix in _TEXT_SUFFIXES:
+    if suffix in TEXT_SUFFIXES:
         text = _read_text(require_file(path, MAX_TEXT_BYTES))
         return as_unitary(parse_matrix(text, str(path)), str(path))
     if suffix == ".npy":
         return as_unitary(read_array(require_file(path, MAX_MATRIX_BYTES)), str(path))
-    raise _unknown_kind(path, "a target", (".npy", *_TEXT_SUFFIXES, *_CIRCUIT_SUFFIXES))
+    raise _unknown_kind(path, "a target", (".npy", *TEXT_SUFFIXES, *CIRCUIT_SUFFIXES))
 
 
 def read_circuit(path: str | Path) -> QuantumCircuit:
     """Read the gates of an OpenQASM 2 or 3 or `.qpy` file, without final measurements."""
     suffix = Path(path).suffix.lower()
-    if suffix not in _CIRCUIT_SUFFIXES:
-        raise _unknown_kind(path, "a circuit", _CIRCUIT_SUFFIXES)
+    if suffix not in CIRCUIT_SUFFIXES:
+        raise _unknown_kind(path, "a circuit", CIRCUIT_SUFFIXES)
     file = require_file(path, MAX_CIRCUIT_BYTES)
     if suffix != ".qpy":
         return without_readout(parse_qasm(_read_text(file), file), str(path))

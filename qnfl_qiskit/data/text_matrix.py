@@ -144,8 +144,8 @@ def _diagnosis(rows: list[_Row], skipped: list[_Row]) -> str:
         uneven = [row for row in rows if not _with_length(row, len(rows))]
         row = next((row for row in uneven if len(row.numbers) != usual), (uneven or rows)[0])
         return (
-            f", {row.place}: there are {len(row.numbers)} numbers, but the matrix has "
-            f"{len(rows)} rows. Give every entry, also the zeros, and nothing else."
+            f", {row.place}: this row has {counted(len(row.numbers), 'number')}, but the matrix "
+            f"has {len(rows)} rows. Give every entry, also the zeros, and nothing else."
         )
     return (
         f" has {counted(len(rows), 'row')} of {counted(usual, 'number')}, which is no square "

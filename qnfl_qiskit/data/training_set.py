@@ -15,7 +15,7 @@ from qnfl_qiskit.data.precision import hidden_precision, printed_precision
 from qnfl_qiskit.data.states import EXACT, GivenStates, mention_normalising, read_states
 from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.errors import InputError, check_count, check_nonnegative
-from qnfl_qiskit.support.files import atomic_file
+from qnfl_qiskit.support.files import atomic_file, user_path
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
 from qnfl_qiskit.support.threads import one_blas_thread
 from qnfl_qiskit.support.unitaries import as_target
@@ -155,7 +155,7 @@ class TrainingSet(Summary):
         """Write an `.npz` file with the pairs, their precision and circuits, but not the target."""
         from qnfl_qiskit.data.set_arrays import to_arrays
 
-        with atomic_file(Path(path).expanduser()) as file:
+        with atomic_file(user_path(path)) as file:
             np.savez(file, **to_arrays(self))
 
     @staticmethod

@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,6 +13,11 @@ import numpy as np
 from qnfl_qiskit.support.errors import InputError
 
 PARTIAL_SUFFIX = ".partial"
+
+
+def user_path(path: str | Path) -> Path:
+    """Expand `~` as a shell does, which leaves an unknown `~name` where `Path` would raise."""
+    return Path(os.path.expanduser(path))
 
 
 @contextmanager
@@ -26,8 +31,13 @@ def atomic_file(path: str | Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.filename == str(partial):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def write_text(path: str | Path, text: str) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from qnfl_qiskit import __version__
 from qnfl_qiskit.support.errors import InputError
-from qnfl_qiskit.support.files import PARTIAL_SUFFIX, write_json
+from qnfl_qiskit.support.files import PARTIAL_SUFFIX, user_path, write_json
 from qnfl_qiskit.support.seeds import Seed, resolve_seed
 
 FORMAT_VERSION = 1
@@ -53,7 +53,7 @@ class WorkFolder:
 
 def find_folder(path: str | Path) -> WorkFolder | None:
     """Read the folder's manifest, if it has one."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     for manifest in (path / RUN_MANIFEST, path / STUDY_MANIFEST):
         if not manifest.is_file():
             continue
@@ -78,10 +78,9 @@ def open_folder(path: str | Path) -> WorkFolder:
     """Read the manifest of a folder that must have one."""
     folder = find_folder(path)
     if folder is None:
-        raise InputError(
-            f"{path} holds no {RUN_MANIFEST} or {STUDY_MANIFEST}. "
-            "Give the folder that was named with --out."
-        )
+        is_folder = user_path(path).is_dir()
+        cause = f"holds no {RUN_MANIFEST} or {STUDY_MANIFEST}" if is_folder else "is no folder"
+        raise InputError(f"{path} {cause}. Give the folder that was named with --out.")
     return folder
 
 
@@ -93,7 +92,7 @@ def claim_folder(
 
     Without a seed, the folder's own is used. A folder that holds anything else is refused.
     """
-    path = Path(path).expanduser()
+    path = user_path(path)
     settings = json.loads(json.dumps(settings))
     seed = None if seed is None else resolve_seed(seed)
     # Checked before locking too, so that a refused folder does not gain a lock file.

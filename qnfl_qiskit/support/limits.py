@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.support.files import user_path
 
 MAX_SYSTEM_QUBITS = 12
 MAX_CIRCUIT_GATES = 5_000_000
@@ -26,7 +27,9 @@ def require_memory(size: float, what: str, remedy: str) -> None:
 
 def require_file(path: str | Path, max_bytes: int) -> Path:
     """Return the path of an existing file of at most `max_bytes`."""
-    file = Path(path).expanduser()
+    file = user_path(path)
+    if file.is_dir():
+        raise InputError(f"{file} is a folder, and a file is needed here.")
     if not file.is_file():
         raise InputError(f"{file}: no such file. Check the name and the working folder.")
     if file.stat().st_size > max_bytes:

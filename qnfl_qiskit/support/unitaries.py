@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -144,6 +145,11 @@ def _data(target: Any, name: str) -> Any:
     from qiskit import QiskitError, QuantumCircuit
     from qiskit.quantum_info import Operator
 
+    if isinstance(target, str | Path | int):
+        raise InputError(
+            f"{name} must be a matrix or a circuit, not {target!r}. "
+            "qnfl.read_target(path) reads one, and qnfl.random_target(qubits) draws one."
+        )
     if not hasattr(target, "num_qubits"):
         return target
     if isinstance(target, QuantumCircuit):

@@ -17,12 +17,23 @@ from qnfl_qiskit.support.tokens import redact
 MAX_YAML_BYTES = 1_000_000
 
 _MAX_FAULTS_SHOWN = 5
+_OTHER_BASE = re.compile(r"[-+]?(0\d+|\d+(:\d+)+)")
+_NO_BREAK_SPACE = "\u00a0".encode()  # comes with text that was copied from a web page
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which YAML would silently keep the last."""
+    """Refuses what YAML would silently misread: a repeated key, 010 (as 8) and 1:4 (as 64)."""
+
+    def compose_scalar_node(self, anchor: Any) -> yaml.ScalarNode:
+        node = super().compose_scalar_node(anchor)
+        if node.style is None and _OTHER_BASE.fullmatch(node.value):
+            raise InputError(
+                f"line {node.start_mark.line + 1}: a number holds a colon or starts with 0. "
+                "Write ranges out, as [1, 2, 3, 4], and numbers in plain digits, as 4096."
+            )
+        return node
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
@@ -46,7 +57,9 @@ def read_yaml(path: str | Path) -> dict[Any, Any]:
     """Return the mapping that the file holds, which is empty if the file has only comments."""
     file = require_file(path, MAX_YAML_BYTES)
     try:
-        content = yaml.load(file.read_bytes(), _Loader)
+        content = yaml.load(file.read_bytes().replace(_NO_BREAK_SPACE, b" "), _Loader)
+    except InputError as error:
+        raise InputError(f"{file}, {error}") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(

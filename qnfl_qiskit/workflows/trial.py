@@ -7,11 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qnfl_qiskit.data.files import read_circuit, read_target, read_training_set
+from qnfl_qiskit.data.files import (
+    CIRCUIT_SUFFIXES,
+    TEXT_SUFFIXES,
+    read_circuit,
+    read_target,
+    read_training_set,
+)
 from qnfl_qiskit.data.generators import check_design, random_target, random_training_set
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.support.errors import InputError
-from qnfl_qiskit.support.files import read_array
+from qnfl_qiskit.support.files import read_array, user_path
 from qnfl_qiskit.support.folders import find_folder
 from qnfl_qiskit.support.seeds import resolve_seed
 
@@ -35,6 +41,7 @@ class DataSettings:
 
 def draw_data(settings: DataSettings, seed: int) -> TrainingSet:
     """Read or generate the training set. The same seed gives the same target and inputs."""
+    _refuse_swapped_files(settings)
     target = None if settings.target is None else read_target(settings.target)
     if settings.data is not None:
         _refuse_generator_options(settings)
@@ -75,15 +82,15 @@ def run_trial(
 ) -> "TrainingResult":
     """Make the data and train, with `train`'s options. Without a seed, the folder's is used."""
     from qnfl_qiskit.backends.registry import resolve_backend
-    from qnfl_qiskit.training.setup import choose_setup
     from qnfl_qiskit.training.train import train
 
     choices["backend"] = resolve_backend(choices["backend"], choices.pop("backends"))
     choices["ansatz"] = None if ansatz is None else read_circuit(ansatz)
-    choices["initial_point"] = None if initial_point is None else read_array(initial_point)
+    choices["initial_point"] = (
+        None if initial_point is None else read_array(user_path(initial_point))
+    )
     if out is None and choices["backend"].kind == "hardware":
-        # The folder holds the seed, so without one it is named from the data of seed 0.
-        out = choose_setup(draw_data(settings, seed or 0), **choices).default_folder(seed)
+        out = trial_folder(settings, seed, **choices)
     seed = seed_for(out, seed)
     return train(
         draw_data(settings, seed),
@@ -97,11 +104,35 @@ def run_trial(
     )
 
 
+def trial_folder(settings: DataSettings, seed: int | None, **choices: Any) -> Path:
+    """Name a paid run's folder. Giving the seed that a run drew finds that run again."""
+    from qnfl_qiskit.training.setup import choose_setup
+
+    # The folder holds the seed, so without one it is named from the data of seed 0.
+    unseeded = choose_setup(draw_data(settings, 0), **choices).default_folder(None)
+    if seed is None or seed == seed_for(unseeded, None):
+        return unseeded
+    return choose_setup(draw_data(settings, seed), **choices).default_folder(seed)
+
+
 def seed_for(out: Path | None, seed: int | None) -> int:
     """Return the seed that was given, else the folder's, else a fresh one."""
     if seed is None and out is not None and (folder := find_folder(out)) is not None:
         return folder.seed
     return resolve_seed(seed)
+
+
+def _refuse_swapped_files(settings: DataSettings) -> None:
+    if settings.target is not None and settings.target.suffix.lower() == ".npz":
+        raise InputError(
+            f"--target takes a circuit or a matrix. If {settings.target} holds training pairs, "
+            "give it as --data; save a matrix with numpy.save."
+        )
+    if settings.data and settings.data.suffix.lower() in (*CIRCUIT_SUFFIXES, *TEXT_SUFFIXES):
+        raise InputError(
+            f"--data takes training pairs in an .npz file. If {settings.data} is the circuit or "
+            "matrix to learn, give it as --target."
+        )
 
 
 def _refuse_generator_options(settings: DataSettings) -> None:

@@ -45,7 +45,7 @@ def test_a_run_is_drawn_from_its_folder(tmp_path):
         ("reproduce --out out --repetitions 0", "repetitions must be at least 1"),
         ("reproduce --out out --optimizer spsa", "Choose from: conditioned"),
         ("reproduce dqnn --out out --qubits 3", "--qubits is for the first paper"),
-        ("plot out", "holds no run.json"),
+        ("plot out", "is no folder"),
     ],
 )
 def test_bad_input_is_named_and_makes_no_folder(tmp_path, monkeypatch, command, message):

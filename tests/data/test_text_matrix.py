@@ -80,7 +80,7 @@ def test_the_number_of_rows_settles_what_one_entry_is(text, matrix):
         ("\n# nothing\n", "holds no numbers"),
         ("Title\n1 0\n0 l", "line 3: 'l' is not a number"),
         ("1/sqrt(2) 1/sqrt(2)\n1/sqrt(2) -1/sqrt(2)", "line 1: '1/sqrt' is not a number"),
-        ("1,0,0,0\n0,1,0,0\n0,,1,0\n0,0,0,1", "line 3: there are 3 numbers"),
+        ("1,0,0,0\n0,1,0,0\n0,,1,0\n0,0,0,1", "line 3: this row has 3 numbers"),
         ("1,0\n0,#DIV/0!", "line 2: '#div/0!' is not a number"),
         ("1 0 0 0\n0 0 1 0", "2 rows of 4 numbers"),
         (str(np.eye(64)), "shortened"),

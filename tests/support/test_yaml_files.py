@@ -12,17 +12,26 @@ def test_files_as_editors_save_them(tmp_path, encoding):
     assert read_yaml(file) == {"tol": 1e-6, "rank": [1, 2]}
 
 
+def test_copied_spaces_zeros_and_quoted_digits_are_kept(tmp_path):
+    file = tmp_path / "study.yaml"
+    file.write_bytes("seed:\u00a00\ntol: 0.01\nname: '007'\n".encode())
+    assert read_yaml(file) == {"seed": 0, "tol": 0.01, "name": "007"}
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (b"a: 1\nb: 2\na: 3\n", "line 3: the key 'a' is given twice"),
         (b"a:\n\tb: 1\n", "line 2.*indent with spaces"),
         (b"- 1\n", "key: value"),
+        (b"a: 1\nsamples: 1:4\n", "line 2: a number holds a colon"),
+        (b"samples: 010\n", "starts with 0"),
+        (b"shots: [4,096]\n", "plain digits"),
         (b"a: \xe9\n", "UTF-8"),
         (b"a: !!python/name:len\n", "line 1"),
         (b"a: " + b"\n " + b"- " * 2000, "cannot be read"),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_unreadable_files_name_the_cause(tmp_path, content, message):
     file = tmp_path / "study.yaml"

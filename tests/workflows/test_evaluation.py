@@ -106,7 +106,7 @@ def test_a_dissipative_network_is_measured_beside_its_baseline(tmp_path):
     ("arguments", "message"),
     [
         (["run"], "--backend"),
-        (["nowhere", "--backend", "aer_shots"], "holds no run.json"),
+        (["nowhere", "--backend", "aer_shots"], "is no folder"),
         (["run", "--backend", "aer_shots", "--shots", "0"], "shots must be at least 1"),
         (["run", "--backend", "aer_shots", "--out", "run"], "different work"),
     ],
