@@ -7,7 +7,7 @@ from itertools import count
 from typing import TypeVar
 
 from qnfl_qiskit.backends.journal import Journal, Record
-from qnfl_qiskit.backends.provider import PassingFault, Provider, RateLimited, Status
+from qnfl_qiskit.backends.provider import PassingFault, Provider, RateLimited, Refused, Status
 from qnfl_qiskit.backends.requests import Request
 from qnfl_qiskit.support.errors import InputError, RunError
 from qnfl_qiskit.support.progress import say
@@ -35,6 +35,7 @@ class Courier:
         self._provider = provider
         self._journal = journal
         self._report = report
+        self._has_warned = False
 
     def patiently(
         self, call: Callable[[], Value], pauses: tuple[float, ...] = FAULT_PAUSES
@@ -116,7 +117,7 @@ class Courier:
         shown = None
         for poll in count():
             if poll % _POLLS_PER_SEARCH == 0:
-                self._reconcile(record)
+                self._stop_doubles(record)
             job_id = str(record.job_id)
             status = self._status(job_id)
             if status != shown and status.state != "failed":
@@ -126,10 +127,22 @@ class Courier:
             if status.state in ("queued", "running"):
                 pause(min(0.5 + poll / 4, _LONGEST_POLL_PAUSE))
                 continue
-            self._reconcile(record)
+            self._stop_doubles(record)
             if record.job_id == job_id:
                 break
         return status
+
+    def _stop_doubles(self, record: Record) -> None:
+        """A refusal here must not keep the user from results that are paid for."""
+        try:
+            self._reconcile(record)
+        except Refused as refusal:
+            if not self._has_warned:
+                say(
+                    f"Doubles of job {record.job_id} could not be found or cancelled, so look for "
+                    f"the tag {record.tag} in the list of your jobs. {refusal}"
+                )
+            self._has_warned = True
 
     def _reconcile(self, record: Record) -> bool:
         """Keep the furthest of the jobs with the tag, or else the oldest, and cancel the others.
@@ -153,7 +166,13 @@ class Courier:
         return True
 
     def _status(self, job_id: str) -> Status:
-        return self.patiently(lambda: self._provider.status(job_id))
+        """A job that counts as lost is paid for again, so one "unknown" is not believed."""
+        ask = partial(self._provider.status, job_id)
+        for seconds in _LISTING_PAUSES:
+            if (status := self.patiently(ask)).state != "unknown":
+                return status
+            pause(seconds)
+        return Status("failed", status.detail)
 
     def _wait_out(self, fault: PassingFault, waits: Iterator[float]) -> None:
         seconds = next(waits, None)

@@ -18,6 +18,7 @@ from qnfl_qiskit.backends.requests import Request
 from qnfl_qiskit.backends.runner import Build, Runner, Task, check_width
 from qnfl_qiskit.backends.spending import (
     DEFAULT_MAX_QPU_SECONDS,
+    OPEN_CHARGES,
     Confirm,
     Declined,
     PartOfPlan,
@@ -68,7 +69,7 @@ class HardwareRunner(Runner):
         self._confirm = confirm
         self._journal = Journal(folder)
         self._courier = Courier(provider, self._journal, _silence if progress is False else say)
-        self._unused = [record for record in self._journal.records if record.failure is None]
+        self._used: frozenset[int] = frozenset()
         self._device = self._journal.read_device()
         self._connected = False
         self._outlook: _Outlook | None = None
@@ -98,6 +99,10 @@ class HardwareRunner(Runner):
         if not self._unused:  # or else only if, and when, the journal runs out
             self._approve(circuits, jobs, shots)
 
+    def settle(self) -> None:
+        self._connect()
+        self._courier.settle(self._journal.records)
+
     def close(self) -> None:
         if self._connected:
             self._provider.close()
@@ -119,8 +124,23 @@ class HardwareRunner(Runner):
             for share in requests.split_shots(shots)
         ]
         ahead = [request for each in rounds for request in each]
-        outcomes = np.hstack([np.vstack([self._deliver(ahead) for _ in each]) for each in rounds])
-        return np.split(outcomes, np.cumsum([len(rows) for _, rows in tasks])[:-1])
+        before = self._used, self.jobs, self.shots
+        try:
+            parts = [np.vstack([self._deliver(ahead) for _ in each]) for each in rounds]
+        except BaseException:  # the call may be repeated, and must then find its finished jobs
+            self._used, self.jobs, self.shots = before
+            raise
+        return np.split(np.hstack(parts), np.cumsum([len(rows) for _, rows in tasks])[:-1])
+
+    @property
+    def _unused(self) -> list[Record]:
+        records = self._journal.records
+        return [each for each in records if each.failure is None and each.number not in self._used]
+
+    @property
+    def _spent_seconds(self) -> float:
+        others = self._confirm.spent_by_others if isinstance(self._confirm, PartOfPlan) else 0.0
+        return others + self._journal.committed_seconds
 
     def _deliver(self, ahead: list[Request]) -> np.ndarray:
         """Return the outcomes of the first of a call's remaining requests, and take it off."""
@@ -134,7 +154,7 @@ class HardwareRunner(Runner):
                     record = self._submit(ahead, record, description, angles)
                 self._courier.collect(record, request)
         outcomes = self._journal.read_outcomes(record)
-        self._unused = [other for other in self._unused if other is not record]
+        self._used |= {record.number}
         self._count_job([outcomes])
         ahead.pop(0)
         return outcomes
@@ -150,7 +170,6 @@ class HardwareRunner(Runner):
             raise
 
     def _recorded(self, description: dict, angles: np.ndarray) -> Record | None:
-        self._unused = [record for record in self._unused if record.failure is None]
         for record in self._unused:
             if record.request == description and np.allclose(
                 self._journal.read_angles(record), angles, rtol=0, atol=requests.ANGLE_TOLERANCE
@@ -193,7 +212,6 @@ class HardwareRunner(Runner):
         limit = self._time_limit(description, estimate)
         if record is None:
             record = self._journal.add(description, angles, estimate, limit)
-            self._unused.append(record)
         else:
             record.limit, record.refused = limit, False
             self._journal.save(record)
@@ -201,7 +219,7 @@ class HardwareRunner(Runner):
         return record
 
     def _time_limit(self, description: dict, estimate: float) -> int:
-        left = math.floor(self._cap - self._journal.committed_seconds)
+        left = math.floor(self._cap - self._spent_seconds)
         failed_before = any(r.failure and r.request == description for r in self._journal.records)
         wanted = (
             left
@@ -222,8 +240,8 @@ class HardwareRunner(Runner):
     def _plan_of(self, circuits: Sequence[QuantumCircuit], jobs: int, shots: int) -> Plan:
         if self._folder is None:
             raise InputError("A run on a real device needs a folder for its journal. Give out.")
-        device = self._connect()
-        self._courier.settle(self._journal.records)
+        self.settle()
+        device = self._known_device()
         return Plan(
             device.name,
             device.instance,
@@ -231,7 +249,7 @@ class HardwareRunner(Runner):
             jobs,
             shots,
             self._estimate(circuits, jobs, shots) + jobs * self._overrun(),
-            self._journal.committed_seconds,
+            self._spent_seconds,
             self._cap,
             str(self._folder),
             min(circuit_cost(circuit, self.target).success for circuit in circuits),
@@ -247,6 +265,7 @@ class HardwareRunner(Runner):
                 f"{plan.seconds:,.1f} s on {plan.device}, and max_qpu_seconds is {self._cap:g}"
                 f"{spent}. They were not sent. Ask for fewer shots, or raise "
                 f"max_qpu_seconds (--max-qpu-seconds) to {needed:,} or more."
+                + (f" {OPEN_CHARGES}" if self._journal.has_open_charges else "")
             )
         quota = self._courier.patiently(self._provider.seconds_left)
         if plan.seconds > quota:

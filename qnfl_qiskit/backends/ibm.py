@@ -12,7 +12,7 @@ from qnfl_qiskit.backends.devices import repetition_delay
 from qnfl_qiskit.backends.entries import IbmEntry
 from qnfl_qiskit.backends.ibm_account import paying_instance, sign_in
 from qnfl_qiskit.backends.ibm_calls import Conflict, NotFound, call_ibm, hide_token_of, shown
-from qnfl_qiskit.backends.provider import Device, PassingFault, Provider, Status
+from qnfl_qiskit.backends.provider import Device, PassingFault, Provider, Refused, Status
 from qnfl_qiskit.backends.runner import Task
 from qnfl_qiskit.support.errors import RunError
 
@@ -91,21 +91,25 @@ class IbmProvider(Provider):
     def status(self, job_id: str) -> Status:
         try:
             job = self._job(job_id)
+            with suppress(Refused):  # the client asks for a failed job's results too
+                return self._status_of(job)
+            return self._status_of(job)  # it has the state by now
         except NotFound:
-            return Status("failed", "is no longer known to IBM")
-        try:
-            state = call_ibm(job.status)
-        except RunError:  # the client asks for a failed job's results too; it has the state by now
-            state = call_ibm(job.status)
+            return Status("unknown", "is no longer known to IBM")
+
+    def _status_of(self, job: RuntimeJobV2) -> Status:
+        state = call_ibm(job.status)
         if state == "ERROR":
-            reason = shown(call_ibm(job.error_message) or "failed").removeprefix(f"Job {job_id} ")
-            return Status("failed", reason)
+            reason = shown(call_ibm(job.error_message) or "failed")
+            return Status("failed", reason.removeprefix(f"Job {job.job_id()} "))
         if state == "CANCELLED":
             return Status("failed", "was cancelled")
         if state in ("DONE", "RUNNING"):
             return Status("done" if state == "DONE" else "running")
-        waiting = call_ibm(self._backend.status).pending_jobs
-        return Status("queued", f"{waiting:,} waiting on {self._backend.name}")
+        with suppress(PassingFault, RunError):  # the queue's length is only for show
+            waiting = call_ibm(self._backend.status).pending_jobs
+            return Status("queued", f"{waiting:,} waiting on {self._backend.name}")
+        return Status("queued")
 
     def outcomes(self, job_id: str) -> np.ndarray:
         job = self._job(job_id)
@@ -115,7 +119,7 @@ class IbmProvider(Provider):
         return np.vstack([_integers(pub.join_data().array) for pub in result])
 
     def charge(self, job_id: str, estimate: float) -> float | None:
-        usage = call_ibm(self._job(job_id).metrics).get("usage", {})
+        usage = call_ibm(self._job(job_id).metrics).get("usage") or {}
         if usage.get("status", "pending") == "pending":
             return None
         seconds = usage.get("qpu_charge_time_seconds")

@@ -14,7 +14,7 @@ from qiskit_ibm_runtime.accounts.exceptions import AccountNotFoundError, Account
 from qiskit_ibm_runtime.api.exceptions import RequestsApiError
 from qiskit_ibm_runtime.exceptions import IBMInputValueError, IBMNotAuthorizedError
 
-from qnfl_qiskit.backends.provider import PassingFault, RateLimited
+from qnfl_qiskit.backends.provider import PassingFault, RateLimited, Refused
 from qnfl_qiskit.support.errors import InputError, RunError
 from qnfl_qiskit.support.tokens import redact
 
@@ -31,11 +31,11 @@ _tokens_in_use: set[str] = set()
 Value = TypeVar("Value")
 
 
-class NotFound(RunError):
+class NotFound(Refused):
     """IBM does not know the job or the device."""
 
 
-class Conflict(RunError):
+class Conflict(Refused):
     """IBM's status 409: the quota is spent, or a job to be cancelled has ended."""
 
 
@@ -97,7 +97,7 @@ def _translated(error: Exception) -> Exception:
     if unauthorized or (status is not None and isinstance(error, AccountsError)):
         return RunError(f"IBM refused the API key, which may have expired. {SET_A_TOKEN}")
     if status is not None:
-        kind = {404: NotFound, 409: Conflict}.get(status, RunError)
+        kind = {404: NotFound, 409: Conflict}.get(status, Refused)
         return kind(f"IBM refused the request: {words}.")
     if any(isinstance(cause, OSError | RequestsApiError) for cause in causes):
         return PassingFault("IBM's service cannot be reached, or has a fault")

@@ -80,6 +80,10 @@ class Journal:
     def committed_seconds(self) -> float:
         return sum(record.committed_seconds for record in self.records)
 
+    @property
+    def has_open_charges(self) -> bool:
+        return any(None in record.charges.values() for record in self.records)
+
     def read_device(self) -> Device | None:
         """Return the device that jobs went to. Until there is a job, any device will do."""
         if not self.records:

@@ -8,8 +8,9 @@ import numpy as np
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.runner import Task
+from qnfl_qiskit.support.errors import RunError
 
-State = Literal["queued", "running", "done", "failed"]
+State = Literal["queued", "running", "done", "failed", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class PassingFault(Exception):
 
 class RateLimited(PassingFault):
     """Too many requests."""
+
+
+class Refused(RunError):
+    """The service turned this one request down, and may well serve others."""
 
 
 class Provider(ABC):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -52,12 +53,16 @@ class Backend:
     def is_device(self) -> bool:
         return self.kind in ("fake", "hardware")
 
-    @property
+    @cached_property
     def identity(self) -> dict[str, Any]:
         """What makes two runs the same work. The cap may change between them, as may the mode."""
         identity: dict[str, Any] = {"name": self.name, **self.options}
         if isinstance(self.device, str) and self.device != self.name:
             identity["device"] = self.device
+        if is_simulator(self.device) and not is_snapshot(self.device):
+            from qnfl_qiskit.backends.simulators import simulator_digest
+
+            identity["simulator"] = simulator_digest(self.device)
         if self.ibm is not None:
             free_to_change = {"max_qpu_seconds", "mode", "account", "instance"}
             identity |= self.ibm.model_dump(exclude=free_to_change, exclude_defaults=True)

@@ -73,6 +73,9 @@ class Runner(ABC):
         require_memory(24 * total, f"A job of {total:,} shots", "Ask for fewer shots.")
         return self._run(checked, shots) if checked else []
 
+    def settle(self) -> None:  # noqa: B027
+        """Note the charges that have become final."""
+
     def close(self) -> None:  # noqa: B027
         """Release what the backend holds."""
 

@@ -1,5 +1,7 @@
 """Shots from Aer, or from a simulator object of the user's, run as it is."""
 
+import hashlib
+import json
 from typing import Any
 
 import numpy as np
@@ -93,6 +95,22 @@ class SimulatorRunner(Runner):
                 raise RunError(f"The simulation on {self._name} failed: {result.status}")
             counts += [experiment.data.counts for experiment in result.results]
         return np.array([outcomes_from_counts(each, self._rng) for each in counts])
+
+
+def simulator_digest(simulator: BackendV2) -> str:
+    """Tell simulators apart that share a name, as all of Aer's do whatever their noise."""
+    options = {k: v for k, v in simulator.options.items() if isinstance(v, int | float | str)}
+    noise = simulator.options.get("noise_model")
+    errors = noise.to_dict(serializable=True)["errors"] if noise else []
+    channels = [{**error, "id": None} for error in errors]  # an id is drawn for each object
+    gates = sorted(
+        f"{name}{qubits}{properties}"
+        for name, places in simulator.target.items()
+        for qubits, properties in places.items()
+        if qubits is not None
+    )
+    content = json.dumps([options, channels, gates], sort_keys=True, default=str)
+    return hashlib.sha256(content.encode()).hexdigest()[:16]
 
 
 def _noisy_passes(qubits: int, shots: int) -> int:

@@ -18,6 +18,7 @@ DEFAULT_MAX_QPU_SECONDS = 60.0
 SECONDS_PER_JOB = 2.0
 # Circuits that run without an error less often than this return noise.
 PURE_NOISE = 0.05
+OPEN_CHARGES = "A charge that is not final counts at its job's time limit, so this may pass later."
 
 
 class Declined(InputError):
@@ -37,7 +38,7 @@ class Plan(Summary):
     spent_seconds: float
     max_qpu_seconds: float
     folder: str
-    success: float | None = None
+    success: float
     """The worst circuit's chance of running without an error."""
 
     def as_dict(self) -> dict[str, Any]:
@@ -60,7 +61,7 @@ class Plan(Summary):
         ]
 
     def _notes(self) -> Sequence[str]:
-        if self.success is None or self.success >= PURE_NOISE:
+        if self.success >= PURE_NOISE:
             return ()
         return [
             f"These circuits are too deep: {self.success:.1%} of the shots would run without an "
@@ -76,6 +77,8 @@ class PartOfPlan:
     """A `confirm` for a run within a larger plan, such as a study's, which is shown instead."""
 
     answer: Confirm
+    spent_by_others: float = 0.0
+    """The device time of the other parts, which share the cap."""
 
     def __call__(self, plan: Plan) -> bool:
         return self.answer(plan)

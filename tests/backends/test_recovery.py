@@ -7,9 +7,10 @@ import threading
 import numpy as np
 import pytest
 
-from qnfl_qiskit.backends import courier, ibm_calls, journal
+from qnfl_qiskit.backends import courier, ibm_calls, journal, requests
+from qnfl_qiskit.backends.registry import resolve_backend
 from qnfl_qiskit.support.errors import InputError, RunError
-from tests.backends.circuits import random_rows
+from tests.backends.circuits import probe, random_rows
 from tests.backends.paid import one_job, three_jobs
 from tests.backends.stand_in import DROP
 
@@ -248,3 +249,53 @@ def test_a_damaged_journal_sends_nothing(ibm, tmp_path, pattern):
     with pytest.raises(InputError, match=f"{file.name} is missing or damaged"):
         one_job(tmp_path)
     assert len(ibm.jobs) == 1
+
+
+def test_a_job_that_is_unknown_for_a_moment_is_not_paid_for_again(ibm, finish, tmp_path):
+    ibm.fault("poll", 404, times=4)
+    ibm.fault("poll", 401, skip=6, times=math.inf)
+    with pytest.raises(RunError, match="API key"):
+        three_jobs(tmp_path)
+    ibm.clear_faults()
+    ibm.unlisted = 1
+    ibm.fault("poll", 404)
+    finish()
+
+
+def test_a_job_that_stays_unknown_is_given_up(ibm, tmp_path):
+    ibm.fault("poll", 404, times=math.inf)
+    with pytest.raises(RunError, match=r"no longer known.*sends this one job again"):
+        one_job(tmp_path)
+
+
+def test_results_arrive_although_the_job_list_is_refused(ibm, finish, capsys):
+    ibm.fault("list", 403, times=math.inf)
+    finish()
+    assert capsys.readouterr().err.count("could not be found or cancelled") == 1
+
+
+def test_results_arrive_although_a_double_cannot_be_cancelled(ibm, tmp_path, capsys):
+    ibm.queued_polls = 3
+    ibm.fault("submit", 502, after=True)
+    ibm.fault("cancel", 400, times=math.inf)
+    assert one_job(tmp_path)[1].jobs == 1
+    assert ibm.jobs[0].request["tags"][0] in capsys.readouterr().err
+
+
+def test_results_arrive_without_a_queue_length_or_a_charge(ibm, tmp_path):
+    ibm.fault("submit", lambda: ibm.fault("device", 404, times=math.inf))
+    ibm._metrics = lambda *_: {"usage": None}
+    assert one_job(tmp_path)[1].qpu_seconds == pytest.approx(2.1, abs=0.05)
+
+
+def test_a_split_call_that_is_repeated_after_a_failure_keeps_its_finished_job(
+    ibm, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(requests, "MAX_EXECUTIONS", 100)
+    ibm.endings[1] = "Cancelled"
+    with resolve_backend("ibm").open(folder=tmp_path) as runner:
+        tasks = [(runner.compiled("probe", lambda: [probe()])[0], random_rows(2))]
+        with pytest.raises(RunError, match="cancelled"):
+            runner.run(tasks, 100)
+        runner.run(tasks, 100)
+    assert (len(ibm.paid_jobs), runner.jobs, runner.shots) == (2, 2, 200)

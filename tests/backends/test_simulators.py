@@ -3,7 +3,7 @@ import pytest
 from qiskit.providers.basic_provider import BasicSimulator
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit_aer import AerSimulator
-from qiskit_aer.noise import NoiseModel, pauli_error
+from qiskit_aer.noise import NoiseModel, depolarizing_error, pauli_error
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 from qnfl_qiskit.backends.registry import resolve_backend
@@ -102,3 +102,19 @@ def test_bad_requests_are_refused(rows, shots, message):
     with pytest.raises(InputError, match=message):
         runner.run([(circuit, rows)], shots)
     assert runner.jobs == 0
+
+
+def test_simulators_of_one_name_are_the_same_work_only_with_the_same_noise():
+    def depolarizing(chance):
+        noise = NoiseModel()
+        noise.add_all_qubit_quantum_error(depolarizing_error(chance, 2), ["cx"])
+        return AerSimulator(noise_model=noise)
+
+    def identities():
+        simulators = [AerSimulator(), depolarizing(0.01), depolarizing(0.4)]
+        simulators += [GenericBackendV2(3, seed=1), GenericBackendV2(3, seed=2)]
+        simulators += [AerSimulator.from_backend(each) for each in simulators[-2:]]
+        return [str(resolve_backend(each).identity) for each in simulators]
+
+    assert identities() == identities()
+    assert len(set(identities())) == 7

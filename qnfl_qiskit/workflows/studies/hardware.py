@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from qnfl_qiskit.backends.journal import Journal
 from qnfl_qiskit.backends.spending import (
     DEFAULT_MAX_QPU_SECONDS,
+    OPEN_CHARGES,
     Confirm,
     Declined,
     PartOfPlan,
@@ -50,9 +51,12 @@ class PaidTrials:
             caps = [None if entry is None else entry.max_qpu_seconds for entry in entries]
             cap = min(DEFAULT_MAX_QPU_SECONDS if each is None else each for each in caps)
         self._cap = check_nonnegative("max_qpu_seconds", cap)
+        self._unsettled: dict[Path, str] = {}
         for run in sorted(folder.glob(f"{HARDWARE}/*")):
-            if (work := find_folder(run)) and (device := Journal(run).read_device()):
-                self._keep_to(work.settings["backend"]["name"], device.name)
+            if work := find_folder(run):
+                backend = work.settings["backend"]
+                self._keep_to(backend["name"], backend.get("device"))
+                self._unsettled[run] = backend["name"]
 
     def approve(self, confirm: Confirm | None, progress: bool | None) -> None:
         """Show the plan of all trials together, check it against the cap, and ask once."""
@@ -76,9 +80,10 @@ class PaidTrials:
             jobs=sum(plan.jobs for plan in plans),
             shots=sum(plan.shots for plan in plans),
             seconds=sum(plan.seconds for plan in plans),
-            spent_seconds=spent_seconds(self._folder),
+            spent_seconds=self._spent_seconds(),
             max_qpu_seconds=self._cap,
             folder=str(self._folder),
+            success=min(plan.success for plan in plans),
         )
         say(repr(whole))
         needed = whole.spent_seconds + math.ceil(whole.seconds)
@@ -87,7 +92,7 @@ class PaidTrials:
                 f"The study's {counted(len(plans), 'trial')} on real hardware would bring its "
                 f"device time to about {needed:,.0f} s, and max_qpu_seconds is {self._cap:g}. "
                 "Nothing was sent. Ask for fewer trials or shots, or raise max_qpu_seconds "
-                "(--max-qpu-seconds)."
+                "(--max-qpu-seconds)." + (f" {OPEN_CHARGES}" if self._unsettled else "")
             )
         if confirm is not None and not confirm(whole):
             raise Declined("The plan was not confirmed, so nothing was sent.")
@@ -95,21 +100,28 @@ class PaidTrials:
     def run(self, keep: Keep, progress: bool | None) -> None:
         for trial in self._trials:
             out = trial_folder(self._folder, trial)
-            by_others = spent_seconds(self._folder) - spent_seconds(out)
+            approved = PartOfPlan(lambda _: True, self._spent_seconds() - spent_seconds(out))
             try:
                 measures = self._trainer.measure(
-                    trial,
-                    out=out,
-                    max_qpu_seconds=max(0.0, self._cap - by_others),
-                    confirm=PartOfPlan(lambda _: True),
-                    progress=progress,
+                    trial, out=out, max_qpu_seconds=self._cap, confirm=approved, progress=progress
                 )
             except InputError as error:
-                raise InputError(
-                    f"The study has spent {spent_seconds(self._folder):,.1f} s of its cap of "
-                    f"{self._cap:g} s, and its next trial stopped: {error}"
-                ) from None
+                later = f" {OPEN_CHARGES}" * (
+                    bool(self._unsettled) and OPEN_CHARGES not in str(error)
+                )
+                raise InputError(f"The study's next trial stopped: {error}{later}") from None
             keep([(trial, measures)])
+            self._unsettled[out] = trial.point.backend
+
+    def _spent_seconds(self) -> float:
+        """Ask again for open charges, which may become final after their trial has ended."""
+        for run, name in list(self._unsettled.items()):
+            if Journal(run).has_open_charges and name in self._trainer.backends:
+                with self._trainer.backends[name].open(folder=run) as runner:
+                    runner.settle()
+            if not Journal(run).has_open_charges:
+                del self._unsettled[run]
+        return spent_seconds(self._folder)
 
     def _plan_of(self, trial: Trial, out: Path, progress: bool | None) -> list[Plan]:
         """Start the trial and decline its plan. It has none if its journal holds all its jobs."""
@@ -125,7 +137,7 @@ class PaidTrials:
             self._trainer.train(trial, progress, out=out, max_qpu_seconds=_NO_CAP, confirm=confirm)
         return plans
 
-    def _keep_to(self, name: str, device: str) -> None:
+    def _keep_to(self, name: str, device: str | None) -> None:
         """Choose "the least busy device" once, so that a point's trials can be compared."""
         backend = self._trainer.backends.get(name)
         if backend is not None and backend.ibm is not None and backend.ibm.device is None:

@@ -2,8 +2,9 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
+from qnfl_qiskit.backends.runner import Runner, Task
 from qnfl_qiskit.circuits.ansatz import default_layers, layered_ansatz
 from qnfl_qiskit.data.generators import check_design
 from qnfl_qiskit.support.display import counted
@@ -18,6 +19,18 @@ from qnfl_qiskit.workflows.studies.trials import Point, Trainer, Trial
 
 _SHOT_KEYS = ("overlap", "shots", "budget")
 _MOST_NAMED = 20
+
+
+class _AnyDevice(Runner):
+    """Lets a paid point's shots be planned without signing in. Its width is checked later."""
+
+    target = None
+
+    def check_size(self, qubits: int, gates: int = 1) -> None:
+        pass
+
+    def _run(self, tasks: list[Task], shots: int) -> NoReturn:
+        raise AssertionError("planning runs no circuit")
 
 
 def plan_points(study: Study) -> tuple[dict[Point, int], list[dict[str, Any]]]:
@@ -75,10 +88,9 @@ def _completed(point: Point, trainer: Trainer) -> Point:
         )
 
     setup = choose_setup(trainer.data_of(Trial(point, 0)), None, backend, **point.choices)
-    if backend.kind != "hardware":  # which is checked when its plan is made
-        with backend.open(0) as runner:
-            loss = ShotLoss(setup.data, ansatz, runner, setup.overlap)
-            plan_training(loss, setup.optimizer, setup.shot_options)
+    with _AnyDevice(is_noisy=True) if backend.kind == "hardware" else backend.open(0) as runner:
+        loss = ShotLoss(setup.data, ansatz, runner, setup.overlap)
+        plan_training(loss, setup.optimizer, setup.shot_options)
     return point._replace(optimizer=setup.optimizer, overlap=setup.overlap)
 
 

@@ -6,6 +6,7 @@ import json
 import pytest
 
 import qnfl_qiskit as qnfl
+from qnfl_qiskit.backends.journal import Journal
 from qnfl_qiskit.backends.spending import spent_seconds
 from tests.backends.stand_in import TOKEN
 from tests.cli.invoke import invoke
@@ -61,7 +62,7 @@ def test_the_command_asks_unless_given_yes(tmp_path, ibm, monkeypatch):
 
 def test_the_cap_holds_across_trials_and_resumes_when_jobs_cost_more_than_planned(tmp_path, ibm):
     ibm.seconds_per_job = 5
-    with pytest.raises(qnfl.InputError, match="cap of 16 s"):
+    with pytest.raises(qnfl.InputError, match=r"max_qpu_seconds is 16, with 1\d.0 s spent"):
         qnfl.sweep(STUDY, tmp_path, max_qpu_seconds=16)
     sent = len(ibm.paid_jobs)
     assert 0 < 5 * sent == spent_seconds(tmp_path) <= 16
@@ -74,3 +75,37 @@ def test_the_cap_holds_across_trials_and_resumes_when_jobs_cost_more_than_planne
     assert [(plan.spent_seconds, plan.jobs) for plan in asked] == [
         (5 * sent, len(ibm.paid_jobs) - sent)
     ]
+
+
+def test_charges_that_become_final_after_their_trial_free_the_cap(tmp_path, ibm):
+    ibm.charges_are_final = False
+    for _ in range(2):
+        with pytest.raises(qnfl.InputError, match="not final"):
+            qnfl.sweep(STUDY, tmp_path)
+    ibm.charges_are_final = True
+    qnfl.sweep(STUDY, tmp_path)
+    assert (len(ibm.jobs), spent_seconds(tmp_path)) == (6, 18)
+
+
+def test_a_study_cut_short_just_before_its_first_job_goes_on(tmp_path, ibm, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "add", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            qnfl.sweep(STUDY, tmp_path)
+    assert qnfl.sweep(STUDY, tmp_path).ran == 3
+
+
+def test_an_impossible_paid_point_is_skipped_like_any_other(tmp_path, ibm):
+    with pytest.warns(qnfl.Notice, match="budget of 3 is too small"):
+        result = qnfl.sweep({**STUDY, "budget": [3, 600], "repetitions": 1}, tmp_path)
+    assert (result.ran, len(result.skipped)) == (1, 1)
+
+
+def test_the_plan_warns_of_noise_at_any_point(tmp_path, ibm, capsys):
+    study = {**STUDY, "qubits": 2, "rank": 1, "layers": [1, 400], "repetitions": 1}
+    with pytest.raises(qnfl.InputError, match="not confirmed"):
+        qnfl.sweep(study, tmp_path, confirm=lambda plan: False)
+    assert "too deep" in capsys.readouterr().err
