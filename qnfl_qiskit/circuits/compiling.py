@@ -10,20 +10,18 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
-from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import CircuitInstruction, Parameter, Qubit
-from qiskit.circuit.library import CXGate
+from qiskit import QuantumCircuit
+from qiskit.circuit import Barrier, CircuitInstruction, Measure, Parameter, Qubit
+from qiskit.circuit.library import CXGate, UnitaryGate
 from qiskit.result import Result
 from qiskit.transpiler import PassManager, Target, generate_preset_pass_manager
 from qiskit.transpiler.passes import Optimize1qGatesDecomposition
 
 from qnfl_qiskit.circuits.routing import Device, Route, Shape, find_route, too_few_qubits
-from qnfl_qiskit.circuits.synthesis import flattened
+from qnfl_qiskit.engine.synthesis import flattened
 from qnfl_qiskit.support.errors import InputError, RunError, notify
 
-_AER_GATES = frozenset(
-    ["u", "u3", "rx", "ry", "rz", "h", "x", "cx", "cz", "cswap", "unitary", "barrier", "measure"]
-)
+_AER_GATES = frozenset(["u", "u3", "rx", "ry", "rz", "h", "x", "cx", "cz", "cswap"])
 
 
 @dataclass(frozen=True)
@@ -68,11 +66,15 @@ def compile_circuits(
 
 def for_aer(circuit: QuantumCircuit) -> QuantumCircuit:
     """Return the circuit in gates that Aer runs and binds as they are, up to a global phase."""
-    circuit = _without_phase(circuit)
-    if circuit.count_ops().keys() <= _AER_GATES:
-        return circuit
-    unrolled = transpile(flattened(circuit), basis_gates=["u", "cx"], optimization_level=0)
-    return _without_phase(unrolled)
+    is_ready = all(map(_runs_on_aer, circuit.data))
+    return _without_phase(circuit if is_ready else flattened(circuit, keep=_runs_on_aer))
+
+
+def _runs_on_aer(instruction: CircuitInstruction) -> bool:
+    """Aer goes by names alone, and would run a user's own gate called "h" as a Hadamard."""
+    if instruction.is_standard_gate():
+        return instruction.name in _AER_GATES
+    return isinstance(instruction.operation, UnitaryGate | Barrier | Measure)
 
 
 def succeeded(result: Result) -> Result:

@@ -8,9 +8,9 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 
-from qnfl_qiskit.circuits.synthesis import TOLERANCE, Block, applied, qubits_for
 from qnfl_qiskit.engine.cpu import Engine
 from qnfl_qiskit.engine.lowering import LoweredCircuit, lower
+from qnfl_qiskit.engine.synthesis import TOLERANCE, Block, applied, qubits_for
 from qnfl_qiskit.support.threads import one_blas_thread
 
 # Of real numbers to match. A fit of this size takes a fraction of a second.

@@ -6,14 +6,14 @@ import numpy as np
 from qiskit import QuantumCircuit, QuantumRegister
 
 from qnfl_qiskit.circuits.fitting import fitted_block
-from qnfl_qiskit.circuits.synthesis import (
+from qnfl_qiskit.data.states import as_state_rows
+from qnfl_qiskit.engine.synthesis import (
     TOLERANCE,
     Block,
     matrix_block,
     qubits_for,
     synthesized_block,
 )
-from qnfl_qiskit.data.states import as_state_rows
 from qnfl_qiskit.support.errors import RunError, check_count
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
 

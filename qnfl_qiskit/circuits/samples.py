@@ -7,8 +7,8 @@ from qiskit import QuantumCircuit
 
 from qnfl_qiskit.circuits.overlap import overlap_circuit
 from qnfl_qiskit.circuits.preparation import empty_circuit, leading_count, prepare_matrix
-from qnfl_qiskit.circuits.synthesis import TOLERANCE, applied, flattened, qubits_for
 from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.engine.synthesis import TOLERANCE, applied, flattened, qubits_for
 from qnfl_qiskit.support.unitaries import nearest_isometry
 
 # Cutting this much probability from a pair moves its fidelity by at most four times as much.

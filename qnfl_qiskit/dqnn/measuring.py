@@ -7,9 +7,9 @@ import numpy as np
 from qiskit import QuantumCircuit, QuantumRegister
 
 from qnfl_qiskit.circuits.compiling import for_aer, succeeded
-from qnfl_qiskit.circuits.synthesis import qubits_for
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs, square_root
+from qnfl_qiskit.engine.synthesis import qubits_for
 from qnfl_qiskit.support.limits import require_memory
 
 

@@ -5,15 +5,13 @@ tables stay in cache for all blocks, and memory does not grow with depth times d
 """
 
 import numpy as np
-from numba import njit
 
 from qnfl_qiskit.engine import passes
+from qnfl_qiskit.engine.jit import kernel
 from qnfl_qiskit.engine.passes import ROW_BYTES, Qubit, inlined
 from qnfl_qiskit.engine.stages import ROTATION, Stages
 from qnfl_qiskit.engine.tables import Factors, Tables, collect_phase_slopes, compiled, fill_tables
 from qnfl_qiskit.engine.vectors import lowest_bit, peek, poke, splat
-
-kernel = njit(cache=True, nogil=True, error_model="numpy")
 
 
 @kernel

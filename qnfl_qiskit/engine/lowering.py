@@ -6,12 +6,13 @@ from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from qiskit import QuantumCircuit, transpile
+from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, ParameterVector
-from qiskit.circuit.library import CXGate, UGate, get_standard_gate_name_mapping
-from qiskit.exceptions import QiskitError
+from qiskit.circuit.library import CXGate, PauliEvolutionGate, UGate, get_standard_gate_name_mapping
+from qiskit.quantum_info import SparseObservable, SparsePauliOp
 
 from qnfl_qiskit.engine.angles import Angle, AngleMap, Term, angle_map
+from qnfl_qiskit.engine.synthesis import definition_of
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.folders import fingerprint
 from qnfl_qiskit.support.limits import MAX_CIRCUIT_GATES, MAX_SYSTEM_QUBITS
@@ -116,6 +117,11 @@ def lower(circuit: QuantumCircuit | LoweredCircuit) -> LoweredCircuit:
     source = circuit.copy()  # the caller may go on editing theirs
     gates = _Gates()
     gates.add(source, range(source.num_qubits))
+    if source.num_clbits:  # idle ones, which would be taken for an overlap circuit's own
+        bare = QuantumCircuit(source.qubits, *source.qregs, global_phase=source.global_phase)
+        for instruction in source.data:
+            bare.append(instruction)
+        source = bare
     return LoweredCircuit(
         source.num_qubits,
         np.array(gates.controls, np.int32),
@@ -152,9 +158,10 @@ class _Gates:
         for instruction in circuit.data:
             name, qubits = instruction.name, instruction.qubits
             if not instruction.is_standard_gate():
-                if name not in ("barrier", "delay"):
-                    self.add(_definition(instruction), [wire_of[qubit] for qubit in qubits])
-                    check_gate_count(len(self.targets))
+                if isinstance(instruction.operation, PauliEvolutionGate):
+                    _check_commuting(instruction.operation)
+                self.add(definition_of(instruction), [wire_of[qubit] for qubit in qubits])
+                check_gate_count(len(self.targets))
             elif name in ("u", "cx"):
                 self.controls.append(wire_of[qubits[0]] if name == "cx" else NO_CONTROL)
                 self.targets.append(wire_of[qubits[-1]])
@@ -178,28 +185,20 @@ class _Gates:
 def _standard_gate(name: str) -> tuple[list[int], list[int], list[float], list[tuple]]:
     """One of Qiskit's own gates, lowered. Its angles are affine in the gate's parameters."""
     gate = get_standard_gate_name_mapping()[name]
-    gates = _Gates()
-    if name != "id":
-        gates.add(gate.definition, range(gate.num_qubits))
+    gates, qubits = _Gates(), QuantumCircuit(gate.num_qubits).qubits
+    gates.add(definition_of(CircuitInstruction(gate, qubits)), range(gate.num_qubits))
     angles = angle_map([*gates.angles, 0.0], gates.added, gate.params)
     terms = zip(angles.rows.tolist(), angles.columns.tolist(), angles.weights.tolist(), strict=True)
     return gates.controls, gates.targets, angles.constants.tolist(), list(terms)
 
 
-def _definition(instruction: CircuitInstruction) -> QuantumCircuit:
-    remedy = "It must be unitary: remove measurements, resets and control flow."
-    if instruction.clbits or instruction.is_control_flow() or instruction.name == "reset":
-        raise InputError(f"The circuit holds {instruction.name}. {remedy}")
-    try:
-        if (definition := getattr(instruction.operation, "definition", None)) is not None:
-            return definition
-        alone = QuantumCircuit(len(instruction.qubits))
-        alone.append(instruction.operation, alone.qubits)
-        translated = transpile(
-            alone, basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False
+def _check_commuting(gate: PauliEvolutionGate) -> None:
+    """Qiskit's matrix of this gate is the exact evolution, but its circuit a product formula."""
+    parts = gate.operator if isinstance(gate.operator, list) else [gate.operator]
+    observables = [SparsePauliOp.from_sparse_observable(SparseObservable(part)) for part in parts]
+    paulis = SparsePauliOp.sum(observables).simplify().paulis
+    if len(paulis.commutes_with_all(paulis)) < len(paulis):
+        raise InputError(
+            "The ansatz holds a PauliEvolutionGate whose terms do not commute, so its matrix and "
+            "its circuit differ. To train the circuit, pass ansatz.decompose('PauliEvolution')."
         )
-        if translated != alone:
-            return translated
-    except QiskitError:
-        pass
-    raise InputError(f"{instruction.name!r} cannot be written in u and cx gates. {remedy}")

@@ -12,8 +12,8 @@ sit between CNOTs follow in slots of their own, and last come the global phase a
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from qnfl_qiskit.engine.jit import kernel
 from qnfl_qiskit.engine.lowering import NO_CONTROL, LoweredCircuit
 
 ENTERING, LEAVING, ROTATION = range(3)
@@ -79,7 +79,7 @@ def schedule(circuit: LoweredCircuit) -> Stages:
     )
 
 
-@njit(cache=True)
+@kernel
 def _assign_stages(
     controls: np.ndarray,
     targets: np.ndarray,
@@ -101,7 +101,7 @@ def _assign_stages(
             levels[control] = levels[target] = gate_stages[gate]
 
 
-@njit(cache=True)
+@kernel
 def _trace_parities(
     controls: np.ndarray,
     targets: np.ndarray,
@@ -124,7 +124,7 @@ def _trace_parities(
         gate += direction
 
 
-@njit(cache=True)
+@kernel
 def _compose_places(parities: np.ndarray, sources: np.ndarray, places: np.ndarray) -> None:
     count, qubits = places.shape
     for stage in range(count):

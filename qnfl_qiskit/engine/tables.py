@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
+from qnfl_qiskit.engine.jit import kernel
 from qnfl_qiskit.engine.passes import ROW_BYTES, inlined
 from qnfl_qiskit.engine.stages import ENTERING, GLOBAL_PHASE, LEAVING, ROTATION, Stages
 from qnfl_qiskit.engine.vectors import VECTOR_BYTES, load, peek, poke, total
@@ -34,7 +34,7 @@ class Tables(NamedTuple):
     sums: np.ndarray  # the same shape, real
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def fill_factors(stages: Stages, angles: np.ndarray, sums: np.ndarray, factors: Factors) -> None:
     count, qubits = stages.places.shape
     units = factors.units

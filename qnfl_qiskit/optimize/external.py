@@ -63,6 +63,9 @@ def drive(
     asked_gradient = False  # many claim to support gradients, and then never ask for one
     recorded: np.ndarray | None = None
     optimizer = copy.copy(optimizer)
+    if hasattr(optimizer, "_max_processes"):
+        # P_BFGS would fork, and its children would spend shots that nothing counts or stops.
+        optimizer._max_processes = 0
 
     def function(x: np.ndarray) -> float | np.ndarray:
         nonlocal recorded

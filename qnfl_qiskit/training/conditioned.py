@@ -19,6 +19,7 @@ from qnfl_qiskit.training.exact_loss import ExactLoss, PairOverlaps
 _FLOAT32_WORK = 400_000  # below this, sweeps are too short for float32 to pay
 _FLOAT32_NOISE_PER_GATE = 2e-13  # about a hundred times its squared rounding error
 _FIT_STEPS = 2000
+_RESOLVED = 1e-14  # below this, the loss is mostly float64's rounding
 
 
 class ColumnFit:
@@ -80,33 +81,33 @@ def fit_columns(
 
 
 class Conditioned:
-    """One run. `has_fitted` says whether its own objective reached the monitor's tolerance."""
+    """One run. `misfit` is the loss of the images themselves, which is 0 for exact pairs."""
 
     def __init__(self, loss: ExactLoss, tol: float) -> None:
-        geometry = loss.data.geometry
-        self._loss, self._tol = loss, tol
-        self._fit = ColumnFit(
-            loss.ansatz, geometry.basis, known_images(loss.data), geometry.cluster_dimensions, tol
-        )
+        self.data, geometry = loss.data, loss.data.geometry
+        self._loss, self._tol = loss, max(tol, _RESOLVED)
+        images, groups = known_images(loss.data), geometry.cluster_dimensions
+        self._fit = ColumnFit(loss.ansatz, geometry.basis, images, groups, tol)
         is_same = loss.basis is geometry.basis
         self._overlaps = loss.overlaps if is_same else PairOverlaps(loss.data, geometry.basis)
-        self.has_fitted = False
+        self.misfit = self._overlaps.loss(images)
+        self._has_fitted = False
 
     def run(self, start: np.ndarray, monitor: Monitor) -> None:
         for point in lbfgs(monitor.counting(self._fit), start, stall=1e-4):
-            self.has_fitted = point.value <= self._tol
+            self._has_fitted = point.value <= self._tol
             loss = self._paper_loss(point.x)
-            monitor.record(point.x, loss, may_finish=self.has_fitted)
-            if self.has_fitted and point.value < 1e-2 * loss:
+            monitor.record(point.x, loss, may_finish=self._has_fitted)
+            if self._has_fitted and point.value < 1e-2 * loss:
                 break  # what is left of the loss is noise in the pairs
         # Where zero is out of reach the two minima differ, so finish on the paper's loss.
         function = monitor.counting(self._loss.value_and_gradient)
         for point in itertools.islice(lbfgs(function, monitor.angles), 1, None):
-            monitor.record(point.x, point.value, may_finish=self.has_fitted)
+            monitor.record(point.x, point.value, may_finish=self._has_fitted)
 
     def _paper_loss(self, parameters: np.ndarray) -> float:
         images = self._fit.images
-        if self.has_fitted and self._overlaps is not self._loss.overlaps:
+        if self._has_fitted and self._overlaps is not self._loss.overlaps:
             return self._loss.value(parameters)
         if self._fit.is_rough:
             # float32 leaves the norms off by 1e-6, which one step towards unitarity removes.

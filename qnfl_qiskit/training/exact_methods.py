@@ -4,6 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from qnfl_qiskit.data.analysis import analyze
 from qnfl_qiskit.optimize.adam import adam
 from qnfl_qiskit.optimize.external import named_optimizer, run_external
 from qnfl_qiskit.optimize.lbfgs import lbfgs
@@ -13,6 +14,7 @@ from qnfl_qiskit.training.conditioned import Conditioned
 from qnfl_qiskit.training.exact_loss import ExactLoss
 from qnfl_qiskit.training.outcome import Outcome
 
+_ROUNDING = 1e-12
 _REMEDIES = {
     StopReason.MINIMUM: (
         "it ended at a minimum above the tolerance. Either the ansatz is too shallow (use more "
@@ -60,7 +62,10 @@ def train_exactly(
     converged = monitor.stop_reason == StopReason.TOLERANCE
     final = monitor.loss if converged else loss.value(monitor.angles)
     remarks = []
-    if not converged:
+    if monitor.stop_reason == StopReason.MINIMUM and max(tol, monitor.loss) < _ROUNDING:
+        final = monitor.loss
+        remarks.append("Not converged: tol lies below float64's rounding of the loss. Raise tol.")
+    elif not converged:
         steps = counted(max(len(monitor.history) - 1, 0), "step")
         remarks.append("Not converged: " + _REMEDIES[monitor.stop_reason].format(steps=steps))
         if conditioned is not None and final <= tol:
@@ -68,6 +73,9 @@ def train_exactly(
                 "The loss is within the tolerance, but directions that the data touch only "
                 "weakly are not yet learned."
             )
+    if conditioned is not None and conditioned.misfit > _ROUNDING:
+        # It is immune to ill-conditioning only on exact pairs: weak directions magnify their noise.
+        remarks += analyze(conditioned.data).warnings
     return Outcome(
         parameters=monitor.angles,
         loss=final,

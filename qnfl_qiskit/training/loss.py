@@ -14,6 +14,7 @@ from qnfl_qiskit.circuits.overlap import Estimate
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.lowering import LoweredCircuit
 from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.support.files import user_path
 from qnfl_qiskit.support.folders import default_folder
 from qnfl_qiskit.support.seeds import Seed, resolve_seed
 from qnfl_qiskit.support.threads import one_blas_thread
@@ -82,7 +83,7 @@ class FidelityLoss:
         self._opened: Differentiable | None = None
         if self.backend.kind == "hardware":
             # Opened at first use, so that a notebook cell that is run again finds the lock free.
-            self.folder = Path(out or default_folder(_KIND, self._settings())).expanduser()
+            self.folder = user_path(out or default_folder(_KIND, self._settings()))
         else:
             self._open()
 

@@ -1,5 +1,6 @@
 """A training's files in its run folder."""
 
+import io
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,15 +9,25 @@ from pathlib import Path
 from typing import Any
 
 from qiskit import QuantumCircuit, qpy
+from qiskit.circuit import CircuitInstruction
+from qiskit.exceptions import QiskitError
 
 from qnfl_qiskit.circuits.qasm import to_qasm3
 from qnfl_qiskit.data.circuit_files import parse_qpy
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.lowering import lower
+from qnfl_qiskit.engine.synthesis import flattened
 from qnfl_qiskit.optimize.monitor import StopReason
 from qnfl_qiskit.support.errors import InputError, RunError
-from qnfl_qiskit.support.files import atomic_file, read_array, write_array, write_text
-from qnfl_qiskit.support.folders import RUN_MANIFEST, WorkFolder, claim_folder, fingerprint
+from qnfl_qiskit.support.files import atomic_file, read_array, user_path, write_array, write_text
+from qnfl_qiskit.support.folders import (
+    RUN_MANIFEST,
+    WorkFolder,
+    claim_folder,
+    default_folder,
+    find_folder,
+    fingerprint,
+)
 from qnfl_qiskit.support.seeds import Seed
 from qnfl_qiskit.training.choices import Model
 from qnfl_qiskit.training.result import TrainingResult
@@ -31,22 +42,31 @@ _PROBLEM_FILES = ("ansatz.qpy", "data.npz", "target.npy", "target.qpy")
 def claim_run(
     path: str | Path, kind: str, settings: Mapping[str, Any], seed: Seed
 ) -> Iterator[WorkFolder]:
-    """Claim the folder, and free it again if new work is refused before any job is sent.
+    """Claim the folder, and free it again if new work is refused or given up before any job.
 
     Otherwise it would turn away the corrected command, say with a smaller budget, as other work.
     """
-    is_new = not (Path(path).expanduser() / RUN_MANIFEST).exists()
+    is_new = not (user_path(path) / RUN_MANIFEST).exists()
     with claim_folder(path, kind, settings, seed) as folder:
         try:
             yield folder
-        except (InputError, RunError):
+        except (InputError, RunError, KeyboardInterrupt):
             from qnfl_qiskit.backends.journal import Journal
 
-            if is_new and folder.results is None and not (journal := Journal(folder.path)).records:
+            is_bare = folder.results is None and not (folder.path / "parameters.npy").exists()
+            if is_new and is_bare and not (journal := Journal(folder.path)).records:
                 shutil.rmtree(journal.path, ignore_errors=True)
                 for name in (*_PROBLEM_FILES, RUN_MANIFEST):
                     (folder.path / name).unlink(missing_ok=True)
             raise
+
+
+def paid_folder(kind: str, settings: Mapping[str, Any], seed: int | None) -> Path:
+    """Name a folder from the settings. Giving the seed that a run drew finds that run again."""
+    unseeded = default_folder(kind, {**settings, "seed": None})
+    if (earlier := find_folder(unseeded)) is not None and earlier.seed == seed:
+        return unseeded
+    return default_folder(kind, {**settings, "seed": seed})
 
 
 def problem_settings(data: TrainingSet, model: Model) -> dict[str, object]:
@@ -69,17 +89,21 @@ def save_problem(folder: WorkFolder, data: TrainingSet, model: Model) -> None:
     data.save(folder.path / "data.npz")
     if data.target is not None:
         write_array(folder.path / "target.npy", data.target)
-    circuits = {"target.qpy": data.target_circuit, "ansatz.qpy": model.ansatz.circuit}
-    for name, circuit in circuits.items():
-        if circuit is not None:
-            with atomic_file(folder.path / name) as file:
-                qpy.dump(circuit, file)
+    if data.target_circuit is not None and _survives_qpy(data.target_circuit):
+        _store_circuit(folder.path / "target.qpy", data.target_circuit)
+    ansatz = model.ansatz.circuit
+    if not _survives_qpy(ansatz):
+        ansatz = flattened(ansatz, keep=CircuitInstruction.is_standard_gate)
+    _store_circuit(folder.path / "ansatz.qpy", ansatz)
 
 
 def save_result(folder: WorkFolder, result: TrainingResult) -> None:
     write_array(folder.path / "parameters.npy", result.parameters)
     write_array(folder.path / "unitary.npy", result.unitary)
-    write_text(folder.path / "circuit.qasm", to_qasm3(result.circuit))
+    # In u and cx, since OpenQASM cannot hold every gate that a user's ansatz may.
+    ansatz = result.model.ansatz
+    circuit = ansatz.shiftable.assign_parameters(ansatz.free_angles(result.parameters))
+    write_text(folder.path / "circuit.qasm", to_qasm3(circuit))
     results = {**result.as_dict(), "history": result.history}
     del results["folder"]
     folder.record(results)
@@ -117,3 +141,20 @@ def _stored_circuit(file: Path) -> QuantumCircuit:
     if not file.is_file():
         raise InputError(f"{file} is missing. Restore it, or train again.")
     return parse_qpy(file.read_bytes(), str(file))[0]
+
+
+def _store_circuit(file: Path, circuit: QuantumCircuit) -> None:
+    with atomic_file(file) as opened:
+        qpy.dump(circuit, opened)
+
+
+def _survives_qpy(circuit: QuantumCircuit) -> bool:
+    """Qiskit writes some of its own gates, such as Isometry, in a form that it cannot read."""
+    if all(instruction.is_standard_gate() for instruction in circuit.data):
+        return True
+    content = io.BytesIO()
+    try:
+        qpy.dump(circuit, content)
+        return parse_qpy(content.getvalue(), circuit.name) == [circuit]
+    except (InputError, QiskitError):
+        return False

@@ -12,7 +12,7 @@ from qnfl_qiskit.backends.registry import Backend, resolve_backend
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.optimize.adam import PROTOCOL_STEPS
 from qnfl_qiskit.support.errors import InputError, check_count, check_nonnegative, notify
-from qnfl_qiskit.support.folders import default_folder, fingerprint
+from qnfl_qiskit.support.folders import fingerprint
 from qnfl_qiskit.training import run_folder
 from qnfl_qiskit.training.choices import (
     Model,
@@ -69,7 +69,7 @@ class Setup:
         return default_start(self.model.ansatz, self.optimizer, self.backend, rng)
 
     def default_folder(self, seed: int | None) -> Path:
-        return default_folder(run_folder.KIND, {**self.settings(), "seed": seed})
+        return run_folder.paid_folder(run_folder.KIND, self.settings(), seed)
 
 
 def choose_setup(

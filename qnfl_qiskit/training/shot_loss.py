@@ -12,11 +12,11 @@ from qnfl_qiskit.backends.runner import Runner, Task
 from qnfl_qiskit.circuits.compiling import binding_rows
 from qnfl_qiskit.circuits.overlap import Estimate, estimate_loss, shot_fidelities
 from qnfl_qiskit.circuits.samples import SamplePair, floor_pair, loss_circuit, sample_pairs
-from qnfl_qiskit.circuits.synthesis import qubits_for
 from qnfl_qiskit.data.images import known_images
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.cpu import unitary_of
 from qnfl_qiskit.engine.lowering import LoweredCircuit
+from qnfl_qiskit.engine.synthesis import qubits_for
 from qnfl_qiskit.support.folders import fingerprint
 from qnfl_qiskit.support.limits import require_memory
 from qnfl_qiskit.training.conditioned import fit_columns

@@ -11,7 +11,6 @@ from qnfl_qiskit.dqnn.widths import check_widths
 from qnfl_qiskit.optimize.monitor import StopReason
 from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.errors import InputError, check_choice
-from qnfl_qiskit.support.folders import default_folder
 from qnfl_qiskit.workflows.trial import seed_for
 
 EXAMPLES = ("unitary", "properties")
@@ -72,13 +71,14 @@ def run_dqnn(
     if measuring is not None:
         from qnfl_qiskit.backends.registry import resolve_backend
         from qnfl_qiskit.training.choices import choose_measuring
+        from qnfl_qiskit.training.run_folder import paid_folder
 
         backend = resolve_backend(measuring["backend"], measuring["backends"])
         choose_measuring(backend, measuring["overlap"], measuring["shots"])
         if out is None and backend.kind == "hardware":
             # The same command must find the same network again, or it would pay for another.
-            asked = {**asdict(settings), **options, "widths": layers, "seed": seed, "tol": tol}
-            out = default_folder(KIND, {name: str(value) for name, value in asked.items()})
+            asked = {**asdict(settings), **options, "widths": layers, "tol": tol}
+            out = paid_folder(KIND, {name: str(value) for name, value in asked.items()}, seed)
     seed = seed_for(out, seed)
     training, validation, floor = _pairs(settings, layers, seed)
     fit = dqnn.train(

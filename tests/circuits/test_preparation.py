@@ -4,9 +4,10 @@ from qiskit import QuantumCircuit
 from qiskit.quantum_info import Operator, Statevector, random_statevector, random_unitary
 
 import qnfl_qiskit as qnfl
-from qnfl_qiskit.circuits import preparation, synthesis
+from qnfl_qiskit.circuits import preparation
 from qnfl_qiskit.circuits.preparation import prepare_matrix
-from qnfl_qiskit.circuits.synthesis import Block, flattened, synthesized_block
+from qnfl_qiskit.engine import synthesis
+from qnfl_qiskit.engine.synthesis import Block, flattened, synthesized_block
 from tests.circuits.truth import cnots, schmidt_state
 
 

@@ -7,6 +7,8 @@ from qiskit.circuit.library import efficient_su2
 from qiskit.quantum_info import Operator
 
 import qnfl_qiskit as qnfl
+from qnfl_qiskit.training.run_folder import claim_run
+from qnfl_qiskit.training.setup import choose_setup
 from tests.training.test_train import full_data
 
 
@@ -84,3 +86,17 @@ def test_damaged_file_is_named(tmp_path, name):
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:60])
     with pytest.raises(ValueError, match=name):
         qnfl.load_result(tmp_path)
+
+
+def test_seed_that_a_run_drew_names_its_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    setup = choose_setup(full_data(1))
+    drawn = qnfl.train(setup.data, out=setup.default_folder(None)).seed
+    assert setup.default_folder(drawn) == setup.default_folder(None)
+    assert setup.default_folder(drawn + 1) != setup.default_folder(None)
+
+
+def test_ctrl_c_before_any_job_leaves_the_folder_free(tmp_path):
+    with pytest.raises(KeyboardInterrupt), claim_run(tmp_path, "training", {"budget": 1}, 1):
+        raise KeyboardInterrupt
+    assert qnfl.train(full_data(1), out=tmp_path).converged

@@ -1,3 +1,5 @@
+import multiprocessing
+
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
@@ -189,3 +191,29 @@ def test_bad_options_are_refused_before_a_folder_is_made(options, message, tmp_p
     with pytest.raises(ValueError, match=message):
         qnfl.train(full_data(), out=tmp_path / "run", **options)
     assert not (tmp_path / "run").exists()
+
+
+def test_no_optimizer_spends_shots_in_other_processes(monkeypatch):
+    monkeypatch.setattr(multiprocessing, "cpu_count", lambda: 4)
+    monkeypatch.setattr(multiprocessing, "Process", lambda **_: pytest.fail("forked"))
+    optimizer = optimizers.P_BFGS()
+    result = qnfl.train(full_data(1), backend="aer_shots", optimizer=optimizer, budget=4000, seed=1)
+    assert 0 < result.shots <= 4000
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_tolerance_of_zero_does_not_blame_the_ansatz(seed):
+    result = qnfl.train(full_data(seed=seed), tol=0, seed=seed)
+    assert result.loss < 1e-14
+    assert result.converged == (result.loss == 0)
+    assert result.converged or "float64" in " ".join(result.remarks)
+
+
+@pytest.mark.parametrize("noise", [0, 5e-4])
+def test_conditioned_warns_where_a_weak_link_magnifies_noise(noise):
+    inputs = np.array([[1, 1e-3], [0, 1]]) @ qnfl.random_target(1, seed=1)
+    outputs = inputs @ qnfl.random_target(1, seed=2) + noise * np.array([[0.3, 1j], [0, 0]])
+    inputs, outputs = (m / np.linalg.norm(m, axis=1, keepdims=True) for m in (inputs, outputs))
+    result = qnfl.train(qnfl.TrainingSet(inputs, outputs, system_qubits=1), seed=1)
+    assert result.converged
+    assert ("weak overlap" in str(result)) == (noise > 0)
