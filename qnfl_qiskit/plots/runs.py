@@ -59,7 +59,8 @@ def plot_phases(result: "TrainingResult", ax: Axes | None = None) -> Axes:
 
 
 def run_figures(result: "TrainingResult") -> dict[str, Figure]:
-    loss, phases = new_figure(), new_figure(panel=PHASES_PANEL)
+    loss, phases = new_figure(), new_figure(panel=(4.0, 4.2))
     plot_loss(result, loss.axes[0])
     plot_phases(result, phases.axes[0])
+    phases.suptitle("Each sample's overlap of\nexpected and trained output", fontsize="medium")
     return {"loss": loss, "phases": phases}

@@ -27,6 +27,7 @@ AXIS_LABELS = {
 EXPECTED_STYLE: dict[str, Any] = {"marker": "x", "ms": 9, "mew": 0.7, "ls": "none", "zorder": 2.5}
 
 _NAMED_IN_TITLE = ("structure", "qubits", "backend", "optimizer")
+_PANEL_WITH_LEGEND = (6.8, 3.6)
 _MOST_SERIES = 5
 _MOST_LABELS = 10
 _MOST_PANELS = 12
@@ -74,7 +75,8 @@ def plot_risk(study: Any, x: str | None = None, ax: Axes | None = None) -> Axes:
     ax.legend(handles=handles, frameon=False, fontsize="small")
     ax.set_ylabel("mean risk, with 95% interval")
     shared = [key for key in _NAMED_IN_TITLE if key != x]
-    title = describe(rows[0], [key for key in shared if key not in varying_keys(rows)])
+    named = {**rows[0], "structure": f"{rows[0]['structure']} inputs"}
+    title = describe(named, [key for key in shared if key not in varying_keys(rows)])
     ax.set_title(plain(title), fontsize="medium")
     return ax
 
@@ -92,11 +94,14 @@ def risk_figure(rows: Sequence[Row], x: str | None = None) -> Figure:
             split.append(key)
     panels = group_by(rows, split)
     columns = len(panels) if len(panels) <= 3 else 2 if len(panels) == 4 else 3
-    figure = new_figure(math.ceil(len(panels) / columns), columns)
+    figure = new_figure(math.ceil(len(panels) / columns), columns, _PANEL_WITH_LEGEND)
     for ax in figure.axes[len(panels) :]:
         ax.remove()
     for ax, panel in zip(figure.axes, panels, strict=True):
-        plot_risk(panel, x, ax)
+        legend = plot_risk(panel, x, ax).get_legend()
+        assert legend is not None
+        legend.set_loc("upper left")  # beside the axes, where it covers no curve
+        legend.set_bbox_to_anchor((1, 1))
         unnamed = [key for key in split if key not in _NAMED_IN_TITLE]
         title = filter(None, [ax.get_title(), describe(panel[0], unnamed)])
         ax.set_title(", ".join(title), fontsize="medium")
