@@ -188,4 +188,4 @@ class Courier:
         self._journal.save(record)
         self.settle([record], _CHARGE_PAUSES)
         named = f"Job {record.number}" + (f" (id {record.job_id})" if record.job_id else "")
-        raise RunError(f"{named} {what.rstrip('.')}. A resume sends this one job again.") from None
+        raise RunError(f"{named} {what.rstrip('.:')}. A resume sends this one job again.") from None

@@ -2,19 +2,21 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from qiskit.transpiler import Target
-from qiskit_ibm_runtime import Batch, IBMBackend, RuntimeJobV2, Sampler
+from qiskit_ibm_runtime import Batch, IBMBackend, QiskitRuntimeService, RuntimeJobV2, Sampler
 
 from qnfl_qiskit.backends.devices import repetition_delay
 from qnfl_qiskit.backends.entries import IbmEntry
-from qnfl_qiskit.backends.ibm_account import paying_instance, sign_in
+from qnfl_qiskit.backends.ibm_account import find_device, paying_instance, sign_in
 from qnfl_qiskit.backends.ibm_calls import Conflict, NotFound, call_ibm, hide_token_of, shown
 from qnfl_qiskit.backends.provider import Device, PassingFault, Provider, Refused, Status
 from qnfl_qiskit.backends.runner import Task
-from qnfl_qiskit.support.errors import RunError
+from qnfl_qiskit.support.errors import InputError, RunError
 
 _MOST_DOUBLES = 200
 _USUAL_TWIRLS = 32
@@ -26,29 +28,42 @@ class IbmProvider(Provider):
         """`given` is the user's own backend object, which has signed in already."""
         self._entry = entry
         self._given = given
-        self._backend: IBMBackend = given
+        self._service: QiskitRuntimeService = None
+        self._name = entry.device
         self._crn = ""
         self._target: Target | None = None
         self._batch: Batch | None = None
         self._jobs: dict[str, RuntimeJobV2] = {}
 
     def connect(self, earlier: Device | None) -> Device:
-        self._backend = backend = self._given or call_ibm(lambda: sign_in(self._entry, earlier))
-        hide_token_of(backend.service)
-        instance = call_ibm(lambda: paying_instance(backend))
-        self._crn = instance["crn"]
+        if self._given is None:
+            self._service = call_ibm(lambda: sign_in(self._entry, earlier))
+            self._crn = self._service.active_instance()
+        else:
+            self._service, self._crn = self._given.service, self._given._instance
+        hide_token_of(self._service)
+        instance = call_ibm(lambda: paying_instance(self._service, self._crn))
+        plan = f"{instance['plan']} ({instance['pricing_type']})"
+        if earlier is not None:  # its results can be fetched even if the device has been retired
+            self._name = earlier.name
+            return replace(earlier, instance=instance["name"], instance_id=self._crn, plan=plan)
         return Device(
-            name=backend.name,
+            name=self._backend.name,
             instance=instance["name"],
             instance_id=self._crn,
-            plan=f"{instance['plan']} ({instance['pricing_type']})",
-            qubits=backend.configuration().n_qubits,
-            repetition_delay=repetition_delay(backend),
+            plan=plan,
+            qubits=self._backend.configuration().n_qubits,
+            repetition_delay=repetition_delay(self._backend),
         )
+
+    @cached_property
+    def _backend(self) -> IBMBackend:
+        return self._given or call_ibm(lambda: find_device(self._service, self._name))
 
     def target(self) -> Target:
         if self._target is None:
-            self._target = call_ibm(lambda: self._backend.target)
+            backend = self._backend
+            self._target = call_ibm(lambda: backend.target)
         return self._target
 
     def twirls(self, shots: int) -> int:
@@ -59,7 +74,7 @@ class IbmProvider(Provider):
         return min(divisors, key=lambda count: abs(math.log(count / _USUAL_TWIRLS)))
 
     def seconds_left(self) -> float:
-        service = self._backend.service
+        service = self._service
         if service.active_instance() != self._crn:  # the user's service may have several
             call_ibm(lambda: service.jobs(limit=1, instance=self._crn))
         usage = call_ibm(service.usage)
@@ -81,7 +96,7 @@ class IbmProvider(Provider):
         return job.job_id()
 
     def find(self, tag: str) -> list[str]:
-        service = self._backend.service
+        service = self._service
         listed = call_ibm(lambda: service.jobs(_MOST_DOUBLES, job_tags=[tag], instance=self._crn))
         # What is found may be cancelled, so the service's filter is not taken on trust.
         jobs = {job.job_id(): job for job in reversed(listed) if tag in (job.tags or ())}
@@ -106,7 +121,7 @@ class IbmProvider(Provider):
             return Status("failed", "was cancelled")
         if state in ("DONE", "RUNNING"):
             return Status("done" if state == "DONE" else "running")
-        with suppress(PassingFault, RunError):  # the queue's length is only for show
+        with suppress(PassingFault, RunError, InputError):  # the queue's length is only for show
             waiting = call_ibm(self._backend.status).pending_jobs
             return Status("queued", f"{waiting:,} waiting on {self._backend.name}")
         return Status("queued")
@@ -137,7 +152,7 @@ class IbmProvider(Provider):
 
     def _job(self, job_id: str) -> RuntimeJobV2:
         if job_id not in self._jobs:
-            self._jobs[job_id] = call_ibm(lambda: self._backend.service.job(job_id))
+            self._jobs[job_id] = call_ibm(lambda: self._service.job(job_id))
         return self._jobs[job_id]
 
     def _open_batch(self) -> Batch:

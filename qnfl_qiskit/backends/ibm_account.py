@@ -10,13 +10,16 @@ from qnfl_qiskit.backends.provider import Device, PassingFault
 from qnfl_qiskit.support.errors import InputError
 
 
-def sign_in(entry: IbmEntry, earlier: Device | None) -> IBMBackend:
-    """Return the entry's device, or the least busy one, on the named or else a free instance."""
+def sign_in(entry: IbmEntry, earlier: Device | None) -> QiskitRuntimeService:
+    """Return the service on the named instance, or else on a free one."""
     service = QiskitRuntimeService(name=entry.account, instance=entry.instance)
     crn = _named_instance(service) or _free_instance(service, earlier)
     # Bound to one CRN, the client cannot wander to another instance.
-    service = QiskitRuntimeService(name=entry.account, instance=crn)
-    name = entry.device if earlier is None else earlier.name
+    return QiskitRuntimeService(name=entry.account, instance=crn)
+
+
+def find_device(service: QiskitRuntimeService, name: str | None) -> IBMBackend:
+    """Return the named device, or else the least busy one."""
     try:
         return service.backend(name) if name else service.least_busy()
     except QiskitBackendNotFoundError:
@@ -27,13 +30,12 @@ def sign_in(entry: IbmEntry, earlier: Device | None) -> IBMBackend:
     raise PassingFault("IBM lists no working device for the instance")
 
 
-def paying_instance(backend: IBMBackend) -> dict[str, Any]:
-    """Return the instance that jobs on `backend` are charged to, if it is named or free."""
-    service = backend.service
-    instance = next(each for each in service.instances() if each["crn"] == backend._instance)
+def paying_instance(service: QiskitRuntimeService, crn: str) -> dict[str, Any]:
+    """Return the instance that jobs are charged to, if it is named or free."""
+    instance = next(each for each in service.instances() if each["crn"] == crn)
     if _named_instance(service) is None and not _is_free(instance):
         raise InputError(
-            f"{backend.name} would run on the instance {instance['name']} ({instance['plan']} "
+            f"The jobs would run on the instance {instance['name']} ({instance['plan']} "
             "plan), which is not free and was not named. Nothing was sent. To pay there, create "
             "the service with QiskitRuntimeService(instance=...)."
         )

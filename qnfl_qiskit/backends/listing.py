@@ -18,6 +18,7 @@ from qnfl_qiskit.backends.registry import (
 from qnfl_qiskit.backends.spending import DEFAULT_MAX_QPU_SECONDS
 from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.errors import RunError
+from qnfl_qiskit.support.files import user_path
 
 _MEANINGS = {
     "exact": "the exact loss, fastest",
@@ -65,7 +66,7 @@ def list_backends(backends: str | Path | None = None, online: bool = False) -> B
     names = [*BUILT_IN, *configured_backends(backends)]
     named = {name: resolve_backend(name, backends) for name in names}
     file = backends or (BACKENDS_FILE if BACKENDS_FILE.exists() else None)
-    saved = Path("~/.qiskit/qiskit-ibm.json").expanduser()
+    saved = user_path("~/.qiskit/qiskit-ibm.json")
     return BackendList(
         [
             {"name": name, "kind": backend.kind, "description": _description(backend, online)}

@@ -122,7 +122,7 @@ def resolve_backend(
         return backend
     if not isinstance(backend, str):
         return _from_object(backend)
-    if backend == "exact":
+    if backend == "exact" and backends is None:
         return Backend("exact", "exact")
     configured = configured_backends(backends)
     name = backend if backend in configured else _known_name(backend, list(configured))

@@ -100,7 +100,8 @@ class SimulatorRunner(Runner):
 def simulator_digest(simulator: BackendV2) -> str:
     """Tell simulators apart that share a name, as all of Aer's do whatever their noise."""
     options = {k: v for k, v in simulator.options.items() if isinstance(v, int | float | str)}
-    noise = simulator.options.get("noise_model")
+    # Other simulators derive theirs from the target, when they first run.
+    noise = simulator.options.noise_model if isinstance(simulator, AerBackend) else None
     errors = noise.to_dict(serializable=True)["errors"] if noise else []
     channels = [{**error, "id": None} for error in errors]  # an id is drawn for each object
     gates = sorted(

@@ -15,6 +15,7 @@ from qnfl_qiskit.backends.runner import Runner
 from qnfl_qiskit.circuits.overlap import overlap_circuit
 from qnfl_qiskit.support.display import Summary, counted, format_number
 from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.support.files import user_path
 from qnfl_qiskit.support.folders import default_folder, find_folder, fingerprint
 from qnfl_qiskit.support.progress import say
 from qnfl_qiskit.support.seeds import Seed, resolve_seed, stream
@@ -157,7 +158,7 @@ def evaluate(
         seed = None if backend.kind == "hardware" else seed
         out = default_folder(KIND, {**settings, "seed": seed})
         out = out if run.folder is None else run.folder / "evaluations" / out.name
-    attempt, path = _attempt(Path(out).expanduser(), again)
+    attempt, path = _attempt(user_path(out), again)
     with run_folder.claim_run(path, KIND, settings, seed) as folder:
         if folder.results is not None:
             if progress is not False:

@@ -9,7 +9,7 @@ from qnfl_qiskit.support.display import counted, format_number
 from qnfl_qiskit.support.errors import check_choice, check_count
 from qnfl_qiskit.support.grid import Row
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
-from qnfl_qiskit.support.seeds import Seed, resolve_seed
+from qnfl_qiskit.support.seeds import Seed
 from qnfl_qiskit.workflows.drawing import draw_study
 from qnfl_qiskit.workflows.studies.definition import MAX_TRIALS, read_study
 from qnfl_qiskit.workflows.studies.result import (
@@ -81,7 +81,7 @@ def reproduce(
     optimizer = check_choice("optimizer", optimizer, _OPTIMIZERS)
     study = paper_study(qubits, repetitions, optimizer)
     result = run_study(
-        read_study({**study, "seed": None if seed is None else resolve_seed(seed)}),
+        read_study({**study, "seed": seed}),
         out,
         workers=workers,
         scheduler=scheduler,

@@ -299,3 +299,15 @@ def test_a_split_call_that_is_repeated_after_a_failure_keeps_its_finished_job(
             runner.run(tasks, 100)
         runner.run(tasks, 100)
     assert (len(ibm.paid_jobs), runner.jobs, runner.shots) == (2, 2, 200)
+
+
+def test_a_finished_job_is_fetched_after_its_device_has_been_retired(ibm, tmp_path):
+    ibm.fault("results", 401, times=math.inf)
+    with pytest.raises(RunError):
+        one_job(tmp_path)
+    ibm.clear_faults()
+    del ibm.queues["ibm_algiers"]
+    assert one_job(tmp_path)[1].shots == 200
+    with pytest.raises(InputError, match="no device 'ibm_algiers'"):
+        one_job(tmp_path, shots=50)
+    assert len(ibm.jobs) == 1

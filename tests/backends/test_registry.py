@@ -146,3 +146,8 @@ def test_only_online_listing_signs_in(ibm):
     assert not ibm.calls
     assert "ibm_algiers on the instance open, plan open" in invoke("backends", "--online")[1]
     assert not ibm.jobs
+
+
+def test_a_named_file_must_exist_even_for_exact():
+    with pytest.raises(InputError, match="fake_fez"):  # --backends, mistyped for --backend
+        resolve_backend("exact", "fake_fez")

@@ -118,3 +118,11 @@ def test_simulators_of_one_name_are_the_same_work_only_with_the_same_noise():
 
     assert identities() == identities()
     assert len(set(identities())) == 7
+
+
+def test_running_a_simulator_leaves_its_identity_as_it_was():
+    simulator = GenericBackendV2(3, seed=1)
+    before = resolve_backend(simulator).identity
+    runner, circuit = opened(simulator)
+    runner.run([(circuit, random_rows(1))], 10)
+    assert resolve_backend(simulator).identity == before

@@ -18,8 +18,10 @@ from qnfl_qiskit.circuits.overlap import OVERLAPS
 from qnfl_qiskit.data.files import read_target
 from qnfl_qiskit.data.generators import AMPLITUDES, STRUCTURES
 from qnfl_qiskit.support.errors import InputError, check_choice, check_count, check_nonnegative
+from qnfl_qiskit.support.files import user_path
 from qnfl_qiskit.support.grid import GRID_KEYS
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
+from qnfl_qiskit.support.seeds import resolve_seed
 from qnfl_qiskit.support.unitaries import as_target
 from qnfl_qiskit.support.yaml_files import read_yaml, validated
 from qnfl_qiskit.training.choices import MAX_SHOTS, OPTIMIZERS
@@ -50,6 +52,10 @@ def _number(value: Any) -> Any:
         with suppress(ValueError):
             return int(value) if value.isdigit() else float(value)
     return value
+
+
+def _is_number(value: Any) -> bool:
+    return not isinstance(value, _LISTS) and isinstance(_number(value), int | float | np.number)
 
 
 def _scalar(value: Any) -> Any:
@@ -84,7 +90,7 @@ def _values(check: Callable[[Any], Any], are_one_value: bool = False) -> BeforeV
             return [check(given)]
         if not 0 < len(given) <= MAX_POINTS:
             raise InputError(f"it must list from 1 to {MAX_POINTS:,} values.")
-        if are_one_value and all(isinstance(each, int | float | np.number) for each in given):
+        if are_one_value and all(map(_is_number, given)):
             return [check(given)]
         return [None if each is None else check(each) for each in given]
 
@@ -147,14 +153,14 @@ class Study:
 def read_study(study: str | Path | Mapping[str, Any], backends: str | Path | None = None) -> Study:
     """Check a study file, or a mapping with the same keys. Nothing is run or contacted."""
     if isinstance(study, str | Path):
-        name, home, content = str(study), Path(study).expanduser().parent, read_yaml(study)
+        name, home, content = str(study), user_path(study).parent, read_yaml(study)
     elif isinstance(study, Mapping):
         name, home, content = "The study", Path(), dict(study)
     else:
         raise InputError(f"study must be a file's name or a dict, not {type(study).__name__}.")
     file = validated(_StudyFile, content, name)
     try:
-        seed = None if file.seed is None else check_count("seed", _number(file.seed), minimum=0)
+        seed = None if file.seed is None else resolve_seed(_number(file.seed))
         target, circuit = _fixed_target(file.target, home)
         qubits = None if target is None else len(target).bit_length() - 1
         grids = [_filled(grid, file, qubits) for grid in file.grids or [file]]
@@ -166,7 +172,7 @@ def read_study(study: str | Path | Mapping[str, Any], backends: str | Path | Non
 
 def _fixed_target(target: Any, home: Path) -> tuple[np.ndarray | None, QuantumCircuit | None]:
     if isinstance(target, str | Path):
-        target = read_target(home / Path(target).expanduser())
+        target = read_target(home / user_path(target))
     return (None, None) if target is None else as_target(target)
 
 

@@ -120,3 +120,12 @@ def test_the_example_study_has_no_impossible_point():
     )
     assert not skipped
     assert {point.backend for point in points} == {"aer_shots", "fake_fez"}
+
+
+def test_a_seed_may_be_a_generator_and_amplitudes_may_be_quoted():
+    def read(amplitudes):
+        return read_study({"qubits": 1, "amplitudes": amplitudes, "seed": np.random.default_rng(1)})
+
+    plain, quoted = read([0.8, 0.6]), read(["0.8", "0.6"])
+    assert (plain.seed, plain.grids) == (quoted.seed, quoted.grids)
+    assert isinstance(plain.seed, int)

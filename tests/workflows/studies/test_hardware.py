@@ -104,8 +104,12 @@ def test_an_impossible_paid_point_is_skipped_like_any_other(tmp_path, ibm):
     assert (result.ran, len(result.skipped)) == (1, 1)
 
 
-def test_the_plan_warns_of_noise_at_any_point(tmp_path, ibm, capsys):
-    study = {**STUDY, "qubits": 2, "rank": 1, "layers": [1, 400], "repetitions": 1}
-    with pytest.raises(qnfl.InputError, match="not confirmed"):
-        qnfl.sweep(study, tmp_path, confirm=lambda plan: False)
-    assert "too deep" in capsys.readouterr().err
+def test_the_plan_judges_the_noise_by_the_deepest_point(tmp_path, ibm):
+    plans = []
+    for layers in (1, 30, [1, 30], [30, 1]):
+        study = {**STUDY, "qubits": 2, "rank": 1, "layers": layers, "repetitions": 1}
+        with pytest.raises(qnfl.InputError, match="not confirmed"):
+            qnfl.sweep(study, tmp_path, confirm=plans.append)
+    shallow, deep, *both = (plan.success for plan in plans)
+    assert shallow > deep
+    assert both == [deep, deep]
