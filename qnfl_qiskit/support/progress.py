@@ -13,7 +13,7 @@ class Progress:
         self, label: str, total: int | None = None, show: bool | None = None, unit: str = "step"
     ) -> None:
         self._bar = None
-        if show or (show is None and (sys.stderr.isatty() or "ipykernel" in sys.modules)):
+        if show or (show is None and is_watched()):
             from tqdm import tqdm
 
             self._bar = tqdm(
@@ -37,6 +37,11 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         if self._bar is not None:
             self._bar.close()
+
+
+def is_watched() -> bool:
+    """Whether standard error is a terminal or a notebook, rather than a log."""
+    return sys.stderr.isatty() or "ipykernel" in sys.modules
 
 
 def say(message: str) -> None:

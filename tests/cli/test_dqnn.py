@@ -26,7 +26,8 @@ def test_the_second_example_is_shown_beside_the_constant():
     assert status == 0
     assert "NOT converged" in stdout
     assert stdout.count("(constant output: 0.9") == 2
-    two = invoke_json("dqnn", "--example", "Properties", "--copies", 2, "--mixed", "--tol", 0.5)
+    options = ["--copies", 2, "--mixed", "--tol", 0.5, "--seed", 1]
+    two = invoke_json("dqnn", "--example", "Properties", *options)
     assert two["widths"] == [4, 2, 2]
 
 
