@@ -13,9 +13,11 @@ use_one_core()
 
 import numpy as np  # noqa: E402
 import peers  # noqa: E402
+from numba import njit  # noqa: E402
 
 import qnfl_qiskit as qnfl  # noqa: E402
 from qnfl_qiskit.circuits.ansatz import default_layers  # noqa: E402
+from qnfl_qiskit.engine.vectors import load, total  # noqa: E402
 
 QUBITS, LAYERS = 6, 400
 
@@ -39,11 +41,44 @@ def compare(data, layers, peer):
     return median_seconds(lambda: ours.value_and_gradient(x)), median_seconds(lambda: theirs(x))
 
 
+@njit
+def multiply_adds(numbers, rounds):
+    """Ten independent chains, which keep the core's multiply-add units full."""
+    a, b, c, d, e = (
+        load(numbers, 0),
+        load(numbers, 8),
+        load(numbers, 16),
+        load(numbers, 24),
+        load(numbers, 32),
+    )
+    f, g, h, i, j = (
+        load(numbers, 40),
+        load(numbers, 48),
+        load(numbers, 56),
+        load(numbers, 64),
+        load(numbers, 72),
+    )
+    t = load(numbers, 80)
+    for _ in range(rounds):
+        a, b, c, d, e = a * t + t, b * t + t, c * t + t, d * t + t, e * t + t
+        f, g, h, i, j = f * t + t, g * t + t, h * t + t, i * t + t, j * t + t
+    return total(a + b + c + d + e + f + g + h + i + j)
+
+
 def gradient():
     cases = [("JAX", paper_data(), peers.jax_loss), ("Qulacs", bell_pairs(6), peers.qulacs_loss)]
     for name, data, peer in cases:
         ours, theirs = compare(data, LAYERS, peer)
         yield name, duration(theirs), duration(ours), f"{theirs / ours:.1f}"
+    # Each amplitude takes 8n + 14 of them a layer, and a vector holds four amplitudes' worth.
+    rounds = LAYERS * 4**QUBITS // 4 * (8 * QUBITS + 14) // 10
+    peak = median_seconds(lambda: multiply_adds(np.zeros(16), rounds))
+    yield (
+        "our multiply-adds alone, at the core's peak",
+        duration(peak),
+        duration(ours),
+        f"{peak / ours:.2f}",
+    )
 
 
 def train():
@@ -55,11 +90,13 @@ def train():
     reached = fit()
     qfactor = time.perf_counter() - began
     yield "BQSKit QFactor", duration(qfactor), f"{reached():.1e}", "", ""
-    for name, options in [("a circuit", {"ansatz": ansatz}), ("`layers=400`", {"layers": LAYERS})]:
+    edited = ansatz.copy()
+    edited.barrier()  # so that it is read gate by gate, as any circuit of a user's is
+    for name, circuit in [("`u3_cnot_ansatz`", ansatz), ("the same as a user's circuit", edited)]:
         fresh = [paper_data() for _ in range(10)]  # so that no call finds its analysis cached
 
-        def call(fresh=fresh, options=options):
-            return qnfl.train(fresh.pop(), seed=1, **options)
+        def call(fresh=fresh, circuit=circuit):
+            return qnfl.train(fresh.pop(), circuit, seed=1)
 
         seconds = median_seconds(call, at_least=8, for_seconds=0)
         ratios = f"{qfactor / seconds:.0f}", f"{seconds / jax_gradient:.2f}"

@@ -12,11 +12,12 @@ from qnfl_qiskit.circuits.ansatz import (
     TOPOLOGIES,
     default_layers,
     layered_ansatz,
+    lower_ansatz,
     starting_angles,
 )
 from qnfl_qiskit.circuits.overlap import OVERLAPS
 from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.engine.lowering import LoweredCircuit, lower
+from qnfl_qiskit.engine.lowering import LoweredCircuit
 from qnfl_qiskit.support.errors import InputError, check_choice, check_count, notify
 
 OPTIMIZERS = ("conditioned", "lbfgs", "adam", "likelihood", "spsa", "nft")
@@ -57,7 +58,7 @@ def choose_model(
         return Model(layered_ansatz(data.system_qubits, layers, topology), int(layers), topology)
     if layers is not None or topology is not None:
         raise InputError("Give either an ansatz of your own, or layers and topology, not both.")
-    lowered = lower(ansatz)
+    lowered = lower_ansatz(ansatz)
     if lowered.num_qubits != data.system_qubits:
         raise InputError(
             f"The ansatz has {lowered.num_qubits} qubits, and the data's system has "

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit, qasm3
+from qiskit.circuit import Qubit
 from qiskit.quantum_info import Operator
 
-from qnfl_qiskit.circuits.ansatz import default_layers, u3_cnot_ansatz
+from qnfl_qiskit.circuits.ansatz import default_layers, lower_ansatz, u3_cnot_ansatz
 from qnfl_qiskit.circuits.qasm import to_qasm3
+from qnfl_qiskit.engine.cpu import unitary_of
 
 
 @pytest.mark.parametrize(
@@ -25,6 +27,35 @@ def test_layers_are_those_of_the_paper(qubits, topology, cnots):
         for pair in cnots:
             expected.cx(*pair)
     assert u3_cnot_ansatz(qubits, 2, topology).assign_parameters(angles.ravel()) == expected
+
+
+def turn_a_cnot(circuit):
+    circuit.data[-1] = circuit.data[-1].replace(qubits=circuit.data[-1].qubits[::-1])
+
+
+def swap_parameters(circuit):
+    first, second = circuit.parameters[:2]
+    circuit.assign_parameters({first: second, second: first}, inplace=True)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda circuit: None,
+        lambda circuit: circuit.x(0),
+        lambda circuit: circuit.add_bits([Qubit()]),
+        lambda circuit: setattr(circuit, "global_phase", 0.4),
+        lambda circuit: circuit.assign_parameters({circuit.parameters[4]: 0.3}, inplace=True),
+        turn_a_cnot,
+        swap_parameters,
+    ],
+)
+def test_no_edit_of_the_ansatz_goes_unnoticed(edit):
+    circuit = u3_cnot_ansatz(3, 2)
+    edit(circuit)
+    x = np.random.default_rng(2).normal(size=circuit.num_parameters)
+    expected = Operator(circuit.assign_parameters(x)).data
+    np.testing.assert_allclose(unitary_of(lower_ansatz(circuit), x), expected, atol=1e-13)
 
 
 def test_default_depth_follows_what_the_data_fix():
