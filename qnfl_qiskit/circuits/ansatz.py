@@ -36,7 +36,7 @@ def lower_ansatz(circuit: QuantumCircuit) -> LoweredCircuit:
     """Like `lower`, but an unchanged `u3_cnot_ansatz` is only compared, ten times faster."""
     if isinstance(circuit, QuantumCircuit) and circuit.global_phase == 0:
         for ansatz in _handed_out:
-            if circuit._data == ansatz.circuit._data:
+            if circuit.num_qubits == ansatz.num_qubits and circuit._data == ansatz.circuit._data:
                 return ansatz
     return lower(circuit)
 
