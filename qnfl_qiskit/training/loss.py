@@ -152,13 +152,13 @@ class FidelityLoss:
         angles, loss = self._ansatz.check_parameters(parameters), self._open()
         if isinstance(loss, ShotLoss):
             return loss.estimate(angles)
-        with one_blas_thread(self.data.dimension, beside_engine=True):
+        with one_blas_thread(self.data.geometry.known_dimension, beside_engine=True):
             return Estimate(loss.value(angles), 0.0)
 
     def value_and_gradient(self, parameters: ArrayLike) -> tuple[float, np.ndarray]:
         """Return the loss and its gradient: by a reverse sweep on `exact`, else by shifts."""
         angles = self._ansatz.check_parameters(parameters)
-        with one_blas_thread(self.data.dimension, beside_engine=True):
+        with one_blas_thread(self.data.geometry.known_dimension, beside_engine=True):
             return self._open().value_and_gradient(angles)
 
     def as_neural_network(self) -> Any:
