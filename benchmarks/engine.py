@@ -109,10 +109,11 @@ def sizes():
         for k in sorted({1, min(8, d), d}):
             target = qnfl.random_target(qubits, 2)
             data = qnfl.random_training_set(target, 1, k, amplitudes="equal", seed=2)
-            # JAX keeps every layer's state, which at 8 qubits and full depth takes over 10 GB.
+            # JAX keeps every layer's state, which at 8 qubits and full depth takes many gigabytes.
             layers = min(default_layers(qubits, k), 1400 if qubits < 8 else 400)
-            ours, theirs = compare(data, layers, peers.jax_loss)
-            yield qubits, k, layers, duration(theirs), duration(ours), f"{theirs / ours:.1f}"
+            for depth in (layers, LAYERS) if k == 1 and qubits % 2 == 0 else (layers,):
+                ours, theirs = compare(data, depth, peers.jax_loss)
+                yield qubits, k, depth, duration(theirs), duration(ours), f"{theirs / ours:.1f}"
 
 
 TABLES = {
