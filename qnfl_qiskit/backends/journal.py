@@ -23,8 +23,9 @@ from qiskit import QuantumCircuit, qpy
 from qiskit.exceptions import QiskitError
 
 from qnfl_qiskit.backends.provider import Device
+from qnfl_qiskit.data.circuit_files import write_qpy
 from qnfl_qiskit.support.errors import InputError
-from qnfl_qiskit.support.files import atomic_file, write_array, write_json
+from qnfl_qiskit.support.files import write_array, write_json
 
 JOURNAL = "journal"
 
@@ -105,8 +106,7 @@ class Journal:
             return qpy.load(file)
 
     def write_circuits(self, key: str, circuits: list[QuantumCircuit]) -> None:
-        with atomic_file(self._circuits_file(key)) as file:
-            qpy.dump(circuits, file)
+        write_qpy(self._circuits_file(key), circuits)
 
     def add(
         self, request: dict[str, Any], angles: np.ndarray, estimate: float, limit: int

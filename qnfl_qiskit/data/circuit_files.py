@@ -1,13 +1,15 @@
-"""Circuits from OpenQASM 2, OpenQASM 3 and QPY."""
+"""Circuits from OpenQASM 2 and 3, and to and from QPY."""
 
 from __future__ import annotations
 
 import io
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qnfl_qiskit.support.errors import InputError, notify
+from qnfl_qiskit.support.files import atomic_file
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -60,6 +62,27 @@ def parse_qpy(content: bytes, name: str) -> list[QuantumCircuit]:
             f"{name} cannot be read as QPY ({error}). Save it again with qiskit.qpy.dump, "
             "or upgrade Qiskit if a newer one wrote it."
         ) from None
+
+
+def write_qpy(path: Path, circuits: QuantumCircuit | Sequence[QuantumCircuit]) -> None:
+    from qiskit import qpy
+
+    with atomic_file(path) as file:
+        qpy.dump(circuits, file)
+
+
+def survives_qpy(circuit: QuantumCircuit) -> bool:
+    """Qiskit writes some of its own gates, such as Isometry, in a form that it cannot read."""
+    from qiskit import QiskitError, qpy
+
+    if all(instruction.is_standard_gate() for instruction in circuit.data):
+        return True
+    content = io.BytesIO()
+    try:
+        qpy.dump(circuit, content)
+        return parse_qpy(content.getvalue(), circuit.name) == [circuit]
+    except (InputError, QiskitError):
+        return False
 
 
 def _parse_qasm3(text: str, file: Path) -> QuantumCircuit:

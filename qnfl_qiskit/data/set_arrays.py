@@ -1,11 +1,12 @@
 """A training set as the named arrays of its `.npz` file."""
 
 import io
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from qnfl_qiskit.data.circuit_files import parse_qpy
+from qnfl_qiskit.data.circuit_files import parse_qpy, survives_qpy
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.support.errors import InputError, check_nonnegative, notify
 
@@ -29,12 +30,12 @@ def to_arrays(data: TrainingSet) -> dict[str, Any]:
         "loss_floor": data.loss_floor,
     }
     circuits = [*data.input_circuits, *data.output_circuits]
-    has_circuit = [circuit is not None for circuit in circuits]
+    has_circuit = [circuit is not None and survives_qpy(circuit) for circuit in circuits]
     if any(has_circuit):
         from qiskit import qpy
 
         content = io.BytesIO()
-        qpy.dump([circuit for circuit in circuits if circuit is not None], content)
+        qpy.dump(list(compress(circuits, has_circuit)), content)
         arrays["circuits"] = np.frombuffer(content.getvalue(), np.uint8)
         arrays["has_circuit"] = np.array(has_circuit)
     return arrays

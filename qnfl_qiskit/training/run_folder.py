@@ -1,6 +1,5 @@
 """A training's files in its run folder."""
 
-import io
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,18 +7,17 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from qiskit import QuantumCircuit, qpy
+from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction
-from qiskit.exceptions import QiskitError
 
 from qnfl_qiskit.circuits.qasm import to_qasm3
-from qnfl_qiskit.data.circuit_files import parse_qpy
+from qnfl_qiskit.data.circuit_files import parse_qpy, survives_qpy, write_qpy
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.lowering import lower
 from qnfl_qiskit.engine.synthesis import flattened
 from qnfl_qiskit.optimize.monitor import StopReason
 from qnfl_qiskit.support.errors import InputError, RunError
-from qnfl_qiskit.support.files import atomic_file, read_array, user_path, write_array, write_text
+from qnfl_qiskit.support.files import read_array, user_path, write_array, write_text
 from qnfl_qiskit.support.folders import (
     RUN_MANIFEST,
     WorkFolder,
@@ -89,12 +87,12 @@ def save_problem(folder: WorkFolder, data: TrainingSet, model: Model) -> None:
     data.save(folder.path / "data.npz")
     if data.target is not None:
         write_array(folder.path / "target.npy", data.target)
-    if data.target_circuit is not None and _survives_qpy(data.target_circuit):
-        _store_circuit(folder.path / "target.qpy", data.target_circuit)
+    if data.target_circuit is not None and survives_qpy(data.target_circuit):
+        write_qpy(folder.path / "target.qpy", data.target_circuit)
     ansatz = model.ansatz.circuit
-    if not _survives_qpy(ansatz):
+    if not survives_qpy(ansatz):
         ansatz = flattened(ansatz, keep=CircuitInstruction.is_standard_gate)
-    _store_circuit(folder.path / "ansatz.qpy", ansatz)
+    write_qpy(folder.path / "ansatz.qpy", ansatz)
 
 
 def save_result(folder: WorkFolder, result: TrainingResult) -> None:
@@ -141,20 +139,3 @@ def _stored_circuit(file: Path) -> QuantumCircuit:
     if not file.is_file():
         raise InputError(f"{file} is missing. Restore it, or train again.")
     return parse_qpy(file.read_bytes(), str(file))[0]
-
-
-def _store_circuit(file: Path, circuit: QuantumCircuit) -> None:
-    with atomic_file(file) as opened:
-        qpy.dump(circuit, opened)
-
-
-def _survives_qpy(circuit: QuantumCircuit) -> bool:
-    """Qiskit writes some of its own gates, such as Isometry, in a form that it cannot read."""
-    if all(instruction.is_standard_gate() for instruction in circuit.data):
-        return True
-    content = io.BytesIO()
-    try:
-        qpy.dump(circuit, content)
-        return parse_qpy(content.getvalue(), circuit.name) == [circuit]
-    except (InputError, QiskitError):
-        return False

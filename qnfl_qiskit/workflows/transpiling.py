@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-from qiskit import QuantumCircuit, qpy
+from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.runner import Runner
@@ -13,6 +13,7 @@ from qnfl_qiskit.backends.spending import PURE_NOISE, estimate_seconds
 from qnfl_qiskit.circuits.compiling import CircuitCost, circuit_cost
 from qnfl_qiskit.circuits.qasm import to_qasm3
 from qnfl_qiskit.circuits.samples import sample_pairs
+from qnfl_qiskit.data.circuit_files import write_qpy
 from qnfl_qiskit.data.files import read_circuit
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.support.display import Summary, counted
@@ -184,8 +185,7 @@ def _write_circuits(
     """Write all circuits and draw the first, and return the files' names."""
     digits = len(str(len(circuits) - 1))
     stems = [f"circuit_{index:0{digits}}" for index in range(len(circuits))]
-    with atomic_file(folder / "circuits.qpy") as file:
-        qpy.dump(circuits, file)
+    write_qpy(folder / "circuits.qpy", circuits)
     with Progress("writing", len(circuits), progress, unit="circuit") as bar:
         for stem, circuit in zip(stems, circuits, strict=True):
             write_text(folder / f"{stem}.qasm", to_qasm3(circuit))

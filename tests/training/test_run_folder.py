@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit, qasm3
-from qiskit.circuit.library import efficient_su2
+from qiskit.circuit.library import Isometry, efficient_su2
 from qiskit.quantum_info import Operator
 
 import qnfl_qiskit as qnfl
@@ -35,6 +35,21 @@ def test_target_circuit_is_kept(tmp_path):
     target.cx(0, 1)
     qnfl.train(qnfl.random_training_set(target, 2, seed=1), out=tmp_path)
     assert Operator(qnfl.load_result(tmp_path).data.target_circuit) == Operator(target)
+
+
+def test_states_and_targets_that_qpy_cannot_read_back_are_kept_as_numbers(tmp_path):
+    awkward, plain = QuantumCircuit(2), QuantumCircuit(2)
+    awkward.append(Isometry(qnfl.random_target(2, 1), 0, 0), [0, 1])
+    plain.ry(0.3, 1)
+    result = qnfl.train(qnfl.TrainingSet.from_target(awkward, [awkward, plain]), out=tmp_path / "a")
+    loaded = qnfl.load_result(tmp_path / "a")
+    assert loaded.data.input_circuits == (None, plain)
+    assert loaded.data.inputs == result.data.inputs
+    assert loaded.risk == pytest.approx(result.risk)
+
+    study = qnfl.sweep({"target": awkward, "seed": 1}, tmp_path / "b", workers=1)
+    (trial,) = study.trials()
+    assert study.replay(trial).risk == pytest.approx(trial["risk"])
 
 
 def test_same_call_loads_a_finished_run_with_its_seed(tmp_path):

@@ -6,12 +6,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from qiskit import qpy
-
 from qnfl_qiskit.backends.spending import Confirm
+from qnfl_qiskit.data.circuit_files import survives_qpy, write_qpy
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, RunError, check_count
-from qnfl_qiskit.support.files import atomic_file, write_array
+from qnfl_qiskit.support.files import write_array
 from qnfl_qiskit.support.folders import WorkFolder, claim_folder, fingerprint
 from qnfl_qiskit.support.grid import GRID_KEYS, describe
 from qnfl_qiskit.support.progress import Progress, say
@@ -159,11 +158,10 @@ def _workers(cores: int, scheduler: str | None, trials: int) -> Workers:
 def _save_target(study: Study, folder: Path) -> None:
     if study.target is None or any(folder.glob("target.*")):
         return
-    if study.target_circuit is None:
-        write_array(folder / "target.npy", study.target)
+    if study.target_circuit is not None and survives_qpy(study.target_circuit):
+        write_qpy(folder / "target.qpy", study.target_circuit)
     else:
-        with atomic_file(folder / "target.qpy") as file:
-            qpy.dump(study.target_circuit, file)
+        write_array(folder / "target.npy", study.target)
 
 
 def _write_tables(
