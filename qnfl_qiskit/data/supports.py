@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qnfl_qiskit.data.precision import rank_thresholds
+from qnfl_qiskit.support.unitaries import adjoint
 
 # Up to this many amplitudes in all, the SVDs cost less than the attempts to avoid them.
 _SMALL = 1024
@@ -47,7 +48,7 @@ def find_supports(states: np.ndarray, precision: float) -> Supports:
     left, values, _ = np.linalg.svd(states, full_matrices=False)
     ranks = count_above(values, thresholds)
     is_whole = ranks.min() == m
-    return _supports(states, None if is_whole else _adjoint(left[:, :, : ranks.max()]), ranks)
+    return _supports(states, None if is_whole else adjoint(left[:, :, : ranks.max()]), ranks)
 
 
 def count_above(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
@@ -88,7 +89,7 @@ def _sketched(states: np.ndarray, thresholds: np.ndarray) -> tuple[np.ndarray, n
     directions = probes(states.shape[2], len(thresholds))
     for batch in _batches(states):
         columns = np.linalg.qr(states[batch] @ directions).Q
-        cuts.append(_adjoint(columns))
+        cuts.append(adjoint(columns))
         mixed = cuts[-1] @ states[batch]
         lost = (states[batch] - columns @ mixed).reshape(len(mixed), -1)
         lost_weight = np.vecdot(lost, lost).real
@@ -109,7 +110,7 @@ def _has_ranks(
     shifts = np.where(index < ranks[:, None], -max(threshold**2, _GRAM_NOISE), 1)
     for batch in _batches(states):
         rows = states[batch] if cut is None else cut[batch] @ states[batch]
-        grams = rows @ _adjoint(rows)
+        grams = rows @ adjoint(rows)
         grams[:, index, index] += shifts[batch]
         try:
             np.linalg.cholesky(grams)
@@ -127,7 +128,3 @@ def _batches(states: np.ndarray) -> list[slice]:
     """Split into pieces that stay in the cache, and that let a failing attempt end early."""
     size = max(1, 2**15 // states[0].size)
     return [slice(start, start + size) for start in range(0, len(states), size)]
-
-
-def _adjoint(matrices: np.ndarray) -> np.ndarray:
-    return matrices.conj().mT

@@ -13,13 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qnfl_qiskit.dqnn.composite import composite_generators
-from qnfl_qiskit.dqnn.layers import adjoint
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs, as_pairs, as_states, operator_rows, square_root
 from qnfl_qiskit.dqnn.widths import format_widths
 from qnfl_qiskit.support.display import Summary, format_number
 from qnfl_qiskit.support.errors import InputError
-from qnfl_qiskit.support.unitaries import as_complex_array
+from qnfl_qiskit.support.unitaries import adjoint, as_complex_array
 
 MAX_QUBITS = 10
 MAX_PERCEPTRON_INPUTS = 4

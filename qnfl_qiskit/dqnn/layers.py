@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qnfl_qiskit.support.unitaries import adjoint
+
 
 class Moments(NamedTuple):
     """All that the cost needs of a set of pairs: it is Re sum_k Tr(outputs_k^H E(inputs_k))."""
@@ -79,7 +81,3 @@ class Chain:
             if states:
                 observables = (observables.conj() @ layer.matrix.T).conj()
         return cost, gradients[::-1]
-
-
-def adjoint(matrices: np.ndarray) -> np.ndarray:
-    return matrices.conj().swapaxes(-1, -2)

@@ -6,10 +6,11 @@ from functools import cache
 
 import numpy as np
 
-from qnfl_qiskit.dqnn.layers import Chain, Moments, adjoint
+from qnfl_qiskit.dqnn.layers import Chain, Moments
 from qnfl_qiskit.dqnn.network import Network, angle_gradients, chain_of, nearest_network, split
 from qnfl_qiskit.dqnn.widths import stack_shapes
 from qnfl_qiskit.optimize.lbfgs import Point, lbfgs
+from qnfl_qiskit.support.unitaries import polar_gradient
 
 _SHORTEST_STEP = 1e-9
 _STEP_TOLERANCE = 1e-2
@@ -106,14 +107,7 @@ class PolarLbfgs(Method):
         factors = [np.linalg.svd(free, full_matrices=False) for free in self._matrices(x)]
         self.chain = Chain([left @ right for left, _, right in factors])
         cost, slopes = self.chain.cost_and_gradient(self._moments)
-        gradients = []
-        for (left, values, right), slope in zip(factors, slopes, strict=True):
-            # In the singular bases: a turn within the isometry's image, and a move out of it.
-            turned = slope @ adjoint(right)
-            inside = adjoint(left) @ turned
-            row = values[:, None, :]
-            twist = (inside - adjoint(inside)) / (values[:, :, None] + row)
-            gradients.append((left @ (twist - inside / row) + turned / row) @ right)
+        gradients = [polar_gradient(*each) for each in zip(factors, slopes, strict=True)]
         return 1 - cost, -_flat(gradients)
 
     def _matrices(self, x: np.ndarray) -> list[np.ndarray]:

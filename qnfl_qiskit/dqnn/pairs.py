@@ -9,12 +9,12 @@ from qiskit.quantum_info import DensityMatrix, Statevector
 
 from qnfl_qiskit.data.precision import printed_precision
 from qnfl_qiskit.data.states import mention_normalising, read_states
-from qnfl_qiskit.dqnn.layers import Chain, Moments, adjoint
+from qnfl_qiskit.dqnn.layers import Chain, Moments
 from qnfl_qiskit.dqnn.widths import MAX_WIDTH
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, notify
 from qnfl_qiskit.support.limits import require_memory
-from qnfl_qiskit.support.unitaries import as_complex_array, qubits_of
+from qnfl_qiskit.support.unitaries import adjoint, as_complex_array, qubits_of
 
 _CHUNK_NUMBERS = 2**18
 _ARITHMETIC_ERROR = 1e-12

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qnfl_qiskit.optimize.lbfgs import lbfgs
-from qnfl_qiskit.support.unitaries import nearest_isometry
+from qnfl_qiskit.support.unitaries import nearest_isometry, polar_gradient
 from qnfl_qiskit.training.likelihood_model import Evidence
 
 # Without some assumed noise, every outcome that was read puts a pole into the likelihood.
@@ -84,14 +84,11 @@ def _climb(evidence: Evidence, start: np.ndarray, visibility: float, gain: float
     pull = 2 * counts * tilt
 
     def descent(x: np.ndarray) -> tuple[float, np.ndarray]:
-        left, sizes, right = np.linalg.svd(x.view(complex).reshape(start.shape), False)
-        amplitudes = rows @ (left @ right).ravel().astype(np.complex64)
+        factors = np.linalg.svd(x.view(complex).reshape(start.shape), False)
+        amplitudes = rows @ (factors.U @ factors.Vh).ravel().astype(np.complex64)
         ratios = base + tilt * (amplitudes.real**2 + amplitudes.imag**2)
         weights = (pull / ratios).astype(np.float32) * amplitudes.conj()
-        turned = (weights @ rows).conj().reshape(start.shape) @ right.conj().T
-        inside = left.conj().T @ turned
-        rotation = (inside - inside.conj().T) / (sizes[:, None] + sizes)
-        gradient = (left @ rotation + (turned - left @ inside) / sizes) @ right
+        gradient = polar_gradient(factors, (weights @ rows).conj().reshape(start.shape))
         return -float(counts @ np.log(ratios)), -gradient.ravel().view(float)
 
     values = [math.inf] * 3
