@@ -10,8 +10,8 @@ from timing import duration, median_seconds, print_table, use_one_core
 use_one_core()
 
 import qnfl_qiskit as qnfl  # noqa: E402
-from qnfl_qiskit.data.geometry import find_geometry  # noqa: E402
-from qnfl_qiskit.data.images import known_images  # noqa: E402
+from qnfl_qiskit.data.geometry.subspace import find_geometry  # noqa: E402
+from qnfl_qiskit.data.known_outputs import known_images  # noqa: E402
 
 DESIGNS = [
     (2, 2, 2, "varying-rank"),

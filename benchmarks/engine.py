@@ -17,7 +17,7 @@ from numba import njit  # noqa: E402
 
 import qnfl_qiskit as qnfl  # noqa: E402
 from qnfl_qiskit.circuits.ansatz import default_layers  # noqa: E402
-from qnfl_qiskit.engine.vectors import load, total  # noqa: E402
+from qnfl_qiskit.engine.cpu.vectors import load, total  # noqa: E402
 
 QUBITS, LAYERS = 6, 400
 

@@ -11,9 +11,9 @@ import numpy as np
 from qiskit_aer import AerSimulator
 
 from qnfl_qiskit.backends.devices import fake_device
-from qnfl_qiskit.backends.registry import resolve_backend
+from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.circuits.ansatz import u3_cnot_ansatz
-from qnfl_qiskit.circuits.samples import loss_circuit, sample_pairs
+from qnfl_qiskit.compiling.samples import loss_circuit, sample_pairs
 from qnfl_qiskit.data.generators import random_target, random_training_set
 
 CASES = [(2, 2, 3), (2, 4, 3), (3, 2, 8), (3, 8, 8)]

@@ -21,7 +21,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         out = options.pop("out") or scratch
         began = time.perf_counter()
-        from qnfl_qiskit.workflows.paper import reproduce
+        from qnfl_qiskit.papers.mandl import reproduce
 
         result = reproduce(out, **options)
         seconds = time.perf_counter() - began
@@ -30,9 +30,9 @@ def main():
 
 
 def print_risks(result):
+    from qnfl_qiskit.papers.mandl import FIGURES
+    from qnfl_qiskit.studies.result import distance_cell
     from qnfl_qiskit.support.display import format_number
-    from qnfl_qiskit.workflows.paper import FIGURES
-    from qnfl_qiskit.workflows.studies.result import distance_cell
 
     series = defaultdict(list)
     for row in result.points:
@@ -49,7 +49,7 @@ def print_risks(result):
 
 def print_times(result, seconds, workers):
     from qnfl_qiskit.optimize.adam import PROTOCOL_STEPS
-    from qnfl_qiskit.workflows.studies.result import clock, total
+    from qnfl_qiskit.studies.result import clock, total
 
     trials = list(result.trials())
     ours = [trial for trial in trials if trial["optimizer"] != "adam"]

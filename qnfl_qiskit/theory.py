@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from qnfl_qiskit.support.errors import InputError, check_count
-from qnfl_qiskit.support.unitaries import as_unitary
+from qnfl_qiskit.unitaries import as_unitary
 
 
 def risk(target: Any, unitary: Any) -> float:

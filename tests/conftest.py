@@ -3,6 +3,10 @@ import os
 import pytest
 
 from tests.backends.loopback import guard_sockets
+from tests.backends.stand_in import ibm
+from tests.studies.helpers import inline
+
+__all__ = ["ibm", "inline"]
 
 guard_sockets()
 

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from qnfl_qiskit.backends.devices import fake_device_names
-from qnfl_qiskit.backends.provider import PassingFault
-from qnfl_qiskit.backends.registry import (
+from qnfl_qiskit.backends.hardware.provider import PassingFault
+from qnfl_qiskit.backends.hardware.spending import DEFAULT_MAX_QPU_SECONDS
+from qnfl_qiskit.backends.names import (
     BACKENDS_FILE,
     BUILT_IN,
     Backend,
     configured_backends,
     resolve_backend,
 )
-from qnfl_qiskit.backends.spending import DEFAULT_MAX_QPU_SECONDS
 from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.errors import RunError
 from qnfl_qiskit.support.files import user_path
@@ -87,7 +87,7 @@ def _description(backend: Backend, online: bool) -> str:
         return _MEANINGS[backend.kind] + (f" ({options})" if options else "")
     device = backend.ibm.device or "the least busy device"
     if online:
-        from qnfl_qiskit.backends.ibm import IbmProvider
+        from qnfl_qiskit.backends.hardware.ibm.provider import IbmProvider
 
         try:
             found = IbmProvider(backend.ibm, None).connect(None)

@@ -9,7 +9,7 @@ from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.devices import USUAL_REPETITION_DELAY
-from qnfl_qiskit.circuits.compiling import compile_circuits
+from qnfl_qiskit.compiling.native import compile_circuits
 from qnfl_qiskit.support.errors import InputError, check_count
 from qnfl_qiskit.support.limits import require_memory
 

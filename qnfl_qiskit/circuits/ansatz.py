@@ -7,8 +7,8 @@ from weakref import WeakSet
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qnfl_qiskit.engine.angles import AngleMap
-from qnfl_qiskit.engine.lowering import NO_CONTROL, LoweredCircuit, check_gate_count, lower
+from qnfl_qiskit.circuits.angles import AngleMap
+from qnfl_qiskit.circuits.lowering import NO_CONTROL, LoweredCircuit, check_gate_count, lower
 from qnfl_qiskit.support.errors import check_choice, check_count
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
 

@@ -24,7 +24,7 @@ def analyze(
         Fixes generated data, which are then those of `qnfl train` with this seed.
     """
     from qnfl_qiskit.data import analysis
+    from qnfl_qiskit.runs.from_options import draw_data
     from qnfl_qiskit.support.seeds import resolve_seed
-    from qnfl_qiskit.workflows.trial import draw_data
 
     show(analysis.analyze(draw_data(data.settings(), resolve_seed(seed))), output.json)

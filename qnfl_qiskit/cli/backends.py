@@ -24,7 +24,7 @@ def backends(
         Print one JSON object in place of the table.
     """
     from qnfl_qiskit.backends.listing import list_backends
-    from qnfl_qiskit.backends.registry import BACKENDS_FILE
+    from qnfl_qiskit.backends.names import BACKENDS_FILE
     from qnfl_qiskit.support.files import user_path
     from qnfl_qiskit.support.progress import say
 

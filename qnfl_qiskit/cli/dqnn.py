@@ -72,7 +72,7 @@ def dqnn(
     strays = [name for name, value in measuring.items() if value is not None]
     if where.backend is None and strays:
         raise InputError(f"--{strays[0].replace('_', '-')} needs --backend, such as aer_shots.")
-    from qnfl_qiskit.workflows.dqnn_run import PairSettings, run_dqnn
+    from qnfl_qiskit.runs.dqnn_from_options import PairSettings, run_dqnn
 
     summary = run_dqnn(
         PairSettings(**vars(source)),

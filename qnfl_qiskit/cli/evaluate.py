@@ -34,7 +34,7 @@ def evaluate(
     """
     if where.backend is None:
         raise InputError("Say where to measure: give --backend, such as fake_fez or ibm.")
-    from qnfl_qiskit.workflows.evaluation import evaluate
+    from qnfl_qiskit.runs.evaluation import evaluate
 
     evaluation = evaluate(
         run,

@@ -10,7 +10,7 @@ from cyclopts import UNSET, ArgumentCollection, Group, Parameter
 from qnfl_qiskit.support.errors import InputError
 
 if TYPE_CHECKING:
-    from qnfl_qiskit.workflows.trial import DataSettings
+    from qnfl_qiskit.runs.from_options import DataSettings
 
 _FRACTION = re.compile(r"[-+]?\d*\.\d+|[\d.]+[eE]-\d+")
 
@@ -34,7 +34,7 @@ class DataOptions:
     """Your own pairs: an .npz with inputs, outputs and system_qubits."""
 
     def settings(self) -> "DataSettings":
-        from qnfl_qiskit.workflows.trial import DataSettings
+        from qnfl_qiskit.runs.from_options import DataSettings
 
         return DataSettings(**{**vars(self), "amplitudes": _amplitudes(self.amplitudes)})
 

@@ -18,7 +18,7 @@ def plot(folder: Path, /, *, x: str | None = None, json: bool = False) -> None:
     json
         Print one JSON object in place of the list of files.
     """
-    from qnfl_qiskit.workflows.drawing import draw
+    from qnfl_qiskit.studies.drawing import draw
 
     figures = [str(path) for path in draw(folder, x)]
     print(dumps({"figures": figures}, indent=2) if json else "\n".join(figures))

@@ -53,12 +53,12 @@ def reproduce(
     }
     given = {name: value for name, value in options.items() if value is not None}
     if paper == "qnfl":
-        from qnfl_qiskit.workflows import paper as workflow
+        from qnfl_qiskit.papers import mandl as workflow
 
         show(workflow.reproduce(out, seed=seed, progress=output.progress, **given), output.json)
     elif given:
         raise InputError(f"--{next(iter(given))} is for the first paper only. Leave it out.")
     else:
-        from qnfl_qiskit.workflows.dqnn_paper import reproduce_dqnn
+        from qnfl_qiskit.papers.hiesmayr import reproduce_dqnn
 
         show(reproduce_dqnn(out, seed=seed, progress=output.progress), output.json)

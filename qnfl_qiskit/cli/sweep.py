@@ -41,7 +41,7 @@ def sweep(
     yes
         Spend that time without asking.
     """
-    from qnfl_qiskit.workflows.studies import sweep as workflow
+    from qnfl_qiskit.studies import sweep as workflow
 
     result = workflow.sweep(
         study,

@@ -42,7 +42,7 @@ def train(
         A folder for the run. The same command on the same folder resumes it. On real
         hardware there always is one, by default under qnfl-runs.
     """
-    from qnfl_qiskit.workflows.trial import run_trial
+    from qnfl_qiskit.runs.from_options import run_trial
 
     result = run_trial(
         data.settings(),

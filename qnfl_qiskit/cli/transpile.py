@@ -43,7 +43,7 @@ def transpile(
     out
         A folder for the circuits; by default one under qnfl-runs.
     """
-    from qnfl_qiskit.workflows.transpiling import transpile_trial
+    from qnfl_qiskit.runs.transpiling import transpile_trial
 
     summary = transpile_trial(
         data.settings(),

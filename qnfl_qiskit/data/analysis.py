@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from qnfl_qiskit import theory
-from qnfl_qiskit.data.images import known_images
-from qnfl_qiskit.data.links import spanning_forest
+from qnfl_qiskit.data.geometry.links import spanning_forest
+from qnfl_qiskit.data.known_outputs import known_images
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.support.display import Summary, counted, format_number
 from qnfl_qiskit.support.errors import InputError

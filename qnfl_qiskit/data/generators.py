@@ -11,7 +11,7 @@ from qnfl_qiskit.support.errors import InputError, check_choice, check_count
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
 from qnfl_qiskit.support.seeds import Seed, stream
 from qnfl_qiskit.support.threads import one_blas_thread
-from qnfl_qiskit.support.unitaries import as_target
+from qnfl_qiskit.unitaries import as_target
 
 STRUCTURES = ("random", "varying-rank", "orthogonal", "dependent")
 AMPLITUDES = ("random", "equal")

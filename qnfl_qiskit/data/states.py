@@ -9,12 +9,7 @@ import numpy as np
 
 from qnfl_qiskit.support.errors import InputError, notify
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
-from qnfl_qiskit.support.unitaries import (
-    as_complex_array,
-    qubits_of,
-    require_bound,
-    without_readout,
-)
+from qnfl_qiskit.unitaries import as_complex_array, qubits_of, require_bound, without_readout
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit

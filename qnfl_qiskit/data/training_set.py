@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qnfl_qiskit.data.geometry import Geometry, find_geometry
+from qnfl_qiskit.data.geometry.subspace import Geometry, find_geometry
 from qnfl_qiskit.data.precision import hidden_precision, printed_precision
 from qnfl_qiskit.data.states import EXACT, GivenStates, mention_normalising, read_states
 from qnfl_qiskit.support.display import Summary
@@ -18,7 +18,7 @@ from qnfl_qiskit.support.errors import InputError, check_count, check_nonnegativ
 from qnfl_qiskit.support.files import atomic_file, user_path
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
 from qnfl_qiskit.support.threads import one_blas_thread
-from qnfl_qiskit.support.unitaries import as_target
+from qnfl_qiskit.unitaries import as_target
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -153,7 +153,7 @@ class TrainingSet(Summary):
 
     def save(self, path: str | Path) -> None:
         """Write an `.npz` file with the pairs, their precision and circuits, but not the target."""
-        from qnfl_qiskit.data.set_arrays import to_arrays
+        from qnfl_qiskit.data.io.set_arrays import to_arrays
 
         with atomic_file(user_path(path)) as file:
             np.savez(file, **to_arrays(self))
@@ -161,7 +161,7 @@ class TrainingSet(Summary):
     @staticmethod
     def load(path: str | Path) -> TrainingSet:
         """Read an `.npz` file with `inputs`, `outputs` (a state a row) and `system_qubits`."""
-        from qnfl_qiskit.data.files import read_training_set
+        from qnfl_qiskit.data.io.files import read_training_set
 
         return read_training_set(path)
 

@@ -14,9 +14,9 @@ from qnfl_qiskit.dqnn.examples import (
     two_copy_ceiling,
     unitary_example,
 )
-from qnfl_qiskit.dqnn.fit import Fit
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs
+from qnfl_qiskit.dqnn.result import Fit
 from qnfl_qiskit.dqnn.storage import load_fit
 from qnfl_qiskit.dqnn.training import train
 

@@ -18,7 +18,8 @@ from qnfl_qiskit.dqnn.pairs import Pairs, as_pairs, as_states, operator_rows, sq
 from qnfl_qiskit.dqnn.widths import format_widths
 from qnfl_qiskit.support.display import Summary, format_number
 from qnfl_qiskit.support.errors import InputError
-from qnfl_qiskit.support.unitaries import adjoint, as_complex_array
+from qnfl_qiskit.support.linalg import adjoint
+from qnfl_qiskit.unitaries import as_complex_array
 
 MAX_QUBITS = 10
 MAX_PERCEPTRON_INPUTS = 4

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from qnfl_qiskit.support.errors import InputError, check_count
 from qnfl_qiskit.support.limits import require_memory
 from qnfl_qiskit.support.seeds import Seed, stream
-from qnfl_qiskit.support.unitaries import as_unitary
+from qnfl_qiskit.unitaries import as_unitary
 
 MAX_DIMENSION = 1024
 

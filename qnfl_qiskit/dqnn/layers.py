@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qnfl_qiskit.support.unitaries import adjoint
+from qnfl_qiskit.support.linalg import adjoint
 
 
 class Moments(NamedTuple):

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from qiskit import QuantumCircuit, QuantumRegister
 
-from qnfl_qiskit.circuits.compiling import for_aer, succeeded
+from qnfl_qiskit.circuits.synthesis import qubits_for
+from qnfl_qiskit.compiling.native import for_aer, succeeded
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs, square_root
-from qnfl_qiskit.engine.synthesis import qubits_for
 from qnfl_qiskit.support.limits import require_memory
 
 
@@ -23,7 +23,7 @@ class OverlapTask(NamedTuple):
 
 def overlap_tasks(network: Network, pairs: Pairs) -> list[OverlapTask]:
     """Return a task for each pair. A mixed input is half of a pure state on further qubits."""
-    from qnfl_qiskit.circuits.preparation import prepare_matrix  # loads numba
+    from qnfl_qiskit.compiling.preparation import prepare_matrix  # loads numba
 
     body = network.circuit()
     gates = pairs.size * len(body)

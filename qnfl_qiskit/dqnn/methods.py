@@ -10,7 +10,7 @@ from qnfl_qiskit.dqnn.layers import Chain, Moments
 from qnfl_qiskit.dqnn.network import Network, angle_gradients, chain_of, nearest_network, split
 from qnfl_qiskit.dqnn.widths import stack_shapes
 from qnfl_qiskit.optimize.lbfgs import Point, lbfgs
-from qnfl_qiskit.support.unitaries import polar_gradient
+from qnfl_qiskit.support.linalg import polar_gradient
 
 _SHORTEST_STEP = 1e-9
 _STEP_TOLERANCE = 1e-2

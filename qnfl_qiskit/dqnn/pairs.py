@@ -14,7 +14,8 @@ from qnfl_qiskit.dqnn.widths import MAX_WIDTH
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, notify
 from qnfl_qiskit.support.limits import require_memory
-from qnfl_qiskit.support.unitaries import adjoint, as_complex_array, qubits_of
+from qnfl_qiskit.support.linalg import adjoint
+from qnfl_qiskit.unitaries import as_complex_array, qubits_of
 
 _CHUNK_NUMBERS = 2**18
 _ARITHMETIC_ERROR = 1e-12

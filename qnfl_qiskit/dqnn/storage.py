@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from qnfl_qiskit.circuits.qasm import to_qasm3
-from qnfl_qiskit.data.files import read_arrays
-from qnfl_qiskit.dqnn.fit import Fit
+from qnfl_qiskit.data.io.files import read_arrays
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs, read_pairs
+from qnfl_qiskit.dqnn.result import Fit
 from qnfl_qiskit.optimize.monitor import StopReason
+from qnfl_qiskit.storage.folders import WorkFolder
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.files import atomic_file, write_text
-from qnfl_qiskit.support.folders import WorkFolder
 
 KIND = "dqnn"
 

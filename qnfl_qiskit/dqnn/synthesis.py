@@ -8,7 +8,7 @@ import numpy as np
 from qiskit import QuantumCircuit, transpile
 from qiskit.synthesis import TwoQubitWeylDecomposition
 
-from qnfl_qiskit.engine.synthesis import qubits_for, synthesized_block
+from qnfl_qiskit.circuits.synthesis import qubits_for, synthesized_block
 
 _ZZ = np.array([1, -1, -1, 1])
 _YY = np.fliplr(np.diag(-_ZZ))

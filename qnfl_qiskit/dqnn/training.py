@@ -8,10 +8,10 @@ from typing import Any
 
 from qnfl_qiskit.dqnn import storage
 from qnfl_qiskit.dqnn.commutators import check_diagnosable, diagnose
-from qnfl_qiskit.dqnn.fit import Fit
 from qnfl_qiskit.dqnn.methods import METHODS
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs, read_pairs
+from qnfl_qiskit.dqnn.result import Fit
 from qnfl_qiskit.dqnn.widths import check_widths, format_widths
 from qnfl_qiskit.optimize.monitor import (
     Callback,
@@ -21,8 +21,9 @@ from qnfl_qiskit.optimize.monitor import (
     can_go_on,
     check_callback,
 )
+from qnfl_qiskit.storage.folders import claim_folder
+from qnfl_qiskit.storage.identity import fingerprint
 from qnfl_qiskit.support.errors import InputError, check_choice, check_count, check_nonnegative
-from qnfl_qiskit.support.folders import claim_folder, fingerprint
 from qnfl_qiskit.support.seeds import Seed, resolve_seed
 
 DEFAULT_TOL = 1e-8

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qnfl_qiskit.circuits.lowering import NO_CONTROL, LoweredCircuit
 from qnfl_qiskit.engine.jit import kernel
-from qnfl_qiskit.engine.lowering import NO_CONTROL, LoweredCircuit
 
 ENTERING, LEAVING, ROTATION = range(3)
 GLOBAL_PHASE, _SPARE = -2, -1

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from qnfl_qiskit.grid import GRID_KEYS, Row, describe, group_by, telling_keys, varying_keys
 from qnfl_qiskit.plots.figure import COLORS, GREY, MARKERS, new_axes, new_figure, plain
 from qnfl_qiskit.support.errors import check_choice
-from qnfl_qiskit.support.grid import GRID_KEYS, Row, describe, group_by, telling_keys, varying_keys
 
 # The keys that can lie along an axis, the likeliest first.
 AXIS_LABELS = {

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qnfl_qiskit.backends.registry import Backend
+from qnfl_qiskit.backends.names import Backend
 from qnfl_qiskit.circuits.ansatz import (
     TOPOLOGIES,
     default_layers,
@@ -15,9 +15,9 @@ from qnfl_qiskit.circuits.ansatz import (
     lower_ansatz,
     starting_angles,
 )
+from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.circuits.overlap import OVERLAPS
 from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.engine.lowering import LoweredCircuit
 from qnfl_qiskit.support.errors import InputError, check_choice, check_count, notify
 
 OPTIMIZERS = ("conditioned", "lbfgs", "adam", "likelihood", "spsa", "nft")

@@ -12,10 +12,10 @@ from qiskit import QuantumCircuit
 from qnfl_qiskit import theory
 from qnfl_qiskit.data.analysis import Report, analyze
 from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.engine.cpu import unitary_of
+from qnfl_qiskit.engine.cpu.engine import unitary_of
+from qnfl_qiskit.methods.outcome import Outcome
 from qnfl_qiskit.support.display import Summary, counted, format_number
 from qnfl_qiskit.training.choices import Model
-from qnfl_qiskit.training.outcome import Outcome
 
 _PLAIN_FIELDS = (
     "loss stderr noise_floor risk bound expected_risk condition_number converged stop_reason "

@@ -10,22 +10,22 @@ from typing import Any
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction
 
+from qnfl_qiskit.circuits.lowering import lower
 from qnfl_qiskit.circuits.qasm import to_qasm3
-from qnfl_qiskit.data.circuit_files import parse_qpy, survives_qpy, write_qpy
+from qnfl_qiskit.circuits.synthesis import flattened
+from qnfl_qiskit.data.io.circuit_files import parse_qpy, survives_qpy, write_qpy
 from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.engine.lowering import lower
-from qnfl_qiskit.engine.synthesis import flattened
 from qnfl_qiskit.optimize.monitor import StopReason
-from qnfl_qiskit.support.errors import InputError, RunError
-from qnfl_qiskit.support.files import read_array, user_path, write_array, write_text
-from qnfl_qiskit.support.folders import (
+from qnfl_qiskit.storage.folders import (
     RUN_MANIFEST,
     WorkFolder,
     claim_folder,
     default_folder,
     find_folder,
-    fingerprint,
 )
+from qnfl_qiskit.storage.identity import fingerprint
+from qnfl_qiskit.support.errors import InputError, RunError
+from qnfl_qiskit.support.files import read_array, user_path, write_array, write_text
 from qnfl_qiskit.support.seeds import Seed
 from qnfl_qiskit.training.choices import Model
 from qnfl_qiskit.training.result import TrainingResult
@@ -49,7 +49,7 @@ def claim_run(
         try:
             yield folder
         except (InputError, RunError, KeyboardInterrupt):
-            from qnfl_qiskit.backends.journal import Journal
+            from qnfl_qiskit.backends.hardware.journal import Journal
 
             is_bare = folder.results is None and not (folder.path / "parameters.npy").exists()
             if is_new and is_bare and not (journal := Journal(folder.path)).records:

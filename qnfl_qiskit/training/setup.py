@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
-from qnfl_qiskit.backends.registry import Backend, resolve_backend
+from qnfl_qiskit.backends.names import Backend, resolve_backend
 from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.methods.likelihood.plan import size_objection
+from qnfl_qiskit.methods.schedule import ShotOptions
 from qnfl_qiskit.optimize.adam import PROTOCOL_STEPS
+from qnfl_qiskit.storage.identity import fingerprint
 from qnfl_qiskit.support.errors import InputError, check_count, check_nonnegative, notify
-from qnfl_qiskit.support.folders import fingerprint
 from qnfl_qiskit.training import run_folder
 from qnfl_qiskit.training.choices import (
     Model,
@@ -23,8 +25,6 @@ from qnfl_qiskit.training.choices import (
     optimizer_identity,
     takes_shots,
 )
-from qnfl_qiskit.training.likelihood_plan import size_objection
-from qnfl_qiskit.training.shot_schedule import ShotOptions
 
 DEFAULT_TOL = 1e-6
 DEFAULT_STEPS = 5000

@@ -10,25 +10,25 @@ from qiskit import QuantumCircuit
 
 from qnfl_qiskit.backends.runner import Runner
 from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.engine.cpu import sweep_work
+from qnfl_qiskit.engine.cpu.engine import sweep_work
+from qnfl_qiskit.losses.sampled import ShotLoss
+from qnfl_qiskit.methods.descent import train_exactly
+from qnfl_qiskit.methods.measured import train_on_shots
+from qnfl_qiskit.methods.outcome import Outcome
 from qnfl_qiskit.optimize.monitor import Callback, Monitor, StopReason, can_go_on, check_callback
+from qnfl_qiskit.storage.folders import WorkFolder
 from qnfl_qiskit.support.errors import notify
-from qnfl_qiskit.support.folders import WorkFolder
 from qnfl_qiskit.support.progress import say
 from qnfl_qiskit.support.seeds import Seed, resolve_seed, stream
 from qnfl_qiskit.support.threads import one_blas_thread
 from qnfl_qiskit.training import run_folder
 from qnfl_qiskit.training.choices import optimizer_name, takes_shots
-from qnfl_qiskit.training.exact_methods import train_exactly
-from qnfl_qiskit.training.loss import noiseless_loss
-from qnfl_qiskit.training.outcome import Outcome
+from qnfl_qiskit.training.fidelity_loss import noiseless_loss
 from qnfl_qiskit.training.result import TrainingResult
 from qnfl_qiskit.training.setup import Setup, choose_setup
-from qnfl_qiskit.training.shot_loss import ShotLoss
-from qnfl_qiskit.training.shot_methods import train_on_shots
 
 if TYPE_CHECKING:
-    from qnfl_qiskit.backends.spending import Confirm
+    from qnfl_qiskit.backends.hardware.spending import Confirm
 
 _AER_DISAGREES = 1e-6
 _FINISHED = "{} holds this run, finished, so nothing was sent. For a new one, name another folder."
@@ -190,7 +190,7 @@ def _is_final(earlier: TrainingResult, setup: Setup) -> bool:
 
 
 def _check_on_aer(result: TrainingResult, folder: WorkFolder | None) -> None:
-    from qnfl_qiskit.training.statevector_loss import aer_check
+    from qnfl_qiskit.losses.aer_check import aer_check
 
     check = aer_check(result.data, result.model.ansatz, result.parameters)
     result.aer_check = vars(check)

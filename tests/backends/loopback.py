@@ -30,7 +30,7 @@ def confine_client(set_attribute):
     from qiskit_ibm_runtime.accounts import management
     from qiskit_ibm_runtime.api import client_parameters, session
 
-    from qnfl_qiskit.backends import courier
+    from qnfl_qiskit.backends.hardware import courier
 
     api = os.environ["QISKIT_IBM_URL"]
     accounts = os.path.join(os.environ["HOME"], ".qiskit", "qiskit-ibm.json")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from qnfl_qiskit.backends.registry import resolve_backend
+from qnfl_qiskit.backends.names import resolve_backend
 from tests.backends.circuits import probe, random_rows
 
 

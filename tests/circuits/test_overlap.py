@@ -3,8 +3,8 @@ import pytest
 from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import Statevector, partial_trace
 
-from qnfl_qiskit.circuits.compiling import compile_circuits
 from qnfl_qiskit.circuits.overlap import OVERLAPS, estimate_loss, overlap_circuit, shot_fidelities
+from qnfl_qiskit.compiling.native import compile_circuits
 from tests.circuits.truth import outcome_probabilities
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.invoke import invoke, invoke_json
-from tests.workflows.studies.helpers import inline, read_csv  # noqa: F401
+from tests.studies.helpers import inline, read_csv  # noqa: F401
 
 COLUMNS = "structure qubits rank samples backend optimizer repetition loss risk expected_risk bound"
 

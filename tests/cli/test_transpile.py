@@ -3,7 +3,7 @@ import pytest
 from qiskit import qasm3, qpy
 
 import qnfl_qiskit as qnfl
-from qnfl_qiskit.circuits.compiling import check_fits_device
+from qnfl_qiskit.compiling.native import check_fits_device
 from tests.backends.stand_in import ibm  # noqa: F401
 from tests.circuits.truth import noiseless_fidelity
 from tests.cli.invoke import invoke, invoke_json
@@ -18,7 +18,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def undrawn(monkeypatch):
-    monkeypatch.setattr("qnfl_qiskit.workflows.transpiling._MAX_DRAWN_GATES", 0)
+    monkeypatch.setattr("qnfl_qiskit.runs.transpiling._MAX_DRAWN_GATES", 0)
 
 
 def test_the_files_hold_the_circuits_of_the_same_training(tmp_path):

@@ -93,7 +93,7 @@ def test_only_a_training_set_is_analysed():
 
 def test_analysing_matrices_loads_no_heavy_library():
     code = (
-        "import sys, qnfl_qiskit as q, qnfl_qiskit.data.files;"
+        "import sys, qnfl_qiskit as q, qnfl_qiskit.data.io.files;"
         "repr(q.analyze(q.random_training_set(q.random_target(2), 2)));"
         "print({'scipy', 'qiskit', 'numba'} & set(sys.modules))"
     )

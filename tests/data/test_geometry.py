@@ -6,7 +6,7 @@ from qiskit.quantum_info import random_unitary
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from qnfl_qiskit import TrainingSet, random_target, random_training_set
-from qnfl_qiskit.data.images import known_images
+from qnfl_qiskit.data.known_outputs import known_images
 from tests.data.states import (
     cluster_dimensions,
     gaussian,

@@ -8,8 +8,8 @@ from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import Operator, random_unitary
 
 from qnfl_qiskit.circuits.ansatz import layered_ansatz, u3_cnot_ansatz
-from qnfl_qiskit.engine.cpu import Engine, unitary_of
-from qnfl_qiskit.engine.lowering import lower
+from qnfl_qiskit.circuits.lowering import lower
+from qnfl_qiskit.engine.cpu.engine import Engine, unitary_of
 
 
 def tangled_circuit(qubits, seed):

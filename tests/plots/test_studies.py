@@ -5,9 +5,9 @@ import pytest
 from matplotlib.figure import Figure
 
 from qnfl_qiskit import plots
+from qnfl_qiskit.grid import GRID_KEYS
 from qnfl_qiskit.plots.paper import paper_figures
 from qnfl_qiskit.plots.studies import risk_figure
-from qnfl_qiskit.support.grid import GRID_KEYS
 
 USUAL = dict.fromkeys(GRID_KEYS) | {
     **{"structure": "random", "qubits": 2, "rank": 1, "samples": 1, "target": "haar"},

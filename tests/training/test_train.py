@@ -10,7 +10,7 @@ from qiskit_machine_learning import optimizers
 from qiskit_machine_learning.utils import algorithm_globals
 
 import qnfl_qiskit as qnfl
-from tests.training.test_exact_loss import loss_by_qiskit
+from tests.losses.test_exact import loss_by_qiskit
 
 
 def full_data(qubits=2, seed=1):

@@ -1,0 +1,1 @@
+"""Shots that cost money: the cap, the journal, and the providers."""

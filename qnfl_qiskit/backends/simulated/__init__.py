@@ -1,0 +1,1 @@
+"""Shots that cost nothing: simulators and device models."""

@@ -1,0 +1,67 @@
+"""Shots from a fake device: a snapshot's gates, edges and noise, simulated on this machine."""
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.providers import BackendV2
+from qiskit.transpiler import Target
+
+from qnfl_qiskit.backends.devices import repetition_delay
+from qnfl_qiskit.backends.runner import Runner, Task, check_width
+from qnfl_qiskit.backends.simulated.noisy_circuit import NoisyCircuit
+from qnfl_qiskit.compiling.native import check_fits_device, circuit_cost
+from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.support.limits import require_memory
+from qnfl_qiskit.support.seeds import Seed, stream
+
+MAX_NOISY_QUBITS = 17
+MAX_NOISY_GATES = 50_000
+# Multiplications in one job: about ten minutes on one core.
+MAX_NOISY_WORK = 5e12
+
+# A product, its two factors and their reordered copies.
+_BYTES_PER_ENTRY = 5 * 8
+_SMALLER = "Use fewer qubits or layers, a lower rank, overlap compute-uncompute, or aer_shots."
+
+
+class DeviceModelRunner(Runner):
+    def __init__(self, device: BackendV2, seed: Seed) -> None:
+        super().__init__(is_noisy=True)
+        self._device = device
+        self._rng = stream(seed, "shots")
+        self._noisy: dict[int, NoisyCircuit] = {}
+
+    @property
+    def target(self) -> Target:
+        return self._device.target
+
+    @property
+    def repetition_delay(self) -> float:
+        return repetition_delay(self._device)
+
+    def check_size(self, qubits: int, gates: int = 1) -> None:
+        check_width(qubits, self._device.name, self.target.num_qubits)
+        if qubits > MAX_NOISY_QUBITS or gates > MAX_NOISY_GATES:
+            raise InputError(
+                f"The circuits need at least {qubits} qubits and {gates:,} gates, which is too "
+                f"large to simulate with the noise of {self._device.name}. The limits are "
+                f"{MAX_NOISY_QUBITS} qubits and {MAX_NOISY_GATES:,} gates. {_SMALLER}"
+            )
+
+    def _run(self, tasks: list[Task], shots: int) -> list[np.ndarray]:
+        job = [(self._with_noise(circuit), rows) for circuit, rows in tasks]
+        qubits = max(noisy.qubits for noisy, _ in job)
+        what = f"Simulating {qubits} qubits with the noise of {self._device.name}"
+        require_memory(_BYTES_PER_ENTRY * max(n.order.largest for n, _ in job), what, _SMALLER)
+        if sum(noisy.order.work * len(rows) for noisy, rows in job) > MAX_NOISY_WORK:
+            raise InputError(
+                f"{what} is too large: one job would take over ten minutes. {_SMALLER}"
+            )
+        return self._count_job([noisy.sample(rows, shots, self._rng) for noisy, rows in job])
+
+    def _with_noise(self, circuit: QuantumCircuit) -> NoisyCircuit:
+        # The entry holds on to its circuit, so the id stays that circuit's.
+        if id(circuit) not in self._noisy:
+            check_fits_device(circuit, self.target)
+            self.check_size(circuit_cost(circuit, None).qubits, len(circuit))
+            self._noisy[id(circuit)] = NoisyCircuit(circuit, self.target)
+        return self._noisy[id(circuit)]

@@ -1,0 +1,154 @@
+"""The exact chances of a compiled circuit's outcomes under its device's noise.
+
+Only the qubits that the circuit uses take part, and the gates are summed as a tensor network. The
+two halves of a swap test then stay apart until its last gates, which a density matrix cannot do.
+"""
+
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import count
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.transpiler import Target
+
+from qnfl_qiskit.backends.simulated.contraction import Legs, cheap_order, contract
+from qnfl_qiskit.backends.simulated.noise import ZERO_STATE, gate_noise, readout, transfer_matrices
+from qnfl_qiskit.support.errors import InputError
+
+_ENTRIES_AT_ONCE = 2**21
+_TRACE = np.array([1.0, 0.0, 0.0, 0.0])
+
+
+@dataclass
+class _Gate:
+    qubits: tuple[int, ...]
+    matrix: np.ndarray
+    """The noisy gate, or only its noise if the gate has an angle."""
+    position: int | None = None
+    """Where a gate with an angle stands in the circuit."""
+
+
+@dataclass
+class _Block:
+    """Gates in a row on one pair of qubits, or the last ones on one qubit and what ends it."""
+
+    qubits: tuple[int, ...]
+    gates: list[_Gate]
+    ending: np.ndarray | None = None
+
+
+class NoisyCircuit:
+    def __init__(self, circuit: QuantumCircuit, target: Target) -> None:
+        self._circuit = circuit
+        self._blocks, measured = _blocks(circuit, target)
+        self._bit_values = [1 << bit for bit in measured.values()]
+        new_leg = count()
+        self._output = tuple(next(new_leg) for _ in measured)
+        reads = dict(zip(measured, self._output, strict=True))
+        wires = {q: next(new_leg) for block in self._blocks for q in block.qubits}
+        self._network: list[Legs] = [(leg,) for leg in wires.values()]
+        self._starts = [ZERO_STATE[None]] * len(wires)
+        for block in self._blocks:
+            inputs = tuple(wires[qubit] for qubit in block.qubits[::-1])
+            if block.ending is None:
+                wires.update((qubit, next(new_leg)) for qubit in block.qubits)
+                outputs = tuple(wires[qubit] for qubit in block.qubits[::-1])
+            else:
+                outputs = tuple(reads[qubit] for qubit in block.qubits if qubit in reads)
+            self._network.append(outputs + inputs)
+        sizes = {leg: 4 for legs in self._network for leg in legs} | dict.fromkeys(self._output, 2)
+        self.qubits = len(wires)
+        self.order = cheap_order(self._network, sizes, self._output)
+
+    def sample(self, rows: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
+        """Return outcomes (rows, shots), in which bit i is classical bit i."""
+        values = np.zeros(1, np.uint64)
+        for bit_value in self._bit_values:
+            values = (values[:, None] + np.array([0, bit_value], np.uint64)).ravel()
+        held = max(self.order.largest, 256 * len(self._blocks))
+        at_once = max(1, int(_ENTRIES_AT_ONCE / held))
+        return np.array(
+            [
+                rng.choice(values, shots, p=chances)
+                for start in range(0, len(rows), at_once)
+                for chances in self.chances(rows[start : start + at_once])
+            ]
+        )
+
+    def chances(self, rows: np.ndarray) -> np.ndarray:
+        """Return each row's distribution. The lowest classical bit is the least significant."""
+        bound = [self._circuit.assign_parameters(row).data for row in rows]
+        tensors = self._starts + [_tensor(block, bound) for block in self._blocks]
+        chances = contract(tensors, self._network, self.order, self._output).clip(0)
+        chances /= chances.sum(axis=1, keepdims=True)
+        return np.broadcast_to(chances, (len(rows), chances.shape[1]))
+
+
+def _blocks(circuit: QuantumCircuit, target: Target) -> tuple[list[_Block], dict[int, int]]:
+    """Group the gates, and return each measured qubit's classical bit, the highest bit first."""
+    noise = cache(partial(gate_noise, target))
+    blocks: list[_Block] = []
+    waiting: dict[int, list[_Gate]] = {}
+    latest: dict[int, _Block] = {}
+    measured: dict[int, int] = {}
+    for position, step in enumerate(circuit.data):
+        if step.is_directive():
+            continue
+        qubits = tuple(circuit.find_bit(qubit).index for qubit in step.qubits)
+        is_gate = step.is_standard_gate() and len(qubits) <= 2
+        if not (is_gate or step.name == "measure") or measured.keys() & qubits:
+            raise InputError("A device model runs gates, and then measures each qubit once.")
+        for qubit in qubits:
+            waiting.setdefault(qubit, [])
+        if step.name == "measure":
+            measured[qubits[0]] = circuit.find_bit(step.clbits[0]).index
+            continue
+        gate = _Gate(qubits, noise(step.name, qubits), position)
+        if not step.is_parameterized():
+            gate = _Gate(qubits, gate.matrix @ transfer_matrices(step.matrix[None]))
+        if len(qubits) == 1:
+            _append(waiting[qubits[0]], gate)
+            continue
+        block = latest.get(qubits[0])
+        if block is None or block is not latest.get(qubits[1]):
+            blocks.append(block := _Block(qubits, []))
+        for qubit in qubits:
+            block.gates += waiting[qubit]
+            waiting[qubit], latest[qubit] = [], block
+        block.gates.append(gate)
+    for qubit, gates in waiting.items():
+        ending = readout(target, qubit) if qubit in measured else _TRACE
+        blocks.append(_Block((qubit,), gates, ending))
+    return blocks, dict(sorted(measured.items(), key=lambda item: -item[1]))
+
+
+def _append(gates: list[_Gate], gate: _Gate) -> None:
+    """Add a one-qubit gate, merging one without an angle into the gate before it."""
+    if gates and gate.position is None:
+        gates[-1].matrix = gate.matrix @ gates[-1].matrix
+    else:
+        gates.append(gate)
+
+
+def _tensor(block: _Block, bound: list) -> np.ndarray:
+    """Multiply a block's gates for each row's bound circuit. The block's first qubit is low."""
+    width = len(block.qubits)
+    product = np.eye(4**width)[None]
+    for gate in block.gates:
+        matrix = gate.matrix
+        if gate.position is not None:
+            unitaries = np.array([data[gate.position].matrix for data in bound])
+            matrix = matrix @ transfer_matrices(unitaries)
+        if gate.qubits == block.qubits:
+            product = matrix @ product
+        elif len(gate.qubits) == 2:
+            swapped = matrix.reshape(-1, 4, 4, 4, 4).transpose(0, 2, 1, 4, 3)
+            product = swapped.reshape(-1, 16, 16) @ product
+        elif gate.qubits[0] == block.qubits[0]:
+            product = (matrix[:, None] @ product.reshape(-1, 4, 4, 16)).reshape(-1, 16, 16)
+        else:
+            product = (matrix @ product.reshape(-1, 4, 64)).reshape(-1, 16, 16)
+    if block.ending is not None:
+        return block.ending @ product
+    return product.reshape(-1, 4, 4, 4, 4)

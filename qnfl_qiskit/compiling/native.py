@@ -1,0 +1,206 @@
+"""Measured circuits in a backend's own gates, with their angles left symbolic.
+
+No step here approximates, resynthesizes or cancels two-qubit gates. A general transpiler does, and
+can then shift a fidelity or leave an empty circuit that reads as a perfect one.
+"""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import Barrier, CircuitInstruction, Measure, Parameter, Qubit
+from qiskit.circuit.library import CXGate, UnitaryGate
+from qiskit.result import Result
+from qiskit.transpiler import PassManager, Target, generate_preset_pass_manager
+from qiskit.transpiler.passes import Optimize1qGatesDecomposition
+
+from qnfl_qiskit.circuits.synthesis import flattened
+from qnfl_qiskit.compiling.routing import Device, Route, Shape, find_route, too_few_qubits
+from qnfl_qiskit.support.errors import InputError, RunError, notify
+
+_AER_GATES = frozenset(["u", "u3", "rx", "ry", "rz", "h", "x", "cx", "cz", "cswap"])
+
+
+@dataclass(frozen=True)
+class CircuitCost:
+    """A compiled circuit's size, its chance of running without an error, and its time in seconds.
+
+    `success` multiplies the device's gate and readout fidelities, and leaves out idle decay.
+    """
+
+    qubits: int
+    two_qubit_gates: int
+    depth: int
+    success: float
+    duration: float
+
+
+def compile_circuits(
+    circuits: Iterable[QuantumCircuit], target: Target | None
+) -> list[QuantumCircuit]:
+    """Compile measured circuits for a device, or with `target=None` for plain Aer.
+
+    It is deterministic, and circuits whose CNOTs come in the same order get the same qubits.
+    """
+    if target is None:
+        return [for_aer(circuit) for circuit in circuits]
+    device = Device.of(target)
+    translator = cache(partial(_translator, target))
+    compiled = []
+    for circuit in circuits:
+        flat = _light_cone(flattened(circuit))
+        if target.num_qubits is not None and flat.num_qubits > target.num_qubits:
+            raise too_few_qubits(flat.num_qubits, target.num_qubits)
+        if device is not None and flat.num_qubits > len(device.readouts):
+            notify("The device has too few working qubits, so faulty ones are used: expect noise.")
+            device = Device.of(target, max_error=1.0)
+        route = find_route(_shape(flat), device)
+        routed = _routed(flat, route, target)
+        compiled.append(_without_phase(translator(route.physical).run(routed)))
+        check_fits_device(compiled[-1], target)
+    return compiled
+
+
+def for_aer(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Return the circuit in gates that Aer runs and binds as they are, up to a global phase."""
+    is_ready = all(map(_runs_on_aer, circuit.data))
+    return _without_phase(circuit if is_ready else flattened(circuit, keep=_runs_on_aer))
+
+
+def _runs_on_aer(instruction: CircuitInstruction) -> bool:
+    """Aer goes by names alone, and would run a user's own gate called "h" as a Hadamard."""
+    if instruction.is_standard_gate():
+        return instruction.name in _AER_GATES
+    return isinstance(instruction.operation, UnitaryGate | Barrier | Measure)
+
+
+def succeeded(result: Result) -> Result:
+    """Return the result of a run on Aer, which reports a failure without raising."""
+    if not result.success:
+        raise RunError(f"The simulation on Aer failed: {result.status}")
+    return result
+
+
+def check_fits_device(circuit: QuantumCircuit, target: Target) -> None:
+    """Refuse a circuit with a gate that the device lacks on those qubits."""
+    for name, qubits in dict.fromkeys(_operations(circuit)):
+        if not target.instruction_supported(name, qubits):
+            raise InputError(
+                f"The device has no {name!r} on qubits {qubits}. Compile the circuit for it first."
+            )
+
+
+def circuit_cost(circuit: QuantumCircuit, target: Target | None) -> CircuitCost:
+    """Return what a compiled circuit asks of the device. Without one, nothing fails or lasts."""
+    operations = list(_operations(circuit))
+    counts = Counter(operations)
+    success, durations = 1.0, dict.fromkeys(counts, 0.0)
+    for (name, qubits), count in counts.items():
+        if target is not None and (properties := target[name].get(qubits)) is not None:
+            success *= (1 - (properties.error or 0.0)) ** count
+            durations[name, qubits] = properties.duration or 0.0
+    busy_until = {qubit: 0.0 for _, qubits in counts for qubit in qubits}
+    for name, qubits in operations:
+        end = max(map(busy_until.__getitem__, qubits)) + durations[name, qubits]
+        for qubit in qubits:
+            busy_until[qubit] = end
+    two_qubit_gates = sum(count for (_, qubits), count in counts.items() if len(qubits) == 2)
+    duration = max(busy_until.values(), default=0.0)
+    return CircuitCost(len(busy_until), two_qubit_gates, circuit.depth(), success, duration)
+
+
+def binding_rows(
+    compiled: QuantumCircuit, parameters: Sequence[Parameter], rows: np.ndarray
+) -> np.ndarray:
+    """Turn rows that follow `parameters` into rows that follow `compiled.parameters`.
+
+    Names are matched, since a circuit read back from a file has new Parameter objects.
+    """
+    column = {parameter.name: index for index, parameter in enumerate(parameters)}
+    return np.atleast_2d(rows)[:, [column[parameter.name] for parameter in compiled.parameters]]
+
+
+def _operations(circuit: QuantumCircuit) -> Iterable[tuple[str, tuple[int, ...]]]:
+    index = {qubit: position for position, qubit in enumerate(circuit.qubits)}
+    for instruction in circuit.data:
+        if instruction.name != "barrier":
+            yield instruction.name, tuple(map(index.__getitem__, instruction.qubits))
+
+
+def _without_phase(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Drop the global phase: no measurement sees it, and Aer cannot bind a symbolic one."""
+    circuit = circuit.copy()
+    circuit.global_phase = 0
+    return circuit
+
+
+def _light_cone(flat: QuantumCircuit) -> QuantumCircuit:
+    """Leave out the gates that no measurement can see, such as a controlled swap's last CNOT."""
+    seen: set[Qubit] = set()
+    kept = []
+    for instruction in reversed(flat.data):
+        if instruction.name == "measure" or not seen.isdisjoint(instruction.qubits):
+            seen.update(instruction.qubits)
+            kept.append(instruction)
+    pruned = flat.copy_empty_like()
+    for instruction in reversed(kept):
+        pruned._append(instruction)
+    return pruned
+
+
+def _shape(flat: QuantumCircuit) -> Shape:
+    operations = list(_operations(flat))
+    cnots = tuple((qubits[0], qubits[1]) for name, qubits in operations if name == "cx")
+    measured = tuple(qubits[0] for name, qubits in operations if name == "measure")
+    return Shape(flat.num_qubits, cnots, measured)
+
+
+def _routed(flat: QuantumCircuit, route: Route, target: Target) -> QuantumCircuit:
+    """Replay the circuit along the route. Each one-qubit gate waits for its qubit's next CNOT."""
+    routed = QuantumCircuit(len(route.physical), name=flat.name)
+    routed.add_register(*flat.cregs)
+    wires = routed.qubits
+    waiting: list[deque[CircuitInstruction]] = [deque() for _ in wires]
+    index = {qubit: position for position, qubit in enumerate(flat.qubits)}
+    for instruction in flat.data:
+        for qubit in instruction.qubits:
+            waiting[index[qubit]].append(instruction)
+
+    def run_up_to_cnot(wire: int) -> None:
+        while waiting[wire] and (instruction := waiting[wire].popleft()).name != "cx":
+            routed._append(instruction.replace(qubits=[wires[wire]]))
+
+    def run_cnot(control: int, other: int) -> None:
+        edge = route.physical[control], route.physical[other]
+        forward, backward = (target.instruction_supported("cx", e) for e in (edge, edge[::-1]))
+        if forward or not backward:
+            routed._append(CircuitInstruction(CXGate(), [wires[control], wires[other]]))
+        else:  # Qiskit fails to turn a CNOT on a device that has ECR gates too
+            routed.h([control, other])
+            routed.cx(other, control)
+            routed.h([control, other])
+
+    for move in route.moves:
+        a, b = move.wires
+        if move.cnot:
+            run_up_to_cnot(a)
+            run_up_to_cnot(b)
+        for pair in move.gates:
+            run_cnot(*pair)
+        if move.swap:
+            waiting[a], waiting[b] = waiting[b], waiting[a]
+    for wire in range(len(wires)):
+        run_up_to_cnot(wire)
+    return routed
+
+
+def _translator(target: Target, physical: tuple[int, ...]) -> PassManager:
+    """Return the passes that put a routed circuit on these qubits, in the device's own gates."""
+    manager = generate_preset_pass_manager(
+        0, target=target, initial_layout=list(physical), routing_method="none"
+    )
+    manager.optimization = PassManager([Optimize1qGatesDecomposition(target=target)])
+    return manager

@@ -1,0 +1,1 @@
+"""What the inputs span: their supports, the links between them, and the known subspace."""

@@ -1,0 +1,1 @@
+"""Users' files: circuits, matrices and arrays."""

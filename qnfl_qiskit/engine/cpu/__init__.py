@@ -1,0 +1,1 @@
+"""The engine on the CPU, compiled by numba."""

@@ -1,0 +1,149 @@
+"""The engine on the CPU: buffers, and threads over blocks of columns."""
+
+import math
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from weakref import WeakKeyDictionary
+
+import numba
+import numpy as np
+from numpy.typing import DTypeLike
+
+from qnfl_qiskit.circuits.lowering import LoweredCircuit
+from qnfl_qiskit.engine.cpu import kernels
+from qnfl_qiskit.engine.cpu.passes import ROW_BYTES
+from qnfl_qiskit.engine.cpu.tables import Factors, Tables, fill_factors
+from qnfl_qiskit.engine.cpu.vectors import VECTOR_BYTES
+from qnfl_qiskit.engine.stages import Stages, schedule
+from qnfl_qiskit.support.limits import require_memory
+
+_TABLE_ROWS = 2048  # of one run of stages: with their slopes, 112 kB
+_GROUP_COLUMNS = 32
+_MAX_GROUPS = 64
+_THREAD_WORK = 1_500_000  # below which waking a thread costs more than it saves
+
+_schedules: WeakKeyDictionary[LoweredCircuit, Stages] = WeakKeyDictionary()
+
+
+class Engine:
+    """Applies a circuit V to fixed columns B, and differentiates through it.
+
+    It uses numba's thread count, and gives the same bits for any count. `precision` is that of
+    the sweeps alone: what goes in and comes out is float64. One engine serves one caller at a time.
+    """
+
+    def __init__(
+        self, circuit: LoweredCircuit, columns: np.ndarray, precision: DTypeLike = np.float64
+    ) -> None:
+        if circuit not in _schedules:
+            _schedules[circuit] = schedule(circuit)
+        self._stages = stages = _schedules[circuit]
+        self._angles = circuit.angles
+        self._columns = np.require(columns, complex, ["C", "W"])
+        count, qubits = stages.places.shape
+        size, width = self._columns.shape
+        if size != 1 << qubits:
+            raise ValueError(f"{qubits} qubits cannot act on columns of length {size}.")
+
+        lanes = VECTOR_BYTES // np.dtype(precision).itemsize
+        blocks = math.ceil(width / lanes)
+        # Gradients are summed by groups that the sizes alone fix, so threads change no rounding.
+        groups = min(_MAX_GROUPS, max(2, width // _GROUP_COLUMNS))
+        if sweep_work(circuit, width) < _THREAD_WORK:
+            groups = 1
+        self._group_size = math.ceil(blocks / groups)
+        groups = math.ceil(blocks / self._group_size)
+        require_memory(
+            4 * blocks * size * ROW_BYTES + 8 * (groups + 4) * stages.slot_count,
+            "The exact simulation",
+            "Use fewer qubits, samples or layers.",
+        )
+        self._states, self._adjoints = _aligned_zeros((2, blocks, size, 2, lanes), precision)
+        self._gradients = np.zeros((groups, stages.slot_count))
+        self._slot_angles = np.zeros(stages.slot_count)
+        self._factors = Factors(
+            np.zeros(stages.slot_count, complex),
+            np.zeros((count, qubits)),
+            np.zeros(count, complex),
+            np.zeros(count, np.int64),
+        )
+        threads = 1 if groups == 1 else min(groups, numba.get_num_threads())
+        edges = [min(blocks, groups * i // threads * self._group_size) for i in range(threads + 1)]
+        run = max(1, min(count, _TABLE_ROWS // size))
+        self._shares = [
+            (stages, self._factors, _new_tables(run, size, precision), edges[i], edges[i + 1])
+            for i in range(threads)
+        ]
+        self._parameters: np.ndarray | None = None
+
+    def forward(self, parameters: np.ndarray) -> np.ndarray:
+        """Return V B."""
+        fill_factors(
+            self._stages, self._angles.values(parameters), self._slot_angles, self._factors
+        )
+        images = np.empty_like(self._columns)
+        self._run(kernels.forward, self._columns, self._states, images)
+        self._parameters = parameters
+        return images
+
+    def backward(self, cotangent: np.ndarray) -> np.ndarray:
+        """Return the gradient of Re Tr(cotangent^H V B) at the last `forward`, which it uses up."""
+        parameters, self._parameters = self._parameters, None
+        if parameters is None or cotangent.shape != self._columns.shape:
+            raise ValueError("backward needs a forward before it, and an array of that shape.")
+        self._gradients.fill(0)
+        buffers = self._states, self._adjoints, self._gradients
+        cotangent = np.ascontiguousarray(cotangent, complex)
+        self._run(kernels.backward, self._group_size, cotangent, *buffers)
+        by_slot = self._gradients[0] if len(self._gradients) == 1 else self._gradients.sum(axis=0)
+        return self._angles.pull_back(parameters, by_slot[self._stages.slots])
+
+    def _run(self, kernel: Callable[..., None], *arguments: object) -> None:
+        if len(self._shares) == 1:
+            kernel(*self._shares[0], *arguments)
+            return
+        others = [_pool(os.getpid()).submit(kernel, *s, *arguments) for s in self._shares[1:]]
+        try:
+            kernel(*self._shares[0], *arguments)
+        finally:
+            wait(others)  # also on Ctrl-C, or they would write into the next call's buffers
+        for other in others:
+            other.result()
+
+
+def sweep_work(circuit: LoweredCircuit, columns: int) -> int:
+    """Gates times amplitudes, to which the time of a sweep is about proportional."""
+    return len(circuit.targets) * 2**circuit.num_qubits * columns
+
+
+def unitary_of(circuit: LoweredCircuit, parameters: np.ndarray) -> np.ndarray:
+    """The circuit's matrix, global phase included."""
+    return Engine(circuit, np.eye(2**circuit.num_qubits, dtype=complex)).forward(parameters)
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """A pool for each process, since a fork inherits no threads."""
+    return ThreadPoolExecutor(_MAX_GROUPS, thread_name_prefix=f"qnfl-{process}")
+
+
+def _new_tables(run: int, size: int, precision: DTypeLike) -> Tables:
+    lanes = VECTOR_BYTES // np.dtype(precision).itemsize
+    return Tables(
+        np.zeros((run, size), np.int32),
+        np.zeros((run, size), np.int32),
+        np.zeros((run, size, 2), precision),
+        _aligned_zeros((run, size, lanes), precision),
+        np.zeros((2, size), complex),
+        np.zeros((2, size)),
+    )
+
+
+def _aligned_zeros(shape: tuple[int, ...], precision: DTypeLike) -> np.ndarray:
+    """An array in which no row of a block straddles two cache lines."""
+    size = math.prod(shape) * np.dtype(precision).itemsize
+    raw = np.zeros(size + ROW_BYTES, np.uint8)
+    skip = -raw.ctypes.data % ROW_BYTES
+    return raw[skip : skip + size].view(precision).reshape(shape)

@@ -1,0 +1,1 @@
+"""The objectives: the fidelity loss as each kind of backend obtains it."""

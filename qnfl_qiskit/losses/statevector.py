@@ -1,0 +1,83 @@
+"""The loss and its gradient from Aer's state vectors."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit_aer import AerSimulator
+from qiskit_aer.library import SaveAmplitudesSquared
+
+from qnfl_qiskit.circuits.lowering import LoweredCircuit
+from qnfl_qiskit.compiling.native import for_aer, succeeded
+from qnfl_qiskit.compiling.samples import SamplePair, loss_body, sample_pairs
+from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.losses.shifts import shift_gradient, shift_rows
+from qnfl_qiskit.support.limits import require_memory
+
+# Aer keeps a copy of the circuit for each row of angles, at some hundred bytes a gate.
+_GATES_IN_ONE_RUN = 1_000_000
+_REMEDY = "Use the exact backend."
+
+
+class StatevectorLoss:
+    """Runs each input's preparation, the ansatz and the output's preparation undone, on Aer.
+
+    The fidelity is the probability of all zeros.
+    """
+
+    def __init__(
+        self,
+        data: TrainingSet,
+        lowered: LoweredCircuit,
+        aer_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        gates = len(data) * len(lowered.targets)
+        require_memory(600 * gates, f"Running {gates:,} gates on Aer", _REMEDY)
+        self._lowered = lowered
+        self._simulator = AerSimulator(**{"method": "statevector", **(aer_options or {})})
+        self._angles = list(lowered.shiftable.parameters)
+        self._pairs = sample_pairs(data, fit=False)
+        self._shiftable = [_round_trip(pair, lowered.shiftable) for pair in self._pairs]
+        for circuit in self._shiftable:
+            save = SaveAmplitudesSquared(circuit.num_qubits, [0], "fidelity")
+            circuit.append(save, circuit.qubits)
+
+    @cached_property
+    def circuits(self) -> list[QuantumCircuit]:
+        """Each sample's circuit, in the ansatz's own parameters."""
+        return [_round_trip(pair, self._lowered.circuit) for pair in self._pairs]
+
+    def value(self, parameters: np.ndarray) -> float:
+        return float(self.values(parameters[None])[0])
+
+    def values(self, rows: np.ndarray) -> np.ndarray:
+        """Return the loss at each row of parameters."""
+        return self._losses(np.array([self._lowered.free_angles(row) for row in rows]))
+
+    def value_and_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the loss and its gradient, with all shifts and samples in one batch."""
+        angles = self._lowered.free_angles(parameters)
+        what = f"Parameter shift of {len(angles):,} angles"
+        require_memory(40 * len(angles) ** 2, what, _REMEDY)
+        losses = self._losses(np.vstack([angles, shift_rows(angles)]))
+        return float(losses[0]), self._lowered.pull_back(parameters, shift_gradient(losses[1:]))
+
+    def _losses(self, rows: np.ndarray) -> np.ndarray:
+        batch = max(1, _GATES_IN_ONE_RUN // sum(map(len, self._shiftable)))
+        batches = (rows[start : start + batch] for start in range(0, len(rows), batch))
+        return 1 - np.concatenate([self._mean_fidelities(part) for part in batches])
+
+    def _mean_fidelities(self, rows: np.ndarray) -> np.ndarray:
+        binds = dict(zip(self._angles, rows.T.tolist(), strict=True))
+        job = self._simulator.run(
+            self._shiftable, shots=1, parameter_binds=[binds] * len(self._pairs)
+        )
+        fidelities = [run.data.fidelity[0] for run in succeeded(job.result()).results]
+        means = np.reshape(fidelities, (len(self._pairs), -1)).mean(axis=0)
+        return np.broadcast_to(means, len(rows))  # an ansatz without parameters runs once
+
+
+def _round_trip(pair: SamplePair, ansatz: QuantumCircuit) -> QuantumCircuit:
+    return for_aer(loss_body(pair, ansatz).compose(pair.output_circuit.inverse()))

@@ -1,0 +1,1 @@
+"""Training by a maximum-likelihood fit to the counts."""

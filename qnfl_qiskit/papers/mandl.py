@@ -1,0 +1,165 @@
+"""The three experiments of Mandl, Barzen, Leymann and Vietz (arXiv:2309.13711), as a study."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from qnfl_qiskit.grid import Row
+from qnfl_qiskit.studies.definition import MAX_TRIALS, read_study
+from qnfl_qiskit.studies.drawing import draw_study
+from qnfl_qiskit.studies.result import (
+    DISTANCE_READING,
+    READING,
+    STATISTICS_HEADER,
+    StudyResult,
+    clock,
+    statistics_cells,
+    total,
+    unconverged_note,
+)
+from qnfl_qiskit.studies.sweep import run_study
+from qnfl_qiskit.studies.tables import MATCH_DISTANCE
+from qnfl_qiskit.support.display import counted, format_number
+from qnfl_qiskit.support.errors import check_choice, check_count
+from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
+from qnfl_qiskit.support.seeds import Seed
+
+QUBITS, LAYERS, REPETITIONS = 6, 400, 200
+PROTOCOL_REPETITIONS = 2
+FIGURES = {"varying-rank": 3, "orthogonal": 5, "dependent": 6}
+
+_OPTIMIZERS = ("conditioned", "lbfgs", "adam")
+# The authors take all 1,000 steps, however small the loss has become.
+_PROTOCOL = {"optimizer": "adam", "tol": 0}
+
+
+def paper_study(
+    qubits: int = QUBITS, repetitions: int = REPETITIONS, optimizer: str = "conditioned"
+) -> dict[str, Any]:
+    """Return the paper's experiments as a study. Other sizes keep its angles per matrix entry."""
+    d = 2**qubits
+    sizes = [2**power for power in range(qubits + 1)]
+    varying = {"structure": "varying-rank", "rank": sorted({1, 2, min(4, d), d}), "samples": sizes}
+    grids = [varying] + [
+        {"structure": structure, "rank": d // samples, "samples": samples}
+        for structure in ("orthogonal", "dependent")
+        for samples in sizes
+    ]
+    if optimizer != "adam":
+        grids.append(
+            {**varying, **_PROTOCOL, "repetitions": min(repetitions, PROTOCOL_REPETITIONS)}
+        )
+    return {
+        "qubits": qubits,
+        "layers": round(LAYERS * 4 ** (qubits - QUBITS) * QUBITS / qubits),
+        "repetitions": repetitions,
+        **(_PROTOCOL if optimizer == "adam" else {"optimizer": optimizer}),
+        "grids": grids,
+    }
+
+
+def reproduce(
+    out: str | Path,
+    *,
+    qubits: int = QUBITS,
+    repetitions: int = REPETITIONS,
+    optimizer: str = "conditioned",
+    seed: Seed = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool | None = None,
+) -> "Reproduction":
+    """Run the paper's three experiments, and draw its Figures 1 and 3 to 6 into `out`.
+
+    `qubits` and `repetitions` scale it; `optimizer="adam"` is the authors' protocol throughout.
+    As with `sweep`, whose other options these are, a second call runs only what is missing.
+    """
+    began = time.perf_counter()
+    qubits = check_count("qubits", qubits, 2, MAX_SYSTEM_QUBITS)
+    repetitions = check_count("repetitions", repetitions, maximum=MAX_TRIALS)
+    optimizer = check_choice("optimizer", optimizer, _OPTIMIZERS)
+    study = paper_study(qubits, repetitions, optimizer)
+    result = run_study(
+        read_study({**study, "seed": seed}),
+        out,
+        workers=workers,
+        scheduler=scheduler,
+        progress=progress,
+        paper=f"{qubits} qubits with {optimizer}",
+    )
+    result.figures = draw_study(result)
+    result.seconds = time.perf_counter() - began
+    return Reproduction(**vars(result))
+
+
+class Reproduction(StudyResult):
+    """The paper's study. `points` are its three experiments, in the order of its figures."""
+
+    @property
+    def points(self) -> list[Row]:
+        rows = [row for row in self.summary if row["optimizer"] == self.optimizer]
+        return sorted(rows, key=_place_in_paper)
+
+    @property
+    def protocol_points(self) -> list[Row]:
+        """The first experiment under the authors' protocol."""
+        adam = [row for row in self.summary if row["optimizer"] == "adam"]
+        return [row for row in adam if row["structure"] == "varying-rank"]
+
+    @property
+    def optimizer(self) -> str:
+        return next(row["optimizer"] for row in self.summary if row["structure"] == "orthogonal")
+
+    def _title(self) -> str:
+        first = self.points[0]
+        return (
+            f"Mandl et al. at {first['qubits']} qubits and {first['layers']:,} layers: "
+            f"{counted(total(self.points, 'trials'), 'training')} with {self.optimizer} on exact"
+        )
+
+    def _rows(self) -> Sequence[Sequence[str]]:
+        rows = [["figure", "rank", "samples", *STATISTICS_HEADER]]
+        previous = None
+        for row in self.points:
+            figure = f"{FIGURES[row['structure']]} {row['structure']}"
+            label = "" if figure == previous else figure
+            rows.append([label, str(row["rank"]), str(row["samples"]), *statistics_cells(row)])
+            previous = figure
+        return rows
+
+    def _notes(self) -> Sequence[str]:
+        points = self.points
+        misses = sum(not row["matches"] for row in points)
+        if misses:
+            verdict = f"{misses} of the {len(points)} points miss their expected risk."
+        else:
+            farthest = max(abs(row["distance"]) for row in points)
+            verdict = (
+                f"All {len(points)} points lie within {MATCH_DISTANCE} standard errors of their "
+                f"expected risk, the farthest at {farthest:.1f}."
+            )
+        converged = unconverged_note(points) or ["Every training converged."]
+        return [
+            f"{READING} {DISTANCE_READING}",
+            " ".join([verdict, *converged]),
+            self._outliers(),
+            self._closing(),
+        ]
+
+    def _outliers(self) -> str:
+        rows = self.protocol_points
+        worst = max((row for row in rows if row["expected_risk"] == 0), key=lambda row: row["risk"])
+        return (
+            f"Figure 4 and the outliers come from {counted(total(rows, 'trials'), 'training')} by "
+            f"the authors' protocol ({clock(total(rows, 'seconds'))} in the workers), of which "
+            f"{total(rows, 'unconverged'):,} did not converge. Where 0 is expected, it left a mean "
+            f"risk of up to {format_number(worst['risk'])}: at rank {worst['rank']} with "
+            f"{counted(worst['samples'], 'sample')}, where the condition number is "
+            f"{worst['condition_number']:,.0f}."
+        )
+
+
+def _place_in_paper(row: Row) -> tuple[int, int, int]:
+    figure = FIGURES[row["structure"]]
+    return figure, row["rank"] if figure == 3 else 0, row["samples"]

@@ -1,0 +1,1 @@
+"""Folders of saved work: which work one holds, its manifest, and its lock."""

@@ -1,0 +1,216 @@
+"""A study as the user wrote it, in YAML or as a mapping, checked key by key."""
+
+import math
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+from qiskit import QuantumCircuit
+
+from qnfl_qiskit.backends.names import Backend, resolve_backend
+from qnfl_qiskit.circuits.ansatz import TOPOLOGIES
+from qnfl_qiskit.circuits.overlap import OVERLAPS
+from qnfl_qiskit.data.generators import AMPLITUDES, STRUCTURES
+from qnfl_qiskit.data.io.files import read_target
+from qnfl_qiskit.grid import GRID_KEYS
+from qnfl_qiskit.support.errors import InputError, check_choice, check_count, check_nonnegative
+from qnfl_qiskit.support.files import user_path
+from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
+from qnfl_qiskit.support.seeds import resolve_seed
+from qnfl_qiskit.support.yaml_files import read_yaml, validated
+from qnfl_qiskit.training.choices import MAX_SHOTS, OPTIMIZERS
+from qnfl_qiskit.unitaries import as_target
+
+MAX_POINTS = 10_000
+MAX_TRIALS = 10_000_000
+
+_DEFAULTS = {
+    "structure": "random",
+    "rank": 1,
+    "samples": 1,
+    "amplitudes": "random",
+    "backend": "exact",
+}
+_LISTS = (list, tuple, range, np.ndarray)
+
+
+def _count(value: Any, minimum: int = 1, maximum: int = MAX_SHOTS) -> int:
+    number = _number(value)
+    if isinstance(number, float) and number.is_integer():  # a budget of 1e5
+        number = int(number)
+    return check_count("it", number, minimum, maximum)
+
+
+def _number(value: Any) -> Any:
+    """A number in quotes is a number still."""
+    if isinstance(_scalar(value), str):
+        with suppress(ValueError):
+            return int(value) if value.isdigit() else float(value)
+    return value
+
+
+def _is_number(value: Any) -> bool:
+    return not isinstance(value, _LISTS) and isinstance(_number(value), int | float | np.number)
+
+
+def _scalar(value: Any) -> Any:
+    if isinstance(value, (*_LISTS, dict)):
+        raise InputError("it holds a list or mapping where one value belongs.")
+    if isinstance(value, str) and "," in value:
+        raise InputError(
+            "it holds a comma. Write a list in brackets, as [1, 2], and a number with neither "
+            "a decimal comma nor separators."
+        )
+    return value
+
+
+def _choice(option: str, choices: tuple[str, ...]) -> Callable[[Any], str]:
+    return lambda value: check_choice(option, _scalar(value), choices)
+
+
+def _amplitudes(value: Any) -> str:
+    """Numbers become the text that `--amplitudes` takes, which a table can hold."""
+    if isinstance(value, _LISTS):
+        return ",".join(repr(check_nonnegative("each", _number(each))) for each in value)
+    return _choice("amplitudes", AMPLITUDES)(value)
+
+
+def _values(check: Callable[[Any], Any], are_one_value: bool = False) -> BeforeValidator:
+    """Accept one value or a list. With `are_one_value`, a list of numbers is one value."""
+
+    def validate(given: Any) -> list[Any] | None:
+        if given is None:
+            return None
+        if not isinstance(given, _LISTS):
+            return [check(given)]
+        if not 0 < len(given) <= MAX_POINTS:
+            raise InputError(f"it must list from 1 to {MAX_POINTS:,} values.")
+        if are_one_value and all(map(_is_number, given)):
+            return [check(given)]
+        return [None if each is None else check(each) for each in given]
+
+    return BeforeValidator(validate)
+
+
+_Values = list[Any] | None
+
+
+class _Grid(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    qubits: Annotated[_Values, _values(partial(_count, maximum=MAX_SYSTEM_QUBITS))] = None
+    structure: Annotated[_Values, _values(_choice("structure", STRUCTURES))] = None
+    rank: Annotated[_Values, _values(_count)] = None
+    samples: Annotated[_Values, _values(_count)] = None
+    amplitudes: Annotated[_Values, _values(_amplitudes, are_one_value=True)] = None
+    layers: Annotated[_Values, _values(_count)] = None
+    topology: Annotated[_Values, _values(_choice("topology", TOPOLOGIES))] = None
+    backend: Annotated[_Values, _values(_scalar)] = None
+    optimizer: Annotated[_Values, _values(_choice("optimizer", OPTIMIZERS))] = None
+    overlap: Annotated[_Values, _values(_choice("overlap", OVERLAPS))] = None
+    shots: Annotated[_Values, _values(_count)] = None
+    budget: Annotated[_Values, _values(_count)] = None
+    tol: Annotated[_Values, _values(lambda tol: check_nonnegative("it", _number(tol)))] = None
+    max_iterations: Annotated[_Values, _values(partial(_count, minimum=0))] = None
+    repetitions: Annotated[int, BeforeValidator(partial(_count, maximum=MAX_TRIALS))] = 1
+
+
+class _StudyFile(_Grid):
+    seed: Any = None
+    target: Any = None
+    grids: list[_Grid] = []
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A list of values for each key, in which None stands for the default."""
+
+    values: dict[str, list[Any]]
+    repetitions: int
+
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, self.values.values()))
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Grids, and what they share. `name` stands for the study in messages."""
+
+    name: str
+    grids: list[Grid]
+    seed: int | None
+    backends: dict[str, Backend]
+    target: np.ndarray | None
+    target_circuit: QuantumCircuit | None
+
+
+def read_study(study: str | Path | Mapping[str, Any], backends: str | Path | None = None) -> Study:
+    """Check a study file, or a mapping with the same keys. Nothing is run or contacted."""
+    if isinstance(study, str | Path):
+        name, home, content = str(study), user_path(study).parent, read_yaml(study)
+    elif isinstance(study, Mapping):
+        name, home, content = "The study", Path(), dict(study)
+    else:
+        raise InputError(f"study must be a file's name or a dict, not {type(study).__name__}.")
+    file = validated(_StudyFile, content, name)
+    try:
+        seed = None if file.seed is None else resolve_seed(_number(file.seed))
+        target, circuit = _fixed_target(file.target, home)
+        qubits = None if target is None else len(target).bit_length() - 1
+        grids = [_filled(grid, file, qubits) for grid in file.grids or [file]]
+        _check_size(grids)
+        return Study(name, grids, seed, _name_backends(grids, backends), target, circuit)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _fixed_target(target: Any, home: Path) -> tuple[np.ndarray | None, QuantumCircuit | None]:
+    if isinstance(target, str | Path):
+        target = read_target(home / user_path(target))
+    return (None, None) if target is None else as_target(target)
+
+
+def _filled(grid: _Grid, shared: _Grid, target_qubits: int | None) -> Grid:
+    """Take each key from the grid, else from the top of the study, else its default."""
+
+    def given(key: str) -> Any:
+        return getattr(grid if key in grid.model_fields_set else shared, key)
+
+    defaults = {**_DEFAULTS, "qubits": target_qubits}
+    values = {
+        key: [defaults.get(key) if each is None else each for each in given(key) or [None]]
+        for key in GRID_KEYS
+    }
+    if None in values["qubits"]:
+        raise InputError("the key 'qubits' is missing. Give it, or a target.")
+    if target_qubits is not None and set(values["qubits"]) != {target_qubits}:
+        raise InputError(f"the target acts on {target_qubits} qubits. Leave the key 'qubits' out.")
+    return Grid(values, given("repetitions"))
+
+
+def _check_size(grids: list[Grid]) -> None:
+    points = sum(grid.size for grid in grids)
+    trials = sum(grid.size * grid.repetitions for grid in grids)
+    if points > MAX_POINTS or trials > MAX_TRIALS:
+        raise InputError(
+            f"it has {points:,} grid points and {trials:,} trials, and the limits are "
+            f"{MAX_POINTS:,} and {MAX_TRIALS:,}. List fewer values, or split it."
+        )
+
+
+def _name_backends(grids: list[Grid], file: str | Path | None) -> dict[str, Backend]:
+    """Replace the grids' backends by their names, and return what each name stands for."""
+    backends: dict[str, Backend] = {}
+    for grid in grids:
+        resolved = [resolve_backend(each, file) for each in grid.values["backend"]]
+        grid.values["backend"] = [backend.name for backend in resolved]
+        for backend in resolved:
+            if backends.setdefault(backend.name, backend) != backend:
+                raise InputError(f"two different backends are named {backend.name!r}. Rename one.")
+    return backends

@@ -1,0 +1,199 @@
+"""What a study's folder holds: its table, its trials, and a way to run any of them again."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from qnfl_qiskit.backends.names import resolve_backend
+from qnfl_qiskit.data.io.files import read_target
+from qnfl_qiskit.grid import Row, describe, telling_keys, varying_keys
+from qnfl_qiskit.storage.folders import WorkFolder, open_folder
+from qnfl_qiskit.studies.paid import trial_folder
+from qnfl_qiskit.studies.store import open_store
+from qnfl_qiskit.studies.tables import (
+    MATCH_DISTANCE,
+    TRIAL_COLUMNS,
+    ZERO_RISK,
+    summarize,
+    trial_rows,
+)
+from qnfl_qiskit.studies.trials import Point, Trainer, Trial
+from qnfl_qiskit.support.display import Summary, counted, format_number
+from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.training.result import TrainingResult
+from qnfl_qiskit.training.run_folder import load_training
+from qnfl_qiskit.unitaries import as_target
+
+KIND = "study"
+STATISTICS_HEADER = ("trials", "unconverged", "risk", "expected", "bound", "distance")
+READING = (
+    "The risk is a mean ± its estimated standard error. The expected risk and the bound are means "
+    "over Haar-random targets, after perfect training."
+)
+DISTANCE_READING = (
+    "The distance from the expected risk is in that training's exact standard errors, and * marks "
+    f"a miss: past {MATCH_DISTANCE} of them, or a risk above {ZERO_RISK:g} where 0 is expected."
+)
+
+_ALWAYS_NAMED = ("rank", "samples", "backend", "optimizer")
+_IN_TITLE = ("structure", "qubits", "rank", "samples", "backend", "optimizer", "shots", "budget")
+
+
+@dataclass(repr=False, eq=False)
+class StudyResult(Summary):
+    """All trials in a study's folder, whichever command added them.
+
+    Attributes:
+        summary: A dict for each grid point: the rows of `summary.csv`.
+        skipped: The impossible grid points, each with its `reason`.
+        ran, seconds: How many trials this call ran, and how long it took.
+    """
+
+    work: WorkFolder
+    summary: list[dict[str, Any]]
+    skipped: list[dict[str, Any]] = field(default_factory=list)
+    figures: list[Path] = field(default_factory=list)
+    ran: int = 0
+    seconds: float = 0.0
+
+    @property
+    def folder(self) -> Path:
+        return self.work.path
+
+    @property
+    def seed(self) -> int:
+        return self.work.seed
+
+    def trials(self) -> Iterator[dict[str, Any]]:
+        """Yield the rows of `trials.csv` as dicts, such as `pandas.DataFrame` takes."""
+        with open_store(self.folder) as store:
+            for row in trial_rows(store):
+                yield dict(zip(TRIAL_COLUMNS, row, strict=True))
+
+    def replay(self, trial: Mapping[str, Any], backend: Any = None) -> TrainingResult:
+        """Run one of `trials()` again, and return its whole result. A paid one is only loaded.
+
+        Give `backend` if the study's was an object, or not in the working folder's file.
+        """
+        # A table such as pandas' holds NaN for None, and floats for whole numbers.
+        keys = tuple(None if trial[key] != trial[key] else trial[key] for key in Point._fields)
+        with open_store(self.folder) as store:
+            point = next((point for point in store.points if point == keys), None)
+            if point is None:
+                raise InputError(f"{self.folder} holds no such trial. Give a row of trials().")
+            wanted = Trial(point, int(trial["repetition"]))
+            if (paid := trial_folder(self.folder, wanted)).exists():
+                return load_training(open_folder(paid))
+            backends = {point.backend: resolve_backend(backend or point.backend)}
+            if backends[point.backend].kind == "hardware":
+                raise InputError(f"{paid} is missing, and a replay never spends. Restore it.")
+            store.check_backends(backends)
+        file = next(self.folder.glob("target.*"), None) if self.work.settings["target"] else None
+        target = (None, None) if file is None else as_target(read_target(file))
+        with threadpool_limits(1):  # as in the workers, for the same last digits
+            return Trainer(self.seed, backends, *target).train(wanted)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "folder": str(self.folder),
+            "seed": self.seed,
+            "trials": total(self.summary, "trials"),
+            "unconverged": total(self.summary, "unconverged"),
+            "ran": self.ran,
+            "seconds": self.seconds,
+            "summary": self.summary,
+            "skipped": self.skipped,
+            "figures": [str(path) for path in self.figures],
+        }
+
+    def _title(self) -> str:
+        varying = varying_keys(self.summary)
+        shared = describe(self.summary[0], [key for key in _IN_TITLE if key not in varying])
+        title = f"Study of {counted(total(self.summary, 'trials'), 'trial')}"
+        return f"{title}: {shared}" if shared else title
+
+    def _rows(self) -> Sequence[Sequence[str]]:
+        keys = telling_keys(self.summary, keep=_ALWAYS_NAMED)
+        rows = [[*keys, *STATISTICS_HEADER]]
+        for row in self.summary:
+            cells = statistics_cells(row)
+            if row["total_shots"]:  # never trained perfectly, so every point would be a miss
+                cells[-1] = "-"
+            rows.append([*("-" if row[key] is None else str(row[key]) for key in keys), *cells])
+        return rows if self._has_distances() else [row[:-1] for row in rows]
+
+    def _has_distances(self) -> bool:
+        return any(row["matches"] is not None and not row["total_shots"] for row in self.summary)
+
+    def _notes(self) -> Sequence[str]:
+        reading = READING
+        if self.work.settings["target"]:
+            reading += " This study's one fixed target is not tested against them."
+        elif self._has_distances():
+            reading += f" {DISTANCE_READING}"
+        notes = [reading, *unconverged_note(self.summary)]
+        if self.skipped:
+            notes.append(f"{counted(len(self.skipped), 'grid point')} skipped: see skipped.csv.")
+        return [*notes, self._closing()]
+
+    def _closing(self) -> str:
+        done = f"Ran {counted(self.ran, 'trial')} in {clock(self.seconds)}"
+        figures = ", ".join(dict.fromkeys(path.stem for path in self.figures))
+        return (
+            f"{done if self.ran else 'No trial was missing'}, with seed {self.seed}. "
+            f"Saved in {self.folder}: trials.csv, summary.csv and, as PNG and PDF, {figures}."
+        )
+
+
+def read_result(work: WorkFolder) -> StudyResult:
+    with open_store(work.path) as store:
+        summary = summarize(store, has_fixed_target=bool(work.settings["target"]))
+    if not summary:
+        raise InputError(f"{work.path} holds no finished trial yet. Repeat its command to go on.")
+    return StudyResult(work, summary)
+
+
+def statistics_cells(row: Row) -> list[str]:
+    """Return the cells under `STATISTICS_HEADER`."""
+    risk = format_number(row["risk"])
+    if row["risk_stderr"] is not None and row["risk"] > ZERO_RISK:
+        stderr = (
+            f"{row['risk_stderr']:.4f}"
+            if row["risk_stderr"] >= 5e-5
+            else f"{row['risk_stderr']:.0e}"
+        )
+        risk = f"{row['risk']:.4f} ± {stderr}"
+    theory = [format_number(row[name]) for name in ("expected_risk", "bound")]
+    return [f"{row['trials']:,}", f"{row['unconverged']:,}", risk, *theory, distance_cell(row)]
+
+
+def distance_cell(row: Row) -> str:
+    if row["matches"] is None:
+        return "-"
+    if row["distance"] == 0:
+        return "match"
+    distance = "" if row["distance"] is None else f"{row['distance']:+.1f}"
+    return distance if row["matches"] else f"{distance} *".strip()
+
+
+def unconverged_note(rows: Sequence[Row]) -> list[str]:
+    count = total(rows, "unconverged")
+    if not count:
+        return []
+    return [
+        f"{count:,} of {counted(total(rows, 'trials'), 'trial')} did not converge. They count in "
+        "every mean, and trials.csv gives each one's stop_reason."
+    ]
+
+
+def total(rows: Sequence[Row], column: str) -> Any:
+    return sum(row[column] for row in rows)
+
+
+def clock(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"

@@ -1,0 +1,182 @@
+"""`sweep`: run a grid of trainings into a folder, or whatever of it is still missing."""
+
+import time
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from qnfl_qiskit.backends.hardware.spending import Confirm
+from qnfl_qiskit.data.io.circuit_files import survives_qpy, write_qpy
+from qnfl_qiskit.grid import GRID_KEYS, describe
+from qnfl_qiskit.storage.folders import WorkFolder, claim_folder
+from qnfl_qiskit.storage.identity import fingerprint
+from qnfl_qiskit.studies.definition import Study, read_study
+from qnfl_qiskit.studies.dispatch import Dispatcher, missing_trials
+from qnfl_qiskit.studies.drawing import draw_study
+from qnfl_qiskit.studies.paid import PaidTrials
+from qnfl_qiskit.studies.points import plan_points
+from qnfl_qiskit.studies.result import KIND, StudyResult
+from qnfl_qiskit.studies.store import Store, open_store
+from qnfl_qiskit.studies.tables import (
+    TRIAL_COLUMNS,
+    summarize,
+    trial_rows,
+    write_csv,
+    write_records,
+)
+from qnfl_qiskit.studies.trials import Measures, Point, Trainer, Trial
+from qnfl_qiskit.studies.workers import ClusterWorkers, LocalWorkers, Workers, available_cores
+from qnfl_qiskit.support.display import counted
+from qnfl_qiskit.support.errors import InputError, RunError, check_count
+from qnfl_qiskit.support.files import write_array
+from qnfl_qiskit.support.progress import Progress, say
+
+MAX_WORKERS = 1024
+
+_FAILURES_NAMED = 5
+
+
+def sweep(
+    study: str | Path | Mapping[str, Any],
+    out: str | Path,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    backends: str | Path | None = None,
+    max_qpu_seconds: float | None = None,
+    confirm: Confirm | None = None,
+    progress: bool | None = None,
+) -> StudyResult:
+    """Train at every point of a grid, and write the trials, a summary and a figure into `out`.
+
+    Calling it again runs only what is missing, so it resumes a study, or extends one by more
+    repetitions or grid values. The results do not depend on the workers or on the order.
+
+    Args:
+        study: A YAML file, or a dict with the same keys, such as
+            `{"qubits": 3, "rank": [1, 2], "samples": [1, 2, 4], "repetitions": 20}`.
+        out: The study's folder.
+        workers: How many local processes to use; by default one for each core.
+        scheduler: The address of a Dask scheduler, whose workers are used instead.
+        backends: The file of backend entries, if not the working folder's `backends.yaml`.
+        max_qpu_seconds: The most time on real hardware that the whole study may spend; 60 unless
+            set here or in `backends.yaml`.
+        confirm: Called once, with the plan of all trials on real hardware; false refuses it.
+        progress: Whether to show progress; by default in terminals and notebooks.
+    """
+    began = time.perf_counter()
+    result = run_study(
+        read_study(study, backends),
+        out,
+        workers=workers,
+        scheduler=scheduler,
+        max_qpu_seconds=max_qpu_seconds,
+        confirm=confirm,
+        progress=progress,
+    )
+    result.figures = draw_study(result)
+    result.seconds = time.perf_counter() - began
+    return result
+
+
+def run_study(
+    study: Study,
+    out: str | Path,
+    *,
+    workers: int | None,
+    scheduler: str | None,
+    progress: bool | None,
+    max_qpu_seconds: float | None = None,
+    confirm: Confirm | None = None,
+    paper: str | None = None,
+) -> StudyResult:
+    """Store the missing trials and write the tables. `paper` marks a folder of `reproduce`."""
+    if workers is not None and scheduler is not None:
+        raise InputError("Give either workers or a scheduler: a cluster brings its own workers.")
+    cores = (
+        available_cores() if workers is None else check_count("workers", workers, 1, MAX_WORKERS)
+    )
+    points, skipped = plan_points(study)
+    target = None if study.target is None else fingerprint(study.target)
+    with (
+        claim_folder(out, KIND, {"target": target, "paper": paper}, study.seed) as work,
+        open_store(work.path) as store,
+    ):
+        store.add_points(points, study.backends)
+        _save_target(study, work.path)
+        trainer = Trainer(work.seed, study.backends, study.target, study.target_circuit)
+        free: dict[Point, bytearray] = {}
+        paid: dict[Point, bytearray] = {}
+        for point, repetitions in points.items():
+            if 0 in (flags := store.done(point, repetitions)):
+                (paid if study.backends[point.backend].kind == "hardware" else free)[point] = flags
+        if paid:
+            on_devices = PaidTrials(trainer, missing_trials(paid), work.path, max_qpu_seconds)
+            on_devices.approve(confirm, progress)
+
+        failures: dict[Point, list[str]] = {}
+        missing = _count_missing(free) + _count_missing(paid)
+        try:
+            with Progress("trials", missing, progress if missing else False, "trial") as bar:
+
+                def keep(finished: list[tuple[Trial, Measures]]) -> None:
+                    store.add(finished)
+                    bar.advance(len(finished))
+
+                if free:
+                    with closing(_workers(cores, scheduler, _count_missing(free))) as pool:
+                        dispatcher = Dispatcher(trainer, missing_trials(free), pool)
+                        dispatcher.run(keep)
+                    failures = dispatcher.failures
+                if paid:
+                    on_devices.run(keep, progress)
+        except (KeyboardInterrupt, InputError, RunError) as error:
+            with suppress(OSError):  # the first error is the one to report
+                _write_tables(work, store, skipped)
+            if isinstance(error, KeyboardInterrupt):
+                say(f"The finished trials are stored in {work.path}. The same command goes on.")
+            raise
+        summary = _write_tables(work, store, skipped)
+    if failures:
+        raise RunError(_failure_report(failures, work.path))
+    return StudyResult(work, summary, skipped, ran=missing)
+
+
+def _count_missing(done: Mapping[Point, bytearray]) -> int:
+    return sum(flags.count(0) for flags in done.values())
+
+
+def _workers(cores: int, scheduler: str | None, trials: int) -> Workers:
+    return LocalWorkers(cores, trials) if scheduler is None else ClusterWorkers(scheduler)
+
+
+def _save_target(study: Study, folder: Path) -> None:
+    if study.target is None or any(folder.glob("target.*")):
+        return
+    if study.target_circuit is not None and survives_qpy(study.target_circuit):
+        write_qpy(folder / "target.qpy", study.target_circuit)
+    else:
+        write_array(folder / "target.npy", study.target)
+
+
+def _write_tables(
+    work: WorkFolder, store: Store, skipped: list[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    summary = summarize(store, has_fixed_target=bool(work.settings["target"]))
+    write_csv(work.path / "trials.csv", TRIAL_COLUMNS, trial_rows(store))
+    write_records(work.path / "summary.csv", summary)
+    write_records(work.path / "skipped.csv", skipped)
+    return summary
+
+
+def _failure_report(failures: Mapping[Point, list[str]], folder: Path) -> str:
+    lines = [
+        f"  {describe(point._asdict(), GRID_KEYS)}; {causes[0]}"
+        for point, causes in list(failures.items())[:_FAILURES_NAMED]
+    ]
+    head = f"Trials failed at {counted(len(failures), 'grid point')}, so the study is incomplete:"
+    tail = (
+        f"All other trials are stored in {folder}. The same command tries the missing ones again."
+    )
+    return "\n".join([head, *lines, tail])

@@ -1,0 +1,112 @@
+"""A study's statistics, point by point, and its CSV files."""
+
+import csv
+import io
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qnfl_qiskit.studies.store import Store
+from qnfl_qiskit.studies.trials import Measures, Point
+from qnfl_qiskit.support.files import atomic_file
+
+ZERO_RISK = 1e-4
+"""The mean risk that training to the default tolerance may leave where 0 is expected."""
+MATCH_DISTANCE = 4
+
+TRIAL_COLUMNS = (*Point._fields, "repetition", *Measures._fields)
+
+_MEANS = ("expected_risk", "bound", "noise_floor", "evaluations", "total_shots", "jobs")
+_SUMS = ("qpu_seconds", "training_seconds", "seconds")
+_COLUMNS = ("loss", "risk", "converged", "risk_deviation", "condition_number", *_MEANS, *_SUMS)
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def summarize(store: Store, has_fixed_target: bool) -> list[dict[str, Any]]:
+    """Return a row for each point that has trials. Unconverged trials count like all others."""
+    rows = []
+    for point in store.points:
+        trials = np.fromiter(store.read(point, _COLUMNS), [(name, float) for name in _COLUMNS])
+        if len(trials):
+            target = "fixed" if has_fixed_target else "haar"
+            statistics = point_statistics(trials, has_fixed_target)
+            rows.append({**point._asdict(), "target": target, **statistics})
+    return rows
+
+
+def point_statistics(trials: np.ndarray, has_fixed_target: bool) -> dict[str, Any]:
+    from scipy.special import stdtrit
+
+    count, risks, losses = len(trials), trials["risk"], trials["loss"]
+    risk = float(risks.mean())
+    stderr = low = high = None
+    if count > 1:
+        stderr = float(risks.std(ddof=1)) / math.sqrt(count)
+        half_width = float(stdtrit(count - 1, 0.975)) * stderr
+        low, high = max(0.0, risk - half_width), min(1.0, risk + half_width)
+    distance, matches = (None, None) if has_fixed_target else _compare(trials, stderr)
+    return {
+        "trials": count,
+        "unconverged": count - int(trials["converged"].sum()),
+        "risk": risk,
+        "risk_stderr": stderr,
+        "risk_low": low,
+        "risk_high": high,
+        "distance": distance,
+        "matches": matches,
+        "loss": float(losses.mean()),
+        "loss_min": float(losses.min()),
+        "loss_max": float(losses.max()),
+        "condition_number": float(np.median(trials["condition_number"])),
+        **{name: float(trials[name].mean()) for name in _MEANS},
+        **{name: float(trials[name].sum()) for name in _SUMS},
+    }
+
+
+def _compare(trials: np.ndarray, stderr: float | None) -> tuple[float | None, bool]:
+    """Return the mean risk's distance from the expected one, and whether the two match.
+
+    The standard error is the exact one of perfect training. One estimated from few trials of
+    these skewed risks is often far too small, and one wild trial would hide behind its own spread.
+    """
+    excess = float((trials["risk"] - trials["expected_risk"]).mean())
+    exact = float(np.linalg.norm(trials["risk_deviation"])) / len(trials)
+    if exact > 0:
+        return excess / exact, abs(excess) <= MATCH_DISTANCE * exact
+    if abs(excess) <= ZERO_RISK:
+        return 0.0, True
+    # Perfect training has no spread here, so this is a miss however the trials scatter.
+    return (excess / stderr if stderr else None), False
+
+
+def trial_rows(store: Store) -> Iterator[tuple[Any, ...]]:
+    """Yield the values of `TRIAL_COLUMNS` for every trial."""
+    columns = TRIAL_COLUMNS[len(Point._fields) :]
+    at = columns.index("converged")
+    for point in store.points:
+        for row in store.read(point, columns):
+            yield (*point, *row[:at], bool(row[at]), *row[at + 1 :])
+
+
+def write_records(path: Path, records: Sequence[dict[str, Any]]) -> None:
+    """Write rows that share their keys; without any, no file is left."""
+    if records:
+        write_csv(path, list(records[0]), (tuple(record.values()) for record in records))
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[tuple[Any, ...]]) -> None:
+    name = columns.index("backend")  # the one column that holds the user's own text
+    with atomic_file(path) as file:
+        text = io.TextIOWrapper(file, "utf-8", newline="", write_through=True)
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(columns)
+        for row in rows:
+            if row[name].startswith(_FORMULA_STARTS):  # or a spreadsheet would run it
+                row = (*row[:name], f"'{row[name]}", *row[name + 1 :])
+            writer.writerow(row)
+        text.detach()

@@ -1,0 +1,169 @@
+"""Matrices, operators and circuits as checked unitary matrices."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qnfl_qiskit.support.errors import InputError, notify
+from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
+from qnfl_qiskit.support.linalg import nearest_isometry
+from qnfl_qiskit.support.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+# Entries of U^H U - I: what arithmetic leaves, and what three printed digits leave.
+_ARITHMETIC_ERROR = 1e-12
+_ROUNDING_ERROR = 5e-3
+# Long circuits gather more than arithmetic error, which is mended without a word.
+_SILENT_ERROR = 1e-10
+_NOT_GATES = {"barrier", "delay", "reset", "initialize", "for_loop", "box"}
+
+
+def as_unitary(target: Any, name: str = "target") -> np.ndarray:
+    """Return the matrix of an array, an `Operator`, a gate or a circuit on 1 to 12 qubits.
+
+    A matrix that is unitary up to rounding is replaced by the nearest unitary, with a notice.
+    """
+    matrix = as_complex_array(
+        target if isinstance(target, np.ndarray) else _data(target, name), name
+    )
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise InputError(f"{name} must be a square matrix, but has shape {matrix.shape}.")
+    _check_qubits(qubits_of(len(matrix), f"{name} has {len(matrix):,} rows"), name)
+    with np.errstate(all="ignore"), one_blas_thread(len(matrix)):
+        gram = matrix.conj().T @ matrix
+    gram.flat[:: len(gram) + 1] -= 1
+    error = np.abs(gram).max()
+    if error <= _ARITHMETIC_ERROR:
+        return matrix
+    if not error <= _ROUNDING_ERROR:
+        raise InputError(
+            f"{name} is not unitary: U^H U differs from the identity by {error:.2g}. Check for a "
+            "missing factor or imaginary part, and give at least three decimals."
+        )
+    if error > _SILENT_ERROR:
+        notify(f"{name} is unitary only to {error:.0e}, so the nearest unitary is used.")
+    return nearest_isometry(matrix)
+
+
+def as_target(target: Any) -> tuple[np.ndarray, QuantumCircuit | None]:
+    """Return a target's own read-only matrix, and its gates if it came as a circuit."""
+    circuit = None
+    if not isinstance(target, np.ndarray):
+        from qiskit import QuantumCircuit
+
+        if isinstance(target, QuantumCircuit):
+            target = circuit = without_readout(target, "target")
+    matrix = as_unitary(target).copy()
+    matrix.flags.writeable = False
+    return matrix, circuit
+
+
+def as_complex_array(values: Any, name: str) -> np.ndarray:
+    """Return finite complex numbers; the array may share memory with `values`."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "iufcbO":
+            array = array.astype(complex, copy=False)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be an array of numbers, in rows of equal length.") from None
+    if array.dtype != complex:
+        raise InputError(f"{name} must hold numbers, not text or records.")
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} holds NaN or infinity. Check how it was computed or saved.")
+    return array
+
+
+def qubits_of(dimension: int, subject: str) -> int:
+    """Return n for a dimension of 2^n; `subject` starts the message for any other."""
+    if dimension < 2 or dimension & (dimension - 1):
+        raise InputError(f"{subject}, but qubits need a power of two: 2, 4, 8, ...")
+    return dimension.bit_length() - 1
+
+
+def without_readout(circuit: QuantumCircuit, name: str) -> QuantumCircuit:
+    """Return a copy without barriers, first resets and final measurements, which files often hold.
+
+    Any other step that is not unitary is refused.
+    """
+    from qiskit import QuantumCircuit
+
+    if not circuit.clbits and _NOT_GATES.isdisjoint(circuit.count_ops()):
+        return circuit.copy()
+    bare = QuantumCircuit(circuit.qubits, name=circuit.name, global_phase=circuit.global_phase)
+    bare.add_register(*circuit.qregs)
+    used: set[object] = set()
+    measured: set[object] = set()
+    for step in circuit.data:
+        if step.name in ("barrier", "delay"):
+            continue
+        if step.name == "measure":
+            measured.update(step.qubits)
+        elif (
+            step.clbits
+            or step.is_control_flow()
+            or not measured.isdisjoint(step.qubits)
+            or (step.name in ("reset", "initialize") and not used.isdisjoint(step.qubits))
+        ):
+            when = "" if measured.isdisjoint(step.qubits) else " after a measurement"
+            raise InputError(
+                f"{name} is not a plain sequence of gates: it has {step.name!r}{when}. "
+                "Keep only gates and final measurements, and write loops out."
+            )
+        elif step.name != "reset":
+            used.update(step.qubits)
+            bare.append(step, copy=False)
+    if measured:
+        notify(f"The final measurements of {name} are left out.")
+    return bare
+
+
+def check_target_circuit(circuit: QuantumCircuit, name: str) -> None:
+    """Refuse a circuit that stands for no matrix, or one that is too large."""
+    _check_qubits(circuit.num_qubits, name)
+    require_bound(circuit, name)
+
+
+def require_bound(circuit: QuantumCircuit, name: str) -> None:
+    if circuit.num_parameters:
+        raise InputError(
+            f"{name} has parameters without values, such as {circuit.parameters[0].name!r}. "
+            "Give them values first, with assign_parameters."
+        )
+
+
+def _data(target: Any, name: str) -> Any:
+    from qiskit import QiskitError, QuantumCircuit
+    from qiskit.quantum_info import Operator
+
+    if isinstance(target, str | Path | int):
+        raise InputError(
+            f"{name} must be a matrix or a circuit, not {target!r}. "
+            "qnfl.read_target(path) reads one, and qnfl.random_target(qubits) draws one."
+        )
+    if not hasattr(target, "num_qubits"):
+        return target
+    if isinstance(target, QuantumCircuit):
+        check_target_circuit(target, name)
+        target = without_readout(target, name)
+    elif target.num_qubits is not None:
+        _check_qubits(target.num_qubits, name)
+    try:
+        return Operator(target).data
+    except (QiskitError, TypeError) as error:
+        raise InputError(
+            f"{name} has no unitary matrix ({error}). Give a matrix, or a circuit of gates only."
+        ) from None
+
+
+def _check_qubits(qubits: int, name: str) -> None:
+    if not 1 <= qubits <= MAX_SYSTEM_QUBITS:
+        raise InputError(
+            f"{name} acts on {qubits} qubits, and the limit is 1 to {MAX_SYSTEM_QUBITS}. "
+            "Leave out qubits that it does not use."
+        )
+    require_memory(4 * 16 * 4**qubits, f"The matrix of {name}", "Use fewer qubits.")

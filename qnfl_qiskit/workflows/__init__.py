@@ -1,1 +1,0 @@
-"""Whole jobs: a trial, an evaluation, a study, the experiments of a paper."""

@@ -1,3 +1,0 @@
-from tests.backends.stand_in import ibm
-
-__all__ = ["ibm"]
