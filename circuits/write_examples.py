@@ -7,7 +7,7 @@ from qiskit import QuantumCircuit
 from qiskit.synthesis import synth_qft_full
 
 from qnfl_qiskit.circuits.ansatz import u3_cnot_ansatz
-from qnfl_qiskit.circuits.overlap import OVERLAPS
+from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
 from qnfl_qiskit.circuits.qasm import to_qasm3
 from qnfl_qiskit.compiling.preparation import empty_circuit
 from qnfl_qiskit.compiling.samples import SamplePair, loss_circuit
@@ -30,10 +30,10 @@ def example_circuits() -> dict[str, tuple[str, QuantumCircuit]]:
             u3_cnot_ansatz(3, 14, "line"),
         ),
     }
-    for overlap in OVERLAPS:
+    for overlap, test in OVERLAP_TESTS.items():
         examples[overlap.replace("-", "_")] = (
             f"Overlap by {overlap}: a 3-layer ansatz against the 2-qubit QFT, on Bell pairs.",
-            loss_circuit(_bell_pairs(synth_qft_full(2)), u3_cnot_ansatz(2, 3, "line"), overlap),
+            loss_circuit(_bell_pairs(synth_qft_full(2)), u3_cnot_ansatz(2, 3, "line"), test),
         )
     return {f"{name}.qasm": example for name, example in examples.items()}
 

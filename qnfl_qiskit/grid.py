@@ -3,18 +3,19 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from qnfl_qiskit.support.display import counted
+from qnfl_qiskit.options import OPTIONS, Option
 
 Row = Mapping[str, Any]
 
-DATA_KEYS = ("structure", "qubits", "rank", "samples", "amplitudes")
-METHOD_KEYS = ("backend", "optimizer", "overlap", "shots", "budget", "tol", "max_iterations")
-GRID_KEYS = (*DATA_KEYS, *METHOD_KEYS, "topology", "layers")
+
+def grid_options() -> dict[str, Option]:
+    """Return the options that a study may vary, in the order of a table's columns."""
+    return {option.name: option for option in OPTIONS if option.is_key}
 
 
 def varying_keys(rows: Sequence[Row]) -> list[str]:
     """Return the keys in which the rows differ."""
-    return [key for key in GRID_KEYS if len({row[key] for row in rows}) > 1]
+    return [key for key in grid_options() if len({row.get(key) for row in rows}) > 1]
 
 
 def telling_keys(rows: Sequence[Row], keep: Iterable[str] = ()) -> list[str]:
@@ -23,7 +24,7 @@ def telling_keys(rows: Sequence[Row], keep: Iterable[str] = ()) -> list[str]:
     The default depth, for one, follows from the data. Keys in `keep` stay if they vary.
     """
     keys = varying_keys(rows)
-    for key in reversed(GRID_KEYS):
+    for key in reversed(grid_options()):
         others = [other for other in keys if other != key]
         if key not in keep and len(group_by(rows, others)) == len(rows):
             keys = others
@@ -39,12 +40,11 @@ def group_by(rows: Iterable[Row], keys: Sequence[str]) -> list[list[Row]]:
 
 def describe(row: Row, keys: Iterable[str]) -> str:
     """Return, say, "orthogonal, 3 qubits, rank 2, fake_fez"."""
-    return ", ".join(_phrase(key, row[key]) for key in keys if row[key] is not None)
-
-
-def _phrase(key: str, value: Any) -> str:
-    if key in ("structure", "backend", "optimizer", "overlap", "topology"):
-        return value
-    if key in ("qubits", "samples", "layers", "shots"):
-        return counted(value, key[:-1])
-    return f"{key} {value:,}" if isinstance(value, int) else f"{key} {value}"
+    options = grid_options()
+    return ", ".join(
+        options[key].phrase.format(
+            name=key, value=f"{value:,}" if isinstance(value, int) else value, s="s" * (value != 1)
+        )
+        for key in keys
+        if (value := row.get(key)) is not None
+    )

@@ -38,6 +38,15 @@ def repetition_delay(device: BackendV2) -> float:
     return USUAL_REPETITION_DELAY
 
 
+def has_edges(device: BackendV2) -> bool:
+    # Aer builds its target slowly, and anew at each request.
+    return bool((device.configuration() if is_aer(device) else device).coupling_map)
+
+
+def is_aer(device: BackendV2) -> bool:
+    return _is_a(device, "qiskit_aer.backends.aerbackend", "AerBackend")
+
+
 def is_ibm_device(device: BackendV2) -> bool:
     return _is_a(device, "qiskit_ibm_runtime", "IBMBackend")
 
@@ -49,8 +58,7 @@ def is_snapshot(device: BackendV2) -> bool:
 def is_simulator(device: BackendV2) -> bool:
     """Say whether the object is of a class that is known to run on this machine, for free."""
     return (
-        is_snapshot(device)
-        or _is_a(device, "qiskit_aer.backends.aerbackend", "AerBackend")
+        is_aer(device)
         or _is_a(device, "qiskit.providers.fake_provider", "GenericBackendV2")
         or _is_a(device, "qiskit.providers.basic_provider", "BasicSimulator")
     )

@@ -7,24 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from qnfl_qiskit.backends.devices import fake_device_names
-from qnfl_qiskit.backends.hardware.provider import PassingFault
-from qnfl_qiskit.backends.hardware.spending import DEFAULT_MAX_QPU_SECONDS
 from qnfl_qiskit.backends.names import (
     BACKENDS_FILE,
     BUILT_IN,
-    Backend,
     configured_backends,
     resolve_backend,
 )
 from qnfl_qiskit.support.display import Summary
-from qnfl_qiskit.support.errors import RunError
 from qnfl_qiskit.support.files import user_path
-
-_MEANINGS = {
-    "exact": "the exact loss, fastest",
-    "statevector": "the exact loss, from Aer's statevector",
-    "shots": "shots on Aer, without noise",
-}
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,7 +59,7 @@ def list_backends(backends: str | Path | None = None, online: bool = False) -> B
     saved = user_path("~/.qiskit/qiskit-ibm.json")
     return BackendList(
         [
-            {"name": name, "kind": backend.kind, "description": _description(backend, online)}
+            {"name": name, "kind": backend.kind, "description": backend.describe(online)}
             for name, backend in named.items()
         ],
         fake_device_names(),
@@ -77,22 +67,3 @@ def list_backends(backends: str | Path | None = None, online: bool = False) -> B
         # The client leaves an empty `{}` behind when it finds no account.
         bool(os.environ.get("QISKIT_IBM_TOKEN")) or (saved.is_file() and saved.stat().st_size > 2),
     )
-
-
-def _description(backend: Backend, online: bool) -> str:
-    if backend.kind == "fake":
-        return f"shots with the noise of {backend.device}"
-    if backend.ibm is None:
-        options = ", ".join(f"{key}={value}" for key, value in backend.options.items())
-        return _MEANINGS[backend.kind] + (f" ({options})" if options else "")
-    device = backend.ibm.device or "the least busy device"
-    if online:
-        from qnfl_qiskit.backends.hardware.ibm.provider import IbmProvider
-
-        try:
-            found = IbmProvider(backend.ibm, None).connect(None)
-        except PassingFault as fault:
-            raise RunError(f"{fault}. Try again later.") from None
-        device = f"{found.name} on the instance {found.instance}, plan {found.plan}"
-    cap = backend.ibm.max_qpu_seconds or DEFAULT_MAX_QPU_SECONDS
-    return f"real hardware: {device}; at most {cap:g} s a run"

@@ -2,32 +2,30 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Self
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.devices import USUAL_REPETITION_DELAY
-from qnfl_qiskit.compiling.native import compile_circuits
+from qnfl_qiskit.backends.requests import Circuits, Fitted, Request, Value, requests_of
+from qnfl_qiskit.backends.session import Session
+from qnfl_qiskit.circuits.counts import Counts
+from qnfl_qiskit.compiling.native import binding_rows, compile_circuits
 from qnfl_qiskit.support.errors import InputError, check_count
 from qnfl_qiskit.support.limits import require_memory
 
 MAX_MEASURED_BITS = 64
 
-Build = Callable[[], Sequence[QuantumCircuit]]
 Task = tuple[QuantumCircuit, np.ndarray]
 """A compiled circuit and its rows of angles, which follow `circuit.parameters`."""
 
 
-class Runner(ABC):
-    """Compiles circuits for one backend, runs them and counts the cost. A context manager."""
+class Runner(Session, ABC):
+    """Compiles circuits for one backend, runs them and counts the cost."""
 
-    def __init__(self, is_noisy: bool) -> None:
-        self.is_noisy = is_noisy
-        self.shots = 0
-        self.jobs = 0
-        self._compiled: dict[str, list[QuantumCircuit]] = {}
+    def __init__(self) -> None:
+        self._compiled: dict[Circuits, list[QuantumCircuit]] = {}
 
     @property
     @abstractmethod
@@ -39,26 +37,37 @@ class Runner(ABC):
         """The device's pause between two shots, in seconds."""
         return USUAL_REPETITION_DELAY
 
-    @property
-    def qpu_seconds(self) -> float:
-        """Device time that the run has been charged, across resumes."""
-        return 0.0
-
-    def compiled(self, key: str, build: Build) -> list[QuantumCircuit]:
-        """Return the circuits of `build()`, compiled for the backend, once for each `key`."""
-        if key not in self._compiled:
-            self._compiled[key] = self._compile(key, build)
-        return self._compiled[key]
-
     @abstractmethod
     def check_size(self, qubits: int, gates: int = 1) -> None:
         """Refuse circuits of at least this size, if need be, before they are built."""
 
-    def plan(self, circuits: Sequence[QuantumCircuit], *, jobs: int, shots: int) -> None:  # noqa: B027
-        """Announce a whole run of these compiled circuits, with `shots` in all.
+    def compiled(self, circuits: Circuits) -> list[QuantumCircuit]:
+        if circuits not in self._compiled:
+            self.check_size(circuits.qubits, circuits.gates)
+            self._compiled[circuits] = self._compile(circuits)
+        return self._compiled[circuits]
 
-        Hardware shows the plan, checks it against the cap and asks. Simulators spend nothing.
-        """
+    def serve(self, task: Callable[[], Value]) -> Value:
+        requests = requests_of(task)
+        try:
+            request = next(requests)
+            while True:
+                try:
+                    answer = self.answer(request)
+                except BaseException as error:  # the task may have a way to end well, as on Ctrl-C
+                    request = requests.throw(error)
+                else:
+                    request = requests.send(answer)
+        except StopIteration as end:
+            return end.value
+
+    def answer(self, request: Request | Fitted) -> list[Counts] | np.ndarray:
+        if isinstance(request, Fitted):
+            return self._pin(request.angles)
+        circuits = [each for group in request.circuits for each in self.compiled(group)]
+        tasks = [(each, binding_rows(each, request.parameters, request.rows)) for each in circuits]
+        outcomes = zip(circuits, self.run(tasks, request.shots), strict=True)
+        return [Counts.of(shots, circuit.num_clbits) for circuit, shots in outcomes]
 
     def run(
         self, tasks: Sequence[tuple[QuantumCircuit, np.typing.ArrayLike]], shots: int
@@ -73,20 +82,11 @@ class Runner(ABC):
         require_memory(24 * total, f"A job of {total:,} shots", "Ask for fewer shots.")
         return self._run(checked, shots) if checked else []
 
-    def settle(self) -> None:  # noqa: B027
-        """Note the charges that have become final."""
+    def _pin(self, angles: np.ndarray) -> np.ndarray:
+        return angles
 
-    def close(self) -> None:  # noqa: B027
-        """Release what the backend holds."""
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def _compile(self, key: str, build: Build) -> list[QuantumCircuit]:
-        circuits = build()
+    def _compile(self, unbuilt: Circuits) -> list[QuantumCircuit]:
+        circuits = unbuilt.build()
         for circuit in circuits:
             self.check_size(circuit.num_qubits, len(circuit))
         return list(compile_circuits(circuits, self.target))

@@ -1,92 +1,192 @@
-"""Circuits whose shots estimate a fidelity, and the estimates."""
+"""Overlap tests: circuits whose shots estimate a fidelity, and what their outcomes mean."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
+from qiskit.circuit import Qubit
 
-from qnfl_qiskit.support.errors import InputError, check_choice
-
-OVERLAPS = ("destructive-swap", "ancilla-swap", "compute-uncompute")
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A measured value and its standard error. Shot noise can take the value outside [0, 1]."""
-
-    value: float
-    stderr: float
+from qnfl_qiskit.circuits.counts import Counts, Estimate, Evidence
+from qnfl_qiskit.support.errors import InputError
 
 
-def overlap_circuit(
-    circuit: QuantumCircuit,
-    qubits: Sequence[int],
-    expected: QuantumCircuit,
-    overlap: str = OVERLAPS[0],
-) -> QuantumCircuit:
-    """Return a circuit that measures <e|rho|e> into one classical register, `meas`.
+class Probing(NamedTuple):
+    """What a likelihood fit of p unknowns needs: `shots * p**power` shots, in `rounds` jobs.
 
-    rho is the state that `circuit` leaves on `qubits`, and `expected` prepares e, with its qubit i
-    standing for `qubits[i]`. On w compared qubits the register holds:
-
-    - `destructive-swap`: w bits read on `qubits` (the controls), then w bits read on e's qubits;
-    - `ancilla-swap`: the ancilla's bit;
-    - `compute-uncompute`: w bits read on `qubits`.
+    Without noise, `final_shots` of them give the loss an error bar of about the fit's own error.
     """
-    overlap = check_choice("overlap", overlap, OVERLAPS)
-    width = len(qubits)
-    if expected.num_qubits != width:
-        raise InputError(
-            f"The expected state has {expected.num_qubits} qubits, and {width} are compared."
+
+    rounds: int
+    shots: int
+    power: int
+    final_shots: int
+    max_unknowns: int
+
+
+class OverlapTest(ABC):
+    """Each shot scores 1 or `failed`, and the mean score is the fidelity."""
+
+    name: str
+    failed = -1.0
+    # A pass or a fail says little far from the answer, so the probes must close in on it.
+    probing = Probing(rounds=6, shots=180, power=2, final_shots=400, max_unknowns=63)
+
+    @abstractmethod
+    def qubits(self, width: int) -> int:
+        """Return the circuit's size when `width` qubits are compared."""
+
+    @abstractmethod
+    def compare(
+        self, test: QuantumCircuit, compared: list[Qubit], expected: QuantumCircuit
+    ) -> list[Qubit]:
+        """Append the gates that compare, after a barrier, and return the qubits to measure."""
+
+    @abstractmethod
+    def passes(self, outcomes: np.ndarray, bits: int) -> np.ndarray:
+        """Say which outcomes score 1."""
+
+    def circuit(
+        self, circuit: QuantumCircuit, qubits: Sequence[int], expected: QuantumCircuit
+    ) -> QuantumCircuit:
+        """Return a circuit that measures <e|rho|e> into one classical register, `meas`.
+
+        rho is the state that `circuit` leaves on `qubits`, and `expected` prepares e, with its
+        qubit i standing for `qubits[i]`.
+        """
+        if expected.num_qubits != len(qubits):
+            raise InputError(
+                f"The expected state has {expected.num_qubits} qubits, "
+                f"and {len(qubits)} are compared."
+            )
+        test = QuantumCircuit(circuit.qubits, *circuit.qregs, name=self.name.replace("-", "_"))
+        test.compose(circuit, inplace=True, copy=False)
+        measured = self.compare(test, [test.qubits[index] for index in qubits], expected)
+        bits = ClassicalRegister(len(measured), "meas")
+        test.add_register(bits)
+        test.measure(measured, bits)
+        return test
+
+    def losses(self, samples: Sequence[Counts]) -> np.ndarray:
+        """Return 1 minus the mean fidelity over the samples, at each angle setting."""
+        passing = np.mean([self._passed(counts) / counts.totals() for counts in samples], axis=0)
+        return (1 - self.failed) * (1 - passing)
+
+    def estimate(self, samples: Sequence[Counts]) -> Estimate:
+        """Return the loss at one angle setting, with its standard error."""
+        shots = np.concatenate([counts.totals() for counts in samples])
+        # Near a perfect fit, few shots fail or none, and their plain variance would claim
+        # certainty. Two passes and two failures more, shared among the samples, keep the bar's
+        # coverage there (Agresti and Coull's interval).
+        added = 2 / len(samples)
+        passing = (np.concatenate(list(map(self._passed, samples))) + added) / (shots + 2 * added)
+        stderr = (1 - self.failed) * np.sqrt(np.sum(passing * (1 - passing) / shots)) / len(samples)
+        return Estimate(float(self.losses(samples)[0]), float(stderr))
+
+    def evidence(self, states: np.ndarray, counts: Counts) -> Evidence:
+        """Model the outcomes, where `states[setting]` was compared with an unknown state."""
+        by_chance = self.passes(np.arange(2**counts.bits, dtype=np.uint64), counts.bits).mean()
+        scales = np.array([by_chance, 1 - by_chance]) * (1 - self.failed)
+        passed = self._passed(counts)
+        return Evidence(
+            np.tile(states.conj(), (2, 1)),
+            np.repeat([-self.failed, 1] / scales - 1, len(states)),
+            np.repeat([1, -1] / scales, len(states)),
+            np.concatenate([passed, counts.totals() - passed]),
         )
-    test = QuantumCircuit(circuit.qubits, *circuit.qregs, name=overlap.replace("-", "_"))
-    test.compose(circuit, inplace=True, copy=False)
-    measured = [test.qubits[index] for index in qubits]
-    if overlap == "compute-uncompute":
+
+    def _passed(self, counts: Counts) -> np.ndarray:
+        return counts.totals(self.passes(counts.outcomes, counts.bits))
+
+
+class DestructiveSwap(OverlapTest):
+    """Bell measurements. The bits of the compared qubits come first, then the expected state's."""
+
+    name = "destructive-swap"
+    # A whole bitstring speaks of every unknown at once.
+    probing = Probing(rounds=1, shots=200, power=1, final_shots=600, max_unknowns=255)
+
+    def qubits(self, width: int) -> int:
+        return 2 * width
+
+    def compare(
+        self, test: QuantumCircuit, compared: list[Qubit], expected: QuantumCircuit
+    ) -> list[Qubit]:
+        other = _prepare_beside(test, expected)
+        test.cx(compared, other)
+        test.h(compared)
+        return compared + other
+
+    def passes(self, outcomes: np.ndarray, bits: int) -> np.ndarray:
+        return np.bitwise_count(outcomes & (outcomes >> np.uint64(bits // 2))) % 2 == 0
+
+    def evidence(self, states: np.ndarray, counts: Counts) -> Evidence:
+        """States u and v give z and x with probability |sum_i (-1)^(z.i) u[i ^ x] v[i]|^2 / D."""
+        size = states.shape[1]
+        x, z = np.divmod(counts.outcomes.astype(np.int64), size)
+        index = np.arange(size)
+        signs = np.where(np.bitwise_count(index[:, None] & index) & 1, -1, 1).astype(np.float32)
+        rows = states[:, index[:, None] ^ index][counts.settings, x]
+        rows *= signs[z]
+        ones = np.ones(len(rows))
+        return Evidence(rows, -ones, size * ones, counts.counts.astype(float))
+
+
+class AncillaSwap(OverlapTest):
+    """Swaps under the control of an ancilla, which alone is read."""
+
+    name = "ancilla-swap"
+
+    def qubits(self, width: int) -> int:
+        return 2 * width + 1
+
+    def compare(
+        self, test: QuantumCircuit, compared: list[Qubit], expected: QuantumCircuit
+    ) -> list[Qubit]:
+        other = _prepare_beside(test, expected)
+        test.add_register(ancilla := QuantumRegister(1, "ancilla"))
+        test.h(ancilla)
+        test.cswap([ancilla[0]] * len(compared), compared, other)
+        test.h(ancilla)
+        return list(ancilla)
+
+    def passes(self, outcomes: np.ndarray, bits: int) -> np.ndarray:
+        return outcomes == 0
+
+
+class ComputeUncompute(OverlapTest):
+    """The expected state's preparation, undone.
+
+    Only all zeros is told from the rest. The other outcomes depend on how that preparation acts on
+    other states, which training may not know.
+    """
+
+    name = "compute-uncompute"
+    failed = 0.0
+    probing = Probing(rounds=2, shots=70, power=2, final_shots=300, max_unknowns=63)
+
+    def qubits(self, width: int) -> int:
+        return width
+
+    def compare(
+        self, test: QuantumCircuit, compared: list[Qubit], expected: QuantumCircuit
+    ) -> list[Qubit]:
         test.barrier()
-        test.compose(expected.inverse(), measured, inplace=True, copy=False)
-    else:
-        other = QuantumRegister(width, "expected")
-        test.add_register(other)
-        test.compose(expected, other, inplace=True, copy=False)
-        test.barrier()
-        if overlap == "destructive-swap":
-            test.cx(measured, other)
-            test.h(measured)
-            measured += other
-        else:
-            ancilla = QuantumRegister(1, "ancilla")
-            test.add_register(ancilla)
-            test.h(ancilla)
-            test.cswap([ancilla[0]] * width, measured, other)
-            test.h(ancilla)
-            measured = list(ancilla)
-    bits = ClassicalRegister(len(measured), "meas")
-    test.add_register(bits)
-    test.measure(measured, bits)
-    return test
+        test.compose(expected.inverse(), compared, inplace=True, copy=False)
+        return compared
+
+    def passes(self, outcomes: np.ndarray, bits: int) -> np.ndarray:
+        return outcomes == 0
 
 
-def shot_fidelities(outcomes: np.ndarray, overlap: str, width: int) -> np.ndarray:
-    """Return each shot's unbiased estimate of the fidelity, given its register as an integer."""
-    outcomes = np.asarray(outcomes, dtype=np.uint64)
-    if overlap == "compute-uncompute":
-        return (outcomes == 0).astype(float)
-    if overlap == "destructive-swap":
-        outcomes = outcomes & (outcomes >> np.uint64(width))
-    return 1.0 - 2.0 * (np.bitwise_count(outcomes) & 1)
+OVERLAP_TESTS: dict[str, OverlapTest] = {
+    test.name: test for test in (DestructiveSwap(), AncillaSwap(), ComputeUncompute())
+}
 
 
-def estimate_loss(fidelities: Sequence[np.ndarray], overlap: str) -> Estimate:
-    """Return 1 minus the mean fidelity, from one array of `shot_fidelities` for each sample."""
-    shots = np.array([np.size(sample) for sample in fidelities])
-    means = np.array([np.mean(sample) for sample in fidelities])
-    failed = 0.0 if overlap == "compute-uncompute" else -1.0
-    # Near a perfect fit, few shots fail or none, and their plain variance would claim certainty.
-    # Two passes and two failures more, shared among the samples, keep the bar's coverage there
-    # (Agresti and Coull's interval).
-    added = 2 / len(shots)
-    passing = (shots * (means - failed) / (1 - failed) + added) / (shots + 2 * added)
-    variances = (1 - failed) ** 2 * passing * (1 - passing) / shots
-    return Estimate(float(1 - means.mean()), float(np.sqrt(variances.sum()) / len(shots)))
+def _prepare_beside(test: QuantumCircuit, expected: QuantumCircuit) -> list[Qubit]:
+    test.add_register(other := QuantumRegister(expected.num_qubits, "expected"))
+    test.compose(expected, other, inplace=True, copy=False)
+    test.barrier()
+    return list(other)

@@ -1,14 +1,14 @@
 """`qnfl analyze`."""
 
-from qnfl_qiskit.cli.options import DataOptions, OutputOptions
+from typing import Any
+
+from qnfl_qiskit.cli.options import OutputOptions, taking
 from qnfl_qiskit.cli.output import show
 
 
+@taking("data")
 def analyze(
-    *,
-    data: DataOptions = DataOptions(),
-    seed: int | None = None,
-    output: OutputOptions = OutputOptions(),
+    *, seed: int | None = None, output: OutputOptions = OutputOptions(), **given: Any
 ) -> None:
     """Say what a training set can teach, and what would improve it, without training.
 
@@ -27,4 +27,4 @@ def analyze(
     from qnfl_qiskit.runs.from_options import draw_data
     from qnfl_qiskit.support.seeds import resolve_seed
 
-    show(analysis.analyze(draw_data(data.settings(), resolve_seed(seed))), output.json)
+    show(analysis.analyze(draw_data(given, resolve_seed(seed))), output.json)

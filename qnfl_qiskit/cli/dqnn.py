@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from cyclopts import Group, Parameter
 
-from qnfl_qiskit.cli.options import BackendOptions, OutputOptions
+from qnfl_qiskit.cli.options import OutputOptions, Yes, taking
 from qnfl_qiskit.cli.output import confirmation, show
 from qnfl_qiskit.support.errors import InputError
 
@@ -29,6 +30,7 @@ class PairOptions:
     """Such a file of validation pairs."""
 
 
+@taking("backend")
 def dqnn(
     *,
     source: PairOptions = PairOptions(),
@@ -40,8 +42,9 @@ def dqnn(
     uncertainty: bool = False,
     seed: int | None = None,
     out: Path | None = None,
-    where: BackendOptions = BackendOptions(),
+    yes: Yes = False,
     output: OutputOptions = OutputOptions(),
+    **measuring: Any,
 ) -> None:
     """Train a dissipative network, and compare it with a constant output.
 
@@ -68,10 +71,9 @@ def dqnn(
     out
         A folder for the run. The same command on the same folder resumes it.
     """
-    measuring = {name: value for name, value in vars(where).items() if name != "yes"}
-    strays = [name for name, value in measuring.items() if value is not None]
-    if where.backend is None and strays:
-        raise InputError(f"--{strays[0].replace('_', '-')} needs --backend, such as aer_shots.")
+    if measuring and "backend" not in measuring:
+        stray = next(iter(measuring)).replace("_", "-")
+        raise InputError(f"--{stray} needs --backend, such as aer_shots.")
     from qnfl_qiskit.runs.dqnn_from_options import PairSettings, run_dqnn
 
     summary = run_dqnn(
@@ -85,6 +87,7 @@ def dqnn(
         seed=seed,
         out=out,
         progress=output.progress,
-        measuring={**measuring, "confirm": confirmation(where.yes)} if where.backend else None,
+        measuring=measuring or None,
+        confirm=confirmation(yes),
     )
     show(summary, output.json)

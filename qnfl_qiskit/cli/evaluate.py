@@ -1,21 +1,24 @@
 """`qnfl evaluate`."""
 
 from pathlib import Path
+from typing import Any
 
-from qnfl_qiskit.cli.options import BackendOptions, OutputOptions
+from qnfl_qiskit.cli.options import OutputOptions, Yes, taking
 from qnfl_qiskit.cli.output import confirmation, show
 from qnfl_qiskit.support.errors import InputError
 
 
+@taking("backend")
 def evaluate(
     run: Path,
     /,
     *,
-    where: BackendOptions = BackendOptions(),
     again: bool = False,
     seed: int | None = None,
     out: Path | None = None,
+    yes: Yes = False,
     output: OutputOptions = OutputOptions(),
+    **given: Any,
 ) -> None:
     """Measure a saved run's loss on another backend, in one job.
 
@@ -32,21 +35,9 @@ def evaluate(
     out
         A folder for the measurement; by default one under RUN/evaluations.
     """
-    if where.backend is None:
+    if "backend" not in given:
         raise InputError("Say where to measure: give --backend, such as fake_fez or ibm.")
     from qnfl_qiskit.runs.evaluation import evaluate
 
-    evaluation = evaluate(
-        run,
-        where.backend,
-        backends=where.backends,
-        overlap=where.overlap,
-        shots=where.shots,
-        max_qpu_seconds=where.max_qpu_seconds,
-        confirm=confirmation(where.yes),
-        again=again,
-        seed=seed,
-        out=out,
-        progress=output.progress,
-    )
-    show(evaluation, output.json)
+    running: dict[str, Any] = {"confirm": confirmation(yes), "progress": output.progress}
+    show(evaluate(run, again=again, seed=seed, out=out, **running, **given), output.json)

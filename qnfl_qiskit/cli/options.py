@@ -1,73 +1,38 @@
 """Groups of options that several commands share, and the checks that all options get."""
 
+import inspect
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Annotated
 
 from cyclopts import UNSET, ArgumentCollection, Group, Parameter
 
+from qnfl_qiskit import options
 from qnfl_qiskit.support.errors import InputError
 
-if TYPE_CHECKING:
-    from qnfl_qiskit.runs.from_options import DataSettings
-
 _FRACTION = re.compile(r"[-+]?\d*\.\d+|[\d.]+[eE]-\d+")
+_GROUPS = {
+    name: Group(name.title(), sort_key=place)
+    for place, name in enumerate(["data", "ansatz", "backend", "training"], start=2)
+}
+
+Yes = Annotated[bool, Parameter(group=_GROUPS["backend"], help="Spend on real hardware unasked.")]
 
 
-@Parameter(name="*", group=Group("Data", sort_key=1))
-@dataclass(frozen=True, kw_only=True)
-class DataOptions:
-    qubits: int | None = None
-    """System qubits of a Haar-random target."""
-    target: Path | None = None
-    """Your own target: .npy, .qasm, .qpy, .txt or .csv."""
-    samples: int | None = None
-    """Training pairs to generate (default 1)."""
-    rank: int | None = None
-    """Their Schmidt rank (default 1: no entanglement)."""
-    structure: str | None = None
-    """random (default), varying-rank, orthogonal or dependent."""
-    amplitudes: str | None = None
-    """Schmidt amplitudes: random (default), equal, or numbers such as 0.8,0.6."""
-    data: Path | None = None
-    """Your own pairs: an .npz with inputs, outputs and system_qubits."""
+def taking(*wanted: str) -> Callable[[options.Function], options.Function]:
+    """Give a command's `**given` the declared options of these groups or names."""
 
-    def settings(self) -> "DataSettings":
-        from qnfl_qiskit.runs.from_options import DataSettings
+    def flag(option: options.Option) -> inspect.Parameter:
+        hint, default = (bool, False) if option.type is bool else (option.type | None, None)
+        shown = Parameter(group=_GROUPS[option.group], help=options.described(option))
+        kind = inspect.Parameter.KEYWORD_ONLY
+        return inspect.Parameter(
+            option.name, kind, default=default, annotation=Annotated[hint, shown]
+        )
 
-        return DataSettings(**{**vars(self), "amplitudes": _amplitudes(self.amplitudes)})
-
-
-@Parameter(name="*", group=Group("Ansatz", sort_key=2))
-@dataclass(frozen=True, kw_only=True)
-class AnsatzOptions:
-    layers: int | None = None
-    """U3+CNOT layers; by default as many as the data need."""
-    topology: str | None = None
-    """ring (default on simulators) or line (default on devices)."""
-    for_device: bool = False
-    """Use a device's shorter ansatz, on any backend."""
-    ansatz: Path | None = None
-    """Your own parameterized circuit: OpenQASM 3 or .qpy."""
-
-
-@Parameter(name="*", group=Group("Backend", sort_key=3))
-@dataclass(frozen=True, kw_only=True)
-class BackendOptions:
-    backend: str | None = None
-    """exact, aer_statevector, aer_shots, a device model such as fake_fez, ibm, or an entry of
-    backends.yaml."""
-    backends: Path | None = None
-    """The file of entries, if not backends.yaml in the working folder."""
-    overlap: str | None = None
-    """destructive-swap (default), ancilla-swap or compute-uncompute."""
-    shots: int | None = None
-    """Shots for each circuit."""
-    max_qpu_seconds: float | None = None
-    """The most time to spend on real hardware (default 60)."""
-    yes: bool = False
-    """Spend that time without asking."""
+    flags = [flag(each) for each in options.OPTIONS if {each.group, each.name} & set(wanted)]
+    return lambda command: options.spelled_out(command, flags)
 
 
 @Parameter(name="*", group=Group("Output", sort_key=9))
@@ -91,14 +56,3 @@ def check_values(_app: object, _commands: object, arguments: ArgumentCollection)
                 raise InputError(f"{argument.name} is empty. Give it a value.")
             if argument.hint in (int, int | None) and _FRACTION.fullmatch(token.value):
                 raise InputError(f"{argument.name} must be a whole number, not {token.value}.")
-
-
-def _amplitudes(text: str | None) -> str | list[float] | None:
-    if text is None or not any(map(str.isdigit, text)):
-        return text
-    try:
-        return [float(number) for number in text.strip("[]() ").replace(",", " ").split()]
-    except ValueError:
-        raise InputError(
-            f"--amplitudes must be random, equal, or numbers such as 0.8,0.6, not {text!r}."
-        ) from None

@@ -3,6 +3,8 @@
 from json import dumps
 from pathlib import Path
 
+from qnfl_qiskit.support.errors import InputError
+
 
 def plot(folder: Path, /, *, x: str | None = None, json: bool = False) -> None:
     """Draw a run or a study again from what is stored, as PNG and PDF in its folder.
@@ -18,7 +20,25 @@ def plot(folder: Path, /, *, x: str | None = None, json: bool = False) -> None:
     json
         Print one JSON object in place of the list of files.
     """
-    from qnfl_qiskit.studies.drawing import draw
-
-    figures = [str(path) for path in draw(folder, x)]
+    figures = [str(path) for path in _draw(folder, x)]
     print(dumps({"figures": figures}, indent=2) if json else "\n".join(figures))
+
+
+def _draw(folder: Path, x: str | None) -> list[Path]:
+    from qnfl_qiskit.papers import hiesmayr
+    from qnfl_qiskit.plots import dqnn, runs
+    from qnfl_qiskit.plots.figure import save_figures
+    from qnfl_qiskit.runs.loading import load_result
+    from qnfl_qiskit.storage.folders import open_folder
+    from qnfl_qiskit.studies import drawing, result
+
+    manifest = open_folder(folder)
+    if x is not None and (manifest.kind != result.KIND or manifest.settings["paper"]):
+        raise InputError(f"--x chooses the axis of a sweep's figure, and {folder} holds no sweep.")
+    if manifest.kind == result.KIND:
+        return drawing.draw_study(result.read_result(manifest), x)
+    if manifest.kind == hiesmayr.KIND:
+        return hiesmayr.draw_paper(manifest)
+    if plots := {"training": runs, "dqnn": dqnn}.get(manifest.kind):
+        return save_figures(plots.run_figures(load_result(folder)), manifest.folder)
+    raise InputError(f"{folder} holds no run or study ({manifest.kind}), and has nothing to draw.")

@@ -53,9 +53,9 @@ def reproduce(
     }
     given = {name: value for name, value in options.items() if value is not None}
     if paper == "qnfl":
-        from qnfl_qiskit.papers import mandl as workflow
+        from qnfl_qiskit.papers import mandl
 
-        show(workflow.reproduce(out, seed=seed, progress=output.progress, **given), output.json)
+        show(mandl.reproduce(out, seed=seed, progress=output.progress, **given), output.json)
     elif given:
         raise InputError(f"--{next(iter(given))} is for the first paper only. Leave it out.")
     else:

@@ -1,24 +1,20 @@
 """`qnfl transpile`."""
 
 from pathlib import Path
+from typing import Any
 
-from qnfl_qiskit.cli.options import AnsatzOptions, BackendOptions, DataOptions, OutputOptions
+from qnfl_qiskit.cli.options import OutputOptions, Yes, taking
 from qnfl_qiskit.cli.output import show
 
 
+@taking("data", "ansatz", "backend", "training")
 def transpile(
     *,
-    data: DataOptions = DataOptions(),
-    model: AnsatzOptions = AnsatzOptions(),
-    where: BackendOptions = BackendOptions(),
-    optimizer: str | None = None,
-    budget: int | None = None,
-    max_iterations: int | None = None,
-    tol: float | None = None,
-    initial_point: Path | None = None,
     seed: int | None = None,
     out: Path | None = None,
+    yes: Yes = False,
     output: OutputOptions = OutputOptions(),
+    **given: Any,
 ) -> None:
     """Write the circuits that a training would send to a device, with their cost.
 
@@ -28,38 +24,12 @@ def transpile(
 
     Parameters
     ----------
-    optimizer
-        The training to estimate: likelihood, spsa, nft or adam.
-    budget
-        Its shots in all.
-    max_iterations
-        Its most steps.
-    tol
-        As in train. It changes neither circuits nor estimates.
-    initial_point
-        As in train. It changes neither circuits nor estimates.
     seed
         Fixes the target and the data, as in train; by default drawn and recorded.
     out
         A folder for the circuits; by default one under qnfl-runs.
     """
-    from qnfl_qiskit.runs.transpiling import transpile_trial
+    from qnfl_qiskit.runs.transpiling import transpile_from_options
 
-    summary = transpile_trial(
-        data.settings(),
-        ansatz=model.ansatz,
-        backend=where.backend or "fake_fez",
-        seed=seed,
-        layers=model.layers,
-        topology=model.topology,
-        for_device=model.for_device,
-        optimizer=optimizer,
-        overlap=where.overlap,
-        shots=where.shots,
-        budget=budget,
-        max_iterations=max_iterations,
-        out=out,
-        backends=where.backends,
-        progress=output.progress,
-    )
-    show(summary, output.json)
+    given.setdefault("backend", "fake_fez")
+    show(transpile_from_options(given, seed, out, output.progress), output.json)

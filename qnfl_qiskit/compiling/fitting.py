@@ -10,7 +10,8 @@ from qiskit.circuit import ParameterVector
 
 from qnfl_qiskit.circuits.lowering import LoweredCircuit, lower
 from qnfl_qiskit.circuits.synthesis import TOLERANCE, Block, applied, qubits_for
-from qnfl_qiskit.engine.cpu.engine import Engine
+from qnfl_qiskit.engine.choice import engine_for
+from qnfl_qiskit.engine.protocol import Engine
 from qnfl_qiskit.support.threads import one_blas_thread
 
 # Of real numbers to match. A fit of this size takes a fraction of a second.
@@ -34,7 +35,7 @@ def fitted_block(columns: np.ndarray) -> Block | None:
     rng = np.random.default_rng(0)
     for cnots in _lengths(columns, numbers):
         template = _template(qubits, cnots)
-        engine = Engine(template, first_columns)
+        engine = engine_for(template, first_columns)
         for _ in range(_EFFORT // numbers if cnots or qubits == 1 else 2):
             start = rng.uniform(0, 2 * np.pi, template.num_parameters)
             with one_blas_thread(numbers):
@@ -78,9 +79,9 @@ def _fit(engine: Engine, columns: np.ndarray, angles: np.ndarray) -> np.ndarray 
     """Levenberg-Marquardt. So few CNOTs leave valleys too narrow for L-BFGS to reach rounding."""
 
     def residuals(rows: np.ndarray) -> np.ndarray:
-        images = np.array([engine.forward(row) for row in rows])
-        phases = np.exp(-1j * np.angle((columns.conj() * images).sum(axis=1, keepdims=True)))
-        return (images * phases - columns).reshape(len(rows), -1).view(float)
+        outputs = np.array([engine.apply(row).output for row in rows])
+        phases = np.exp(-1j * np.angle((columns.conj() * outputs).sum(axis=1, keepdims=True)))
+        return (outputs * phases - columns).reshape(len(rows), -1).view(float)
 
     identity = np.eye(len(angles))
     (residual,) = residuals(angles[None])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qnfl_qiskit.circuits.overlap import overlap_circuit
+from qnfl_qiskit.circuits.overlap import OverlapTest
 from qnfl_qiskit.circuits.synthesis import TOLERANCE, applied, flattened, qubits_for
 from qnfl_qiskit.compiling.preparation import empty_circuit, leading_count, prepare_matrix
 from qnfl_qiskit.data.training_set import TrainingSet
@@ -45,10 +45,10 @@ def loss_body(pair: SamplePair, ansatz: QuantumCircuit) -> QuantumCircuit:
     return body
 
 
-def loss_circuit(pair: SamplePair, ansatz: QuantumCircuit, overlap: str) -> QuantumCircuit:
+def loss_circuit(pair: SamplePair, ansatz: QuantumCircuit, test: OverlapTest) -> QuantumCircuit:
     """Return the circuit that measures the ansatz's fidelity on this pair."""
     body = loss_body(pair, ansatz)
-    return overlap_circuit(body, range(body.num_qubits), pair.output_circuit, overlap)
+    return test.circuit(body, range(body.num_qubits), pair.output_circuit)
 
 
 def floor_pair(pair: SamplePair, unitary: np.ndarray, fit: bool = True) -> SamplePair:

@@ -73,6 +73,8 @@ def check_design(
             f"{samples} is more. Use at most {d // rank} samples, or a lower rank."
         )
     require_room(samples, d * _reference_dimension(d, rank, structure))
+    if isinstance(amplitudes, str) and any(map(str.isdigit, amplitudes)):
+        amplitudes = amplitudes.strip("[]() ").replace(",", " ").split()  # type: ignore[assignment]
     if isinstance(amplitudes, str):
         return structure, check_choice("amplitudes", amplitudes, AMPLITUDES)
     if structure == "varying-rank" and 1 < rank < d:
@@ -81,6 +83,11 @@ def check_design(
             "Use structure 'random', or amplitudes 'random' or 'equal'."
         )
     return structure, _listed_amplitudes(amplitudes, rank)
+
+
+def known_dimension(qubits: int, samples: int, rank: int, structure: str, **_: Any) -> int:
+    """Return the dimension that such inputs span, without drawing them."""
+    return min(2**qubits, rank * (1 if structure == "dependent" else samples))
 
 
 def _random_inputs(
@@ -109,7 +116,7 @@ def _listed_amplitudes(amplitudes: Amplitudes, rank: int) -> np.ndarray:
         values = np.array([float(value) for value in amplitudes])
     except (TypeError, ValueError):
         raise InputError(
-            f"amplitudes must be 'random', 'equal' or a list of numbers, not {amplitudes!r}."
+            f"amplitudes must be 'random', 'equal' or numbers such as 0.8,0.6, not {amplitudes!r}."
         ) from None
     if len(values) != rank:
         raise InputError(

@@ -7,16 +7,16 @@ from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.support.linalg import nearest_isometry
 
 
-def known_images(data: TrainingSet) -> np.ndarray:
-    """Return orthonormal images of the columns of `data.geometry.basis`, from the pairs alone.
+def known_outputs(data: TrainingSet) -> np.ndarray:
+    """Return orthonormal outputs of the columns of `data.geometry.basis`, from the pairs alone.
 
-    Each cluster's images are fixed only up to a common phase, which means nothing.
+    Each cluster's outputs are fixed only up to a common phase, which means nothing.
     """
     geometry = data.geometry
     outputs = geometry.supports.cut_alike(data.output_matrices.mT)
     outputs = outputs * _aligning_phases(geometry, outputs)[geometry.supports.owners, None]
-    images = np.concatenate([span.mixing @ outputs[span.rows] for span in geometry.spans])
-    return nearest_isometry(images.T)
+    mixed = np.concatenate([span.mixing @ outputs[span.rows] for span in geometry.spans])
+    return nearest_isometry(mixed.T)
 
 
 def _aligning_phases(geometry: Geometry, outputs: np.ndarray) -> np.ndarray:

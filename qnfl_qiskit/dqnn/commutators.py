@@ -121,11 +121,12 @@ def entropic_relation(first: Any, second: Any, state: Any) -> EntropicRelation:
     (row,) = operator_rows(as_states([state], "state"))
     d = round(len(row) ** 0.5)
     bases = [_eigenbasis(first, "first", d), _eigenbasis(second, "second", d)]
-    chances = np.concatenate([np.vecdot(v.T, (row.reshape(d, d) @ v).T).real for v in bases])
-    chances = chances[chances > 0]
+    probabilities = np.concatenate([np.vecdot(v.T, (row.reshape(d, d) @ v).T).real for v in bases])
+    probabilities = probabilities[probabilities > 0]
     closest = np.abs(adjoint(bases[0]) @ bases[1]).max()
     return EntropicRelation(
-        float(-chances @ np.log(chances) / np.log(d)), float(-2 * np.log(closest) / np.log(d))
+        float(-probabilities @ np.log(probabilities) / np.log(d)),
+        float(-2 * np.log(closest) / np.log(d)),
     )
 
 
@@ -170,14 +171,14 @@ def _relations(perceptron: _Perceptron, roots: np.ndarray, probes: np.ndarray) -
     """Return the fields of `Uncertainty` for one pair; r is the sum of the roots' projectors."""
     generators, squares = perceptron.generators, perceptron.squares
     pushed = (probes @ adjoint(roots)) @ roots  # r Psi_k
-    chances = np.vecdot(probes, pushed).real
+    probabilities = np.vecdot(probes, pushed).real
     terms = -2 * (perceptron.reduced(probes, pushed) @ generators).imag
     in_probes = perceptron.reduced(probes, probes)
     spreads = _deviation(in_probes @ generators, in_probes @ squares)
-    products = spreads * _deviation(chances, np.vecdot(pushed, pushed))[:, None]
+    products = spreads * _deviation(probabilities, np.vecdot(pushed, pushed))[:, None]
 
     in_roots = perceptron.reduced(roots, roots)
-    in_state, cost = in_roots.sum(axis=0), chances.sum()
+    in_state, cost = in_roots.sum(axis=0), probabilities.sum()
     ceilings = 2 * _deviation(in_state @ generators, in_state @ squares) * _deviation(cost, cost)
     crossed = np.concatenate([perceptron.reduced(roots, root[None]) for root in roots])
     squared_norms = (np.vecdot(roots, roots) @ in_roots @ squares).real

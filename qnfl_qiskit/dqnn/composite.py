@@ -102,13 +102,13 @@ def composite_columns(angles: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return result
 
 
-def composite_gradient(angles: np.ndarray, image: np.ndarray, slope: np.ndarray) -> np.ndarray:
-    """Turn the gradient `slope` in `image` = U @ columns into the gradient in L.
+def composite_gradient(angles: np.ndarray, image: np.ndarray, cotangent: np.ndarray) -> np.ndarray:
+    """Turn the gradient `cotangent` in `image` = U @ columns into the gradient in L.
 
     Both are carried back through the factors, so that no generator is ever formed.
     """
     gradient = np.empty_like(angles)
-    both = np.stack([image, slope])
+    both = np.stack([image, cotangent])
     for wave in _factors(angles, rightmost_first=False):
         low, high = wave.rows(both)
         gradient[..., wave.n, wave.m] = np.vecdot(high[0], high[1]).imag

@@ -86,10 +86,10 @@ def two_copy_ceiling(inputs: Any, outputs: Any) -> float:
     for a, b in itertools.product((1, -1), repeat=2):
         projector = (identity + a * swaps[0]) @ (identity + b * swaps[1]) / 4
         if pairs.inputs.ndim == 2:
-            chances = np.vecdot(pairs.inputs, pairs.inputs @ projector)
+            probabilities = np.vecdot(pairs.inputs, pairs.inputs @ projector)
         else:
-            chances = operator_rows(pairs.inputs) @ projector.ravel()
-        ceiling += best_constant(pairs.outputs, chances.real)[0]
+            probabilities = operator_rows(pairs.inputs) @ projector.ravel()
+        ceiling += best_constant(pairs.outputs, probabilities.real)[0]
     return ceiling
 
 

@@ -37,10 +37,10 @@ class Layer:
         choi = (self._kraus @ self._kraus.conj().T).reshape(self._shape * 2)
         self.matrix = choi.transpose(1, 3, 0, 2).reshape(levels**2, -1)
 
-    def pull_back(self, slope: np.ndarray) -> np.ndarray:
+    def pull_back(self, cotangent: np.ndarray) -> np.ndarray:
         """Turn the cost's gradient in `matrix` into its gradient in the isometries."""
         outcomes, levels = self._shape
-        choi = slope.reshape(levels, levels, outcomes, outcomes).transpose(2, 0, 3, 1)
+        choi = cotangent.reshape(levels, levels, outcomes, outcomes).transpose(2, 0, 3, 1)
         kraus = choi.reshape(outcomes * levels, -1) @ (2 * self._kraus)
         product = kraus.reshape(outcomes, levels, levels).transpose(0, 2, 1)
         gradient = np.empty((len(self._branches), levels, 2, levels), complex)

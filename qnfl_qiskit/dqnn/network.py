@@ -118,8 +118,10 @@ class Network(Summary):
 
     def gradient(self, inputs: object, outputs: object) -> list[np.ndarray]:
         """Return the cost's derivative in every angle, shaped like `parameters`."""
-        _, slopes = self.chain.cost_and_gradient(as_pairs(inputs, outputs, self.widths).moments())
-        return [L for stack in angle_gradients(self._stacks, self.chain, slopes) for L in stack]
+        _, cotangents = self.chain.cost_and_gradient(
+            as_pairs(inputs, outputs, self.widths).moments()
+        )
+        return [L for stack in angle_gradients(self._stacks, self.chain, cotangents) for L in stack]
 
     def circuit(self) -> QuantumCircuit:
         """Return the network as u and cx gates, with a register per layer and the inputs first.
@@ -169,10 +171,10 @@ def chain_of(stacks: Sequence[np.ndarray]) -> Chain:
 
 
 def angle_gradients(
-    stacks: Sequence[np.ndarray], chain: Chain, slopes: Sequence[np.ndarray]
+    stacks: Sequence[np.ndarray], chain: Chain, cotangents: Sequence[np.ndarray]
 ) -> list[np.ndarray]:
     """Turn the gradient in the isometries of `chain_of(stacks)` into the gradient in `stacks`."""
-    return by_size(composite_gradient, stacks, chain.isometries, slopes)
+    return by_size(composite_gradient, stacks, chain.isometries, cotangents)
 
 
 def by_size(function: Callable[..., np.ndarray], *lists: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -1,6 +1,5 @@
 """A trained dissipative network, beside the constant output that it has to beat."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -8,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.dqnn.commutators import uncertainty_rows
-from qnfl_qiskit.dqnn.measuring import OverlapTask, cost_on_aer, overlap_tasks
+from qnfl_qiskit.dqnn.losses import NetworkProblem
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs, best_constant
 from qnfl_qiskit.dqnn.widths import format_widths
 from qnfl_qiskit.optimize.monitor import StopReason
+from qnfl_qiskit.storage.identity import Identity, fingerprint
 from qnfl_qiskit.support.display import Summary, counted
 
 _PLAIN_FIELDS = (
@@ -49,7 +50,7 @@ class Fit(Summary):
     seed: int
     history: list[float] = field(default_factory=list)
     validation_history: list[float] = field(default_factory=list)
-    uncertainty: list[dict[str, float]] = field(default_factory=list)
+    uncertainty: list[dict[str, Any]] = field(default_factory=list)
     stop_reason: StopReason = StopReason.INTERRUPTED
     evaluations: int = 0
     seconds: float = 0.0
@@ -107,13 +108,19 @@ class Fit(Summary):
             return None
         return self.margin > max(2 * self.margin_stderr, self.tol)
 
-    def overlap_tasks(self) -> list[OverlapTask]:
-        """Return the circuits to compare for each training pair, as `evaluate` measures them."""
-        return overlap_tasks(self.network, self.training)
+    @property
+    def problem(self) -> NetworkProblem:
+        return NetworkProblem(self.network.widths, self.training)
 
-    def loss_on_aer(self, options: Mapping[str, Any] | None = None) -> float:
-        """Return 1 - cost from Aer's state vectors of the network's circuit."""
-        return 1 - cost_on_aer(self.network, self.training, options or {})
+    @property
+    def parameters(self) -> np.ndarray:
+        """The network's flat angles."""
+        return self.network.angles
+
+    def identity_on(self, backend: Backend) -> Identity:
+        """What tells an evaluation of this network from others."""
+        run = [fingerprint(*self.network.parameters, *self.training)]
+        return Identity({"run": run}) | backend.identity
 
     def as_dict(self) -> dict[str, Any]:
         return {

@@ -3,24 +3,20 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from qnfl_qiskit.circuits.qasm import to_qasm3
 from qnfl_qiskit.data.io.files import read_arrays
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs, read_pairs
 from qnfl_qiskit.dqnn.result import Fit
-from qnfl_qiskit.optimize.monitor import StopReason
-from qnfl_qiskit.storage.folders import WorkFolder
+from qnfl_qiskit.storage.folders import open_folder
+from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.support.errors import InputError
-from qnfl_qiskit.support.files import atomic_file, write_text
+from qnfl_qiskit.support.files import is_whole, update_text, write_arrays
 
 KIND = "dqnn"
 
 # Wider layers take seconds to synthesize, and their circuits are far beyond any device.
 _MAX_WIDTH_FOR_QASM = 4
-_RECORDED = ("optimizer", "tol", "uncertainty", "evaluations", "seconds")
-_HISTORIES = ("history", "validation_history")
 
 
 def read_pairs_file(path: str | Path, widths: Sequence[int] | None) -> tuple[Pairs, float]:
@@ -35,35 +31,37 @@ def read_pairs_file(path: str | Path, widths: Sequence[int] | None) -> tuple[Pai
     return read_pairs(arrays["inputs"], arrays["outputs"], widths, f"{path}: ")
 
 
-def save_fit(folder: WorkFolder, fit: Fit) -> None:
-    for name, pairs in {"training": fit.training, "validation": fit.validation}.items():
-        if pairs is not None:
-            with atomic_file(folder.path / f"{name}.npz") as file:
-                np.savez(file, inputs=pairs.inputs, outputs=pairs.outputs)
-    with atomic_file(folder.path / "network.npz") as file:
-        np.savez(file, widths=fit.network.widths, angles=fit.network.angles)
-    if max(fit.network.widths[:-1]) <= _MAX_WIDTH_FOR_QASM:
-        write_text(folder.path / "circuit.qasm", to_qasm3(fit.network.circuit()))
-    results = {**fit.as_dict(), **{name: getattr(fit, name) for name in _HISTORIES}}
-    del results["folder"]
-    folder.record(results)
-    fit.folder = folder.path
+def save_pairs(folder: Path, **named: Pairs | None) -> None:
+    for name, pairs in named.items():
+        if pairs is not None and not is_whole(folder / f"{name}.npz", read_arrays):
+            write_arrays(folder / f"{name}.npz", **pairs._asdict())
 
 
-def load_fit(folder: WorkFolder) -> Fit:
-    """Read a run of `train`. Users reach this through `qnfl.load_result`."""
-    results = folder.finished_results()
-    widths = folder.settings["widths"]
-    angles = read_arrays(folder.path / "network.npz").get("angles", ())
-    validation = None
-    if results["validation_pairs"]:
-        validation, _ = read_pairs_file(folder.path / "validation.npz", widths)
-    return Fit(
-        network=Network.from_angles(widths, angles),
-        training=read_pairs_file(folder.path / "training.npz", widths)[0],
-        validation=validation,
-        seed=folder.seed,
-        stop_reason=StopReason(results["stop_reason"]),
-        folder=folder.path,
-        **{name: results[name] for name in _RECORDED + _HISTORIES},
+def save_fit(manifest: Manifest, fit: Fit) -> None:
+    network = fit.network
+    write_arrays(manifest.folder / "network.npz", widths=network.widths, angles=network.angles)
+    save_circuit(manifest.folder, network)
+    histories = {"history": fit.history, "validation_history": fit.validation_history}
+    manifest.record({**fit.as_dict(), **histories})
+    fit.folder = manifest.folder
+
+
+def save_circuit(folder: Path, network: Network) -> None:
+    if max(network.widths[:-1]) <= _MAX_WIDTH_FOR_QASM:
+        update_text(folder / "circuit.qasm", to_qasm3(network.circuit()))
+
+
+def load_fit(folder: str | Path) -> Fit:
+    """Return the network that `train` saved in a folder."""
+    manifest = open_folder(folder)
+    if manifest.kind != KIND:
+        raise InputError(f"{folder} holds a {manifest.kind}, not a dissipative network.")
+    manifest.finished_results()
+    path, widths = manifest.folder, manifest.settings.get("widths", ())
+    has_validation = manifest.settings.get("validation")
+    return manifest.restore(
+        Fit,
+        network=Network.from_angles(widths, read_arrays(path / "network.npz").get("angles", ())),
+        training=read_pairs_file(path / "training.npz", widths)[0],
+        validation=read_pairs_file(path / "validation.npz", widths)[0] if has_validation else None,
     )

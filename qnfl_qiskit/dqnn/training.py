@@ -1,30 +1,32 @@
 """`train`: from pairs of states to a trained dissipative network."""
 
-import time
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from qnfl_qiskit.backends.backend import Exact
+from qnfl_qiskit.backends.work import Wallet
+from qnfl_qiskit.data.io.files import read_arrays
 from qnfl_qiskit.dqnn import storage
 from qnfl_qiskit.dqnn.commutators import check_diagnosable, diagnose
+from qnfl_qiskit.dqnn.losses import AngleLoss
 from qnfl_qiskit.dqnn.methods import METHODS
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs, read_pairs
 from qnfl_qiskit.dqnn.result import Fit
 from qnfl_qiskit.dqnn.widths import check_widths, format_widths
-from qnfl_qiskit.optimize.monitor import (
-    Callback,
-    Monitor,
-    Step,
-    StopReason,
-    can_go_on,
-    check_callback,
-)
-from qnfl_qiskit.storage.folders import claim_folder
-from qnfl_qiskit.storage.identity import fingerprint
-from qnfl_qiskit.support.errors import InputError, check_choice, check_count, check_nonnegative
-from qnfl_qiskit.support.seeds import Seed, resolve_seed
+from qnfl_qiskit.methods.method import Method, Outcome
+from qnfl_qiskit.optimize.monitor import Callback, State, Step, StopReason
+from qnfl_qiskit.options import checked_options
+from qnfl_qiskit.storage.identity import Identity, fingerprint
+from qnfl_qiskit.storage.manifest import Manifest
+from qnfl_qiskit.support.errors import InputError, check_choice
+from qnfl_qiskit.support.files import is_whole
+from qnfl_qiskit.support.seeds import Seed
+from qnfl_qiskit.training.driver import Setup, run_training
 
 DEFAULT_TOL = 1e-8
 
@@ -68,7 +70,7 @@ def train(
             true stops the run.
         progress: Whether to show progress; by default in terminals and notebooks.
     """
-    optimizer = check_choice("optimizer", optimizer, METHODS)
+    method, loss = METHODS[check_choice("optimizer", optimizer, METHODS)]
     if widths is not None:
         widths = check_widths(widths)
     if start is None:
@@ -80,37 +82,21 @@ def train(
     training, floor = read_pairs(inputs, outputs, widths)
     widths = widths or check_widths((*training.qubits, training.qubits[1]))
     held_out = _validation_pairs(validation, widths)
-    tol = max(DEFAULT_TOL, floor) if tol is None else check_nonnegative("tol", tol)
-    if max_iterations is None:
-        max_iterations = METHODS[optimizer].max_iterations
-    max_iterations = check_count("max_iterations", max_iterations, minimum=0)
-    check_callback(callback)
+    tol = max(DEFAULT_TOL, floor) if tol is None else tol
+    options = checked_options({"tol": tol, "max_iterations": max_iterations}, "training")
     if uncertainty:
         check_diagnosable(widths)
+    setup = _NetworkSetup(
+        method(options), loss(widths, training), widths, training, held_out, start, uncertainty
+    )
 
-    def untrained(seed: int) -> Fit:
-        network = start if isinstance(start, Network) else _STARTS[start](widths, seed)
-        pairs: dict[str, Any] = {"training": training, "validation": held_out}
-        return Fit(network=network, **pairs, optimizer=optimizer, tol=tol, seed=seed)
+    def in_angles(step: Step) -> object:
+        return callback and callback(replace(step, angles=setup.loss.network(step.angles).angles))
 
-    options = (max_iterations, bool(uncertainty), callback, progress)
-    if out is None:
-        return _go_on(untrained(resolve_seed(seed)), *options)
-    settings = {
-        "widths": widths,
-        "training": fingerprint(*training),
-        "validation": None if held_out is None else fingerprint(*held_out),
-        "optimizer": optimizer,
-        "start": fingerprint(start.angles) if isinstance(start, Network) else start,
-        "tol": float(f"{tol:.6g}"),
-        "uncertainty": bool(uncertainty),
-    }
-    with claim_folder(out, storage.KIND, settings, seed) as folder:
-        fit = untrained(folder.seed) if folder.results is None else storage.load_fit(folder)
-        if can_go_on(fit.stop_reason, fit.history, max_iterations):
-            fit = _go_on(fit, *options)
-            storage.save_fit(folder, fit)
-        return fit
+    # What is no function is handed on as it is, for the driver to refuse.
+    return run_training(
+        setup, out, seed, Wallet(), in_angles if callable(callback) else callback, progress
+    )
 
 
 def _validation_pairs(validation: Any, widths: Sequence[int]) -> Pairs | None:
@@ -121,49 +107,91 @@ def _validation_pairs(validation: Any, widths: Sequence[int]) -> Pairs | None:
     return read_pairs(validation[0], validation[1], widths, "validation ")[0]
 
 
-def _go_on(
-    fit: Fit,
-    max_iterations: int,
-    uncertainty: bool,
-    callback: Callback | None,
-    progress: bool | None,
-) -> Fit:
-    """Return the fit after more steps. Its last step so far is taken again, as the new start."""
-    began = time.perf_counter()
-    method = METHODS[fit.optimizer](fit.network, fit.training.moments())
-    held_out = None if fit.validation is None else fit.validation.moments()
-    validation_history = fit.validation_history[:-1]
-    diagnoses = {int(row["step"]): row for row in fit.uncertainty}
+@dataclass
+class _NetworkSetup(Setup[Fit]):
+    method: Method
+    loss: AngleLoss
+    widths: Sequence[int]
+    training: Pairs
+    validation: Pairs | None
+    first: Network | str
+    diagnoses: bool
 
-    def diagnose_at(step: int, network: Network) -> None:
-        diagnoses[step] = {"step": step, **diagnose(network, fit.training).as_dict()}
+    kind = storage.KIND
+    backend = Exact("exact")
 
-    def report(step: Step) -> object:
-        if uncertainty and step.step >= _DIAGNOSIS_SPACING * max(diagnoses, default=0):
-            diagnose_at(step.step, method.network_at(step.angles))
-        return callback and callback(replace(step, angles=method.network_at(step.angles).angles))
+    def __post_init__(self) -> None:
+        self._held_out = None if self.validation is None else self.validation.moments()
 
-    monitor = Monitor(
-        method.start, tol=fit.tol, max_iterations=max_iterations, callback=report, progress=progress
-    )
-    monitor.history = [1 - cost for cost in fit.history[:-1]]
-    with monitor:
-        for point in method.steps():
-            if held_out is not None:
-                validation_history.append(method.chain.cost(held_out))
-            monitor.record(point.x, max(point.value, 0))
-        monitor.stop_reason = StopReason.MINIMUM
-    network = method.network_at(monitor.angles)
-    last = len(monitor.history) - 1
-    if uncertainty and last not in diagnoses and monitor.stop_reason != StopReason.INTERRUPTED:
-        diagnose_at(last, network)
-    return replace(
-        fit,
-        network=network,
-        history=[1 - loss for loss in monitor.history],
-        validation_history=validation_history[: last + 1],
-        uncertainty=list(diagnoses.values()),
-        stop_reason=monitor.stop_reason,
-        evaluations=fit.evaluations + method.evaluations,
-        seconds=fit.seconds + time.perf_counter() - began,
-    )
+    @property
+    def identity(self) -> Identity:
+        first = self.first
+        settings = {
+            "widths": self.widths,
+            "training": fingerprint(*self.training),
+            "validation": None if self.validation is None else fingerprint(*self.validation),
+            "start": fingerprint(first.angles) if isinstance(first, Network) else first,
+            "tol": float(f"{self.method.option('tol'):.6g}"),
+            "uncertainty": bool(self.diagnoses),
+        }
+        return Identity(settings) | self.method.identity
+
+    def objective(self) -> AngleLoss:
+        return self.loss
+
+    def start(self, seed: int, rng: np.random.Generator) -> np.ndarray:
+        first = self.first
+        return self.loss.coordinates(
+            first if isinstance(first, Network) else _STARTS[first](self.widths, seed)
+        )
+
+    def observe(self, step: Step, state: State) -> None:
+        if self._held_out is not None:
+            state.series["validation"][step.step :] = [self.loss.chain.cost(self._held_out)]
+        if self.diagnoses:
+            self._diagnose(step.step, step.angles, state, _DIAGNOSIS_SPACING)
+
+    def result(self, outcome: Outcome, seed: int, state: State) -> Fit:
+        if self.diagnoses and outcome.stop_reason != StopReason.INTERRUPTED:
+            self._diagnose(len(outcome.history) - 1, outcome.parameters, state, 1)
+        return Fit(
+            network=self.loss.network(outcome.parameters),
+            training=self.training,
+            validation=self.validation,
+            optimizer=self.method.name,
+            tol=self.method.option("tol"),
+            seed=seed,
+            history=[min(1 - loss, 1.0) for loss in outcome.history],
+            validation_history=state.series["validation"][: len(outcome.history)],
+            uncertainty=state.series["uncertainty"],
+            stop_reason=outcome.stop_reason,
+            evaluations=outcome.evaluations,
+            seconds=outcome.seconds,
+        )
+
+    def prepare(self, folder: Path) -> None:
+        storage.save_pairs(folder, training=self.training, validation=self.validation)
+
+    def save(self, manifest: Manifest, result: Fit) -> None:
+        storage.save_fit(manifest, result)
+
+    def load(self, manifest: Manifest) -> Fit | None:
+        if not is_whole(manifest.folder / "network.npz", read_arrays):
+            return None
+        fit = storage.load_fit(manifest.folder)
+        storage.save_circuit(manifest.folder, fit.network)
+        return fit
+
+    def state_of(self, result: Fit) -> State:
+        losses = [1 - cost for cost in result.history]
+        state = State(
+            self.loss.coordinates(result.network), losses, result.evaluations, result.seconds
+        )
+        state.series.update(validation=result.validation_history, uncertainty=result.uncertainty)
+        return state
+
+    def _diagnose(self, step: int, parameters: np.ndarray, state: State, spacing: float) -> None:
+        rows = state.series["uncertainty"]
+        if not rows or (step > rows[-1]["step"] and step >= spacing * rows[-1]["step"]):
+            figures = diagnose(self.loss.network(parameters), self.training).as_dict()
+            rows.append({"step": step, **figures})

@@ -10,7 +10,7 @@ from qiskit_aer.library import SaveStatevector, SaveUnitary, SetStatevector
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.compiling.native import for_aer, succeeded
 from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.engine.cpu.engine import Engine, unitary_of
+from qnfl_qiskit.engine.choice import engine_for, unitary_of
 
 # Gates times matrix entries: a fifth of a second.
 _WHOLE_UNITARY_WORK = 1e8
@@ -51,7 +51,7 @@ def aer_check(data: TrainingSet, lowered: LoweredCircuit, parameters: np.ndarray
         circuit.append(SaveStatevector(circuit.num_qubits), circuit.qubits)
         result = succeeded(AerSimulator(method="statevector").run(circuit, shots=1).result())
         on_aer = result.get_statevector().data[:, None]
-        exact = Engine(lowered, inputs[0]).forward(parameters)
+        exact = engine_for(lowered, inputs[0]).apply(parameters).output
         images = on_aer[None]
     fidelities = np.abs(np.einsum("jsr,jsr->j", outputs.conj(), images)) ** 2
     phase = np.exp(1j * np.angle(np.vdot(exact, on_aer)))

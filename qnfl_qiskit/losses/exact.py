@@ -1,5 +1,6 @@
 """The paper's loss on the exact engine, which never simulates the reference register."""
 
+from contextlib import AbstractContextManager
 from functools import cached_property
 
 import numpy as np
@@ -7,7 +8,10 @@ import numpy as np
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.data.states import EXACT
 from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.engine.cpu.engine import Engine
+from qnfl_qiskit.engine.choice import engine_for
+from qnfl_qiskit.engine.protocol import Engine
+from qnfl_qiskit.losses.objective import Objective
+from qnfl_qiskit.support.threads import one_blas_thread
 
 _SMALL = 2**14
 
@@ -30,30 +34,30 @@ class PairOverlaps:
         else:
             self._coordinates, self._outputs = coordinates, outputs.reshape(-1, d).conj()
 
-    def loss(self, images: np.ndarray) -> float:
-        return self._loss(self._overlaps(images))
+    def loss(self, outputs: np.ndarray) -> float:
+        return self._loss(self._overlaps(outputs))
 
-    def loss_and_cotangent(self, images: np.ndarray) -> tuple[float, np.ndarray]:
-        overlaps = self._overlaps(images)
-        pulls = overlaps.conj() * (-2 / self._samples)
+    def loss_and_cotangent(self, outputs: np.ndarray) -> tuple[float, np.ndarray]:
+        overlaps = self._overlaps(outputs)
+        cotangents = overlaps.conj() * (-2 / self._samples)
         if self._weights is not None:
-            cotangent = (pulls @ self._weights).reshape(images.shape)
+            cotangent = (cotangents @ self._weights).reshape(outputs.shape)
         else:
-            pulls = np.repeat(pulls, len(self._outputs) // self._samples)
-            cotangent = (self._outputs.T * pulls) @ self._coordinates
+            cotangents = np.repeat(cotangents, len(self._outputs) // self._samples)
+            cotangent = (self._outputs.T * cotangents) @ self._coordinates
         return self._loss(overlaps), cotangent.conj()
 
-    def _overlaps(self, images: np.ndarray) -> np.ndarray:
+    def _overlaps(self, outputs: np.ndarray) -> np.ndarray:
         if self._weights is not None:
-            return self._weights @ images.ravel()
-        produced = self._coordinates @ images.T
+            return self._weights @ outputs.ravel()
+        produced = self._coordinates @ outputs.T
         return (self._outputs * produced).reshape(self._samples, -1).sum(axis=1)
 
     def _loss(self, overlaps: np.ndarray) -> float:
         return max(0.0, 1 - float(np.vdot(overlaps, overlaps).real) / self._samples)
 
 
-class ExactLoss:
+class ExactLoss(Objective):
     """1 - mean |<output|(V x I)|input>|^2 and its gradient, in float64."""
 
     def __init__(self, data: TrainingSet, ansatz: LoweredCircuit) -> None:
@@ -64,15 +68,22 @@ class ExactLoss:
             columns = data.input_matrices.mT.reshape(-1, data.dimension).T
             spans_all = columns.shape[1] >= data.dimension
             self.basis = np.eye(data.dimension) if spans_all else np.linalg.qr(columns)[0]
-        self.overlaps = PairOverlaps(data, self.basis)
+
+    @cached_property
+    def overlaps(self) -> PairOverlaps:
+        return PairOverlaps(self.data, self.basis)
 
     @cached_property
     def engine(self) -> Engine:
-        return Engine(self.ansatz, self.basis)
+        return engine_for(self.ansatz, self.basis)
 
     def value(self, parameters: np.ndarray) -> float:
-        return self.overlaps.loss(self.engine.forward(parameters))
+        return self.overlaps.loss(self.engine.apply(parameters).output)
 
     def value_and_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        value, cotangent = self.overlaps.loss_and_cotangent(self.engine.forward(parameters))
-        return value, self.engine.backward(cotangent)
+        sweep = self.engine.apply(parameters)
+        value, cotangent = self.overlaps.loss_and_cotangent(sweep.output)
+        return value, sweep.vjp(cotangent)
+
+    def running(self) -> AbstractContextManager[object]:
+        return one_blas_thread(self.data.dimension, beside_engine=True)

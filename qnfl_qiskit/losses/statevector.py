@@ -1,7 +1,6 @@
 """The loss and its gradient from Aer's state vectors."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,12 @@ from qiskit import QuantumCircuit
 from qiskit_aer import AerSimulator
 from qiskit_aer.library import SaveAmplitudesSquared
 
+from qnfl_qiskit.backends.requests import Circuits
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.compiling.native import for_aer, succeeded
 from qnfl_qiskit.compiling.samples import SamplePair, loss_body, sample_pairs
 from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.losses.objective import Objective
 from qnfl_qiskit.losses.shifts import shift_gradient, shift_rows
 from qnfl_qiskit.support.limits import require_memory
 
@@ -21,7 +22,7 @@ _GATES_IN_ONE_RUN = 1_000_000
 _REMEDY = "Use the exact backend."
 
 
-class StatevectorLoss:
+class StatevectorLoss(Objective):
     """Runs each input's preparation, the ansatz and the output's preparation undone, on Aer.
 
     The fidelity is the probability of all zeros.
@@ -43,11 +44,9 @@ class StatevectorLoss:
         for circuit in self._shiftable:
             save = SaveAmplitudesSquared(circuit.num_qubits, [0], "fidelity")
             circuit.append(save, circuit.qubits)
-
-    @cached_property
-    def circuits(self) -> list[QuantumCircuit]:
-        """Each sample's circuit, in the ansatz's own parameters."""
-        return [_round_trip(pair, self._lowered.circuit) for pair in self._pairs]
+        self.circuits = Circuits(
+            "loss", lambda: [_round_trip(pair, lowered.circuit) for pair in self._pairs]
+        )
 
     def value(self, parameters: np.ndarray) -> float:
         return float(self.values(parameters[None])[0])

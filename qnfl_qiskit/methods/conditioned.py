@@ -1,115 +1,62 @@
-"""The `conditioned` optimizer: fit V B to the images T that the pairs imply.
+"""The `conditioned` optimizer: fit V B to the outputs T that the pairs imply for a basis B.
 
 Its objective is zero exactly where the paper's loss is, but equally curved in every direction of
 the known subspace, however ill-conditioned the data are.
 """
 
 import itertools
-from collections.abc import Sequence
 
 import numpy as np
 
-from qnfl_qiskit.circuits.lowering import LoweredCircuit
-from qnfl_qiskit.data.known_outputs import known_images
-from qnfl_qiskit.engine.cpu.engine import Engine, sweep_work
+from qnfl_qiskit.backends.backend import Backend
+from qnfl_qiskit.data.known_outputs import known_outputs
+from qnfl_qiskit.losses.columns import ColumnFit
 from qnfl_qiskit.losses.exact import ExactLoss, PairOverlaps
+from qnfl_qiskit.methods.descent import ROUNDING, Descent
+from qnfl_qiskit.methods.method import Outcome
 from qnfl_qiskit.optimize.lbfgs import lbfgs
-from qnfl_qiskit.optimize.monitor import Monitor
+from qnfl_qiskit.optimize.monitor import Monitor, StopReason
 
-_FLOAT32_WORK = 400_000  # below this, sweeps are too short for float32 to pay
-_FLOAT32_NOISE_PER_GATE = 2e-13  # about a hundred times its squared rounding error
-_FIT_STEPS = 2000
 _RESOLVED = 1e-14  # below this, the loss is mostly float64's rounding
 
 
-class ColumnFit:
-    """1 - sum_c |Tr(T_c^H V B_c)| / k, over groups c of columns that share one free phase.
+class Conditioned(Descent[ExactLoss]):
+    name = "conditioned"
+    usual_evaluations = 25
 
-    Large problems are swept in float32 until the objective falls to `tol`, and then in float64.
-    """
+    @classmethod
+    def runs_on(cls, backend: Backend) -> bool:
+        return backend.has_amplitudes
 
-    def __init__(
-        self,
-        ansatz: LoweredCircuit,
-        columns: np.ndarray,
-        images: np.ndarray,
-        groups: Sequence[int],
-        tol: float,
-    ) -> None:
-        self._ansatz, self._columns, self._wanted = ansatz, columns, images
-        self._groups = np.array(groups)
-        self._starts = np.cumsum(self._groups) - self._groups
-        k = columns.shape[1]
-        self.is_rough = k > 4 and sweep_work(ansatz, k) > _FLOAT32_WORK
-        self._rough_until = max(tol, _FLOAT32_NOISE_PER_GATE * len(ansatz.targets))
-        self._engine = Engine(ansatz, columns, np.float32 if self.is_rough else np.float64)
-        self.images = columns
-
-    def __call__(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        value, residual = self._residual(parameters)
-        if self.is_rough and value <= self._rough_until:
-            self.is_rough, self._engine = False, Engine(self._ansatz, self._columns)
-            value, residual = self._residual(parameters)
-        return value, self._engine.backward(residual / residual.shape[1])
-
-    def _residual(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        """The objective as a squared distance, which keeps its digits near zero."""
-        self.images = self._engine.forward(parameters)
-        if len(self._groups) == 1:
-            phases = np.sign(np.vdot(self._wanted, self.images)) or 1
-        else:
-            traces = np.add.reduceat(np.vecdot(self._wanted.T, self.images.T), self._starts)
-            phases = np.repeat(np.exp(1j * np.angle(traces)), self._groups)
-        residual = self.images - phases * self._wanted
-        return float(np.vdot(residual, residual).real) / (2 * residual.shape[1]), residual
-
-
-def fit_columns(
-    ansatz: LoweredCircuit,
-    columns: np.ndarray,
-    images: np.ndarray,
-    start: np.ndarray,
-    tol: float = 1e-10,
-    groups: Sequence[int] | None = None,
-) -> tuple[np.ndarray, float]:
-    """Return angles that take orthonormal `columns` to `images`, and the objective there."""
-    fit = ColumnFit(ansatz, columns, images, groups or [columns.shape[1]], tol)
-    for point in itertools.islice(lbfgs(fit, start), _FIT_STEPS):
-        if point.value <= tol:
-            break
-    return point.x, point.value
-
-
-class Conditioned:
-    """One run. `misfit` is the loss of the images themselves, which is 0 for exact pairs."""
-
-    def __init__(self, loss: ExactLoss, tol: float) -> None:
-        self.data, geometry = loss.data, loss.data.geometry
-        self._loss, self._tol = loss, max(tol, _RESOLVED)
-        images, groups = known_images(loss.data), geometry.cluster_dimensions
-        self._fit = ColumnFit(loss.ansatz, geometry.basis, images, groups, tol)
-        is_same = loss.basis is geometry.basis
-        self._overlaps = loss.overlaps if is_same else PairOverlaps(loss.data, geometry.basis)
-        self.misfit = self._overlaps.loss(images)
-        self._has_fitted = False
-
-    def run(self, start: np.ndarray, monitor: Monitor) -> None:
-        for point in lbfgs(monitor.counting(self._fit), start, stall=1e-4):
-            self._has_fitted = point.value <= self._tol
-            loss = self._paper_loss(point.x)
-            monitor.record(point.x, loss, may_finish=self._has_fitted)
-            if self._has_fitted and point.value < 1e-2 * loss:
+    def run(self, objective: ExactLoss, monitor: Monitor, rng: np.random.Generator) -> None:
+        data, geometry, tol = objective.data, objective.data.geometry, self.option("tol")
+        wanted = known_outputs(data)
+        fit = ColumnFit(objective.ansatz, geometry.basis, wanted, geometry.cluster_dimensions, tol)
+        has_same_basis = objective.basis is geometry.basis
+        overlaps = objective.overlaps if has_same_basis else PairOverlaps(data, geometry.basis)
+        # Weak directions magnify any noise in the pairs.
+        self.feels_conditioning = overlaps.loss(wanted) > ROUNDING
+        for step in lbfgs(monitor.counting(fit), monitor.angles, stall=1e-4):
+            has_fitted, outputs = step.value <= max(tol, _RESOLVED), fit.outputs
+            if fit.is_single_precision:
+                # float32 leaves the norms off by 1e-6, which one step towards unitarity removes.
+                outputs = 1.5 * outputs - 0.5 * outputs @ (outputs.conj().T @ outputs)
+            is_whole = has_same_basis or not has_fitted
+            loss = overlaps.loss(outputs) if is_whole else objective.value(step.x)
+            monitor.record(step.x, loss, may_finish=has_fitted)
+            if has_fitted and step.value < 1e-2 * loss:
                 break  # what is left of the loss is noise in the pairs
-        # Where zero is out of reach the two minima differ, so finish on the paper's loss.
-        function = monitor.counting(self._loss.value_and_gradient)
-        for point in itertools.islice(lbfgs(function, monitor.angles), 1, None):
-            monitor.record(point.x, point.value, may_finish=self._has_fitted)
+        # An ansatz that cannot fit the pairs has its best loss elsewhere, so finish on the loss.
+        function = monitor.counting(objective.value_and_gradient)
+        for step in itertools.islice(lbfgs(function, monitor.angles), 1, None):
+            monitor.record(step.x, step.value, may_finish=has_fitted)
+        monitor.stop_reason = StopReason.MINIMUM
 
-    def _paper_loss(self, parameters: np.ndarray) -> float:
-        images = self._fit.images
-        if self._has_fitted and self._overlaps is not self._loss.overlaps:
-            return self._loss.value(parameters)
-        if self._fit.is_rough:
-            # float32 leaves the norms off by 1e-6, which one step towards unitarity removes.
-            images = 1.5 * images - 0.5 * images @ (images.conj().T @ images)
-        return self._overlaps.loss(images)
+    def conclude(self, objective: ExactLoss, monitor: Monitor) -> Outcome:
+        outcome = super().conclude(objective, monitor)
+        if not outcome.converged and ROUNDING <= self.option("tol") >= outcome.loss:
+            outcome.remarks.append(
+                "The loss is within the tolerance, but directions that the data touch only "
+                "weakly are not yet learned."
+            )
+        return outcome

@@ -1,21 +1,19 @@
-"""Training where the loss is measured: plan, run the optimizer, and measure where it ended."""
+"""What the methods on shots share: a schedule within the budget, and the last measurement."""
 
+from abc import abstractmethod
 from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
+from typing import NoReturn
 
 import numpy as np
 
-from qnfl_qiskit.losses.sampled import NOISE_REMARK, Measurement, ShotLoss
-from qnfl_qiskit.methods import variational as shot_loops
-from qnfl_qiskit.methods.likelihood.method import TRUSTED_FIT_ERROR, LikelihoodTraining
-from qnfl_qiskit.methods.likelihood.plan import plan_likelihood
-from qnfl_qiskit.methods.outcome import Outcome
-from qnfl_qiskit.methods.schedule import Schedule, ShotOptions, Trail
-from qnfl_qiskit.optimize.monitor import Monitor, Stop, StopReason
+from qnfl_qiskit.backends.backend import Backend
+from qnfl_qiskit.backends.requests import Batch, Plan
+from qnfl_qiskit.losses.objective import NOISE_REMARK
+from qnfl_qiskit.losses.sampled import SampledLoss
+from qnfl_qiskit.methods.method import Method, Outcome
+from qnfl_qiskit.optimize.monitor import Callback, Monitor, State, Stop, StopReason
 from qnfl_qiskit.support.errors import InputError
-
-_LOOPS = {"spsa": shot_loops.run_spsa, "nft": shot_loops.run_nft, "adam": shot_loops.run_adam}
 
 _REMEDIES = {
     StopReason.FINISHED: "Raise the budget; if that does not help, use more layers.",
@@ -26,88 +24,108 @@ _REMEDIES = {
 }
 
 
-def plan_training(loss: ShotLoss, optimizer: Any, options: ShotOptions) -> Schedule:
-    if optimizer == "likelihood":
-        return plan_likelihood(loss, options)
-    if isinstance(optimizer, str):
-        return shot_loops.plan_loop(optimizer, loss, options)
-    return shot_loops.plan_object(loss, options)
+@dataclass(frozen=True)
+class Schedule:
+    """How a method shares out its shots. A last job measures the result.
+
+    Attributes:
+        jobs: The most jobs before that one.
+        rows: The most angle settings in all of them, each of which every sample is run at.
+        shots, final_shots: For each circuit and setting, in training and in the last job.
+        steps: The most steps, after which the run ends for the reason `ending`.
+    """
+
+    jobs: int
+    rows: int
+    shots: int
+    final_shots: int
+    steps: int
+    ending: StopReason
 
 
-def train_on_shots(
-    loss: ShotLoss,
-    optimizer: Any,
-    options: ShotOptions,
-    monitor: Monitor,
-    rng: np.random.Generator,
-    hardware_folder: Path | None = None,
-) -> Outcome:
-    """Train from `monitor.angles` with an optimizer's name or object."""
-    if hardware_folder is not None and not isinstance(optimizer, str) and options.budget is None:
-        raise InputError(
-            "On real hardware an optimizer object needs a budget, so that its cost is known "
-            "before it starts. Give budget, in shots."
-        )
-    schedule, runner = plan_training(loss, optimizer, options), loss.runner
-    loss.shots = schedule.shots
-    runner.plan(loss.circuits, jobs=schedule.jobs + 1, shots=schedule.total_shots(loss))
+class MeasuredMonitor(Monitor):
+    """Keeps a run to its schedule. It ends at `latest`, as the lowest noisy loss is mostly luck."""
 
-    trail, likelihood = Trail(monitor.angles, monitor, schedule), None
-    with monitor:
-        if schedule.steps == 0:
-            raise Stop(schedule.ending)
-        if optimizer == "likelihood":
-            likelihood = LikelihoodTraining(loss, rng, hardware_folder)
-            likelihood.run(trail)
-        elif isinstance(optimizer, str):
-            _LOOPS[optimizer](loss, trail, rng)
+    def __init__(
+        self, schedule: Schedule, state: State, callback: Callback | None, progress: bool | None
+    ) -> None:
+        super().__init__(state, tol=None, max_iterations=None, callback=callback, progress=progress)
+        self.schedule, self.latest = schedule, state.angles
+
+    def spend(self, rows: int) -> int:
+        """Count angle settings that are about to be run, and return the shots for each."""
+        if self.schedule.steps == 0:
+            raise Stop(self.schedule.ending)
+        if self.evaluations + rows > self.schedule.rows:
+            raise Stop(StopReason.BUDGET)
+        self.evaluations += rows
+        return self.schedule.shots
+
+    def step(self, loss: float, following: np.ndarray, at: np.ndarray | None = None) -> None:
+        """Note the loss that was measured, by default at the latest angles, and move on."""
+        if at is not None:
+            self.latest = at
+        self.record(self.latest, loss)
+        self.latest = np.array(following)
+        if len(self.history) >= self.schedule.steps:
+            raise Stop(self.schedule.ending)
+
+
+class Measured(Method[SampledLoss, MeasuredMonitor]):
+    goes_on_from_angles = False
+
+    @classmethod
+    def runs_on(cls, backend: Backend) -> bool:
+        return backend.takes_shots
+
+    @abstractmethod
+    def schedule(self, loss: SampledLoss) -> Schedule: ...
+
+    def plan(self, objective: SampledLoss) -> Plan:
+        schedule = self.schedule(objective)
+        training = Batch(schedule.jobs, schedule.rows * len(objective.data), schedule.shots)
+        last = Batch(1, objective.measured_circuits, schedule.final_shots)
+        return Plan(objective.circuits, [training, last])
+
+    def monitor(
+        self, objective: SampledLoss, state: State, callback: Callback | None, progress: bool | None
+    ) -> MeasuredMonitor:
+        return MeasuredMonitor(self.schedule(objective), state, callback, progress)
+
+    def conclude(self, objective: SampledLoss, monitor: MeasuredMonitor) -> Outcome:
+        reason = monitor.stop_reason
+        measured = objective.measure(monitor.latest, monitor.schedule.final_shots)
+        assert measured.floor is not None
+        if reason == StopReason.CALLBACK:
+            monitor.history[-1] = measured.loss.value
         else:
-            shot_loops.run_object(optimizer, loss, trail, rng)
-    reason = monitor.stop_reason
-    if reason == StopReason.INTERRUPTED and hardware_folder is not None:
-        raise KeyboardInterrupt  # the journal holds the run, and nothing more may be spent
-
-    measured = loss.measure(trail.angles, schedule.final_shots)
-    if reason == StopReason.CALLBACK:
-        monitor.history[-1] = measured.loss.value
-    else:
-        with suppress(Stop):
-            monitor.record(trail.angles, measured.loss.value)
-    fit_error = likelihood.fit_error if likelihood and reason == schedule.ending else None
-    return Outcome(
-        parameters=trail.angles,
-        loss=measured.loss.value,
-        stderr=measured.loss.stderr,
-        noise_floor=measured.floor.value,
-        noise_floor_stderr=measured.floor.stderr,
-        fit_error=fit_error,
-        converged=measured.at_floor,
-        stop_reason=reason,
-        history=monitor.history,
-        evaluations=monitor.evaluations + 1,
-        shots=runner.shots,
-        jobs=runner.jobs,
-        qpu_seconds=runner.qpu_seconds,
-        overlap=loss.overlap,
-        remarks=_remarks(measured, fit_error, reason, runner.shots),
-    )
-
-
-def _remarks(
-    measured: Measurement, fit_error: float | None, reason: StopReason, shots: int
-) -> list[str]:
-    remarks = []
-    if not measured.resolves:
-        remarks.append(f"Not converged. {NOISE_REMARK}")
-    elif not measured.at_floor:
-        remarks.append(
-            "Not converged: the loss lies more than two standard errors above the noise floor. "
-            + _REMEDIES[reason]
+            with suppress(Stop):
+                monitor.record(monitor.latest, measured.loss.value)
+        remarks = []
+        if not measured.resolves:
+            remarks.append(f"Not converged. {NOISE_REMARK}")
+        elif not measured.at_floor:
+            remarks.append(
+                "Not converged: the loss lies more than two standard errors above the noise floor. "
+                + _REMEDIES[reason]
+            )
+        return Outcome(
+            parameters=monitor.latest,
+            loss=measured.loss.value,
+            stderr=measured.loss.stderr,
+            noise_floor=measured.floor.value,
+            noise_floor_stderr=measured.floor.stderr,
+            converged=measured.at_floor,
+            stop_reason=reason,
+            history=monitor.history,
+            evaluations=monitor.evaluations + 1,
+            overlap=objective.test.name,
+            remarks=remarks,
         )
-    if fit_error is not None and fit_error > TRUSTED_FIT_ERROR:
-        remarks.append(
-            f"{shots:,} shots were too few to trust the fit: they leave an infidelity of about "
-            f"{fit_error:.2f} on the inputs' span, even where the loss is small. It falls as "
-            "1 / budget. Raise the budget, or use inputs that cover their span more evenly."
+
+    def refuse_budget(self, least: int) -> NoReturn:
+        raise InputError(
+            f"A budget of {self.options['budget']:,} is too small: {self.name} needs at least "
+            f"{least:,} shots here. Raise budget, which counts all shots, or lower shots, which is "
+            "for each circuit."
         )
-    return remarks

@@ -12,15 +12,6 @@ from qnfl_qiskit.optimize.monitor import Monitor
 
 SPSA_CALIBRATION_POINTS = 50
 
-_UNLIMITED = 10**9
-
-
-def named_optimizer(name: str) -> Any:
-    """The library's `spsa` or `nft`, left for the monitor to stop."""
-    from qiskit_machine_learning.optimizers import NFT, SPSA
-
-    return SPSA(_UNLIMITED) if name == "spsa" else NFT(_UNLIMITED, _UNLIMITED)
-
 
 def run_external(
     optimizer: Any,
@@ -79,11 +70,11 @@ def drive(
 
     def gradient(x: np.ndarray) -> np.ndarray:
         nonlocal asked_gradient
-        loss, slope = value_and_gradient(x)
+        loss, derivatives = value_and_gradient(x)
         if asked_gradient or recorded is None or not np.array_equal(x, recorded):
             record(x.copy(), loss)
         asked_gradient = True
-        return slope
+        return derivatives
 
     if is_spsa:
         own_check = optimizer.termination_checker

@@ -16,7 +16,7 @@ _MAX_TRIALS = 20
 _STALL_STEPS = 10
 
 
-class Point(NamedTuple):
+class Iterate(NamedTuple):
     x: np.ndarray
     value: float
     gradient: np.ndarray
@@ -24,14 +24,14 @@ class Point(NamedTuple):
 
 def lbfgs(
     function: ValueAndGradient, start: np.ndarray, *, memory: int = 10, stall: float = 1e-8
-) -> Iterator[Point]:
+) -> Iterator[Iterate]:
     """Yield the start and then each step, always right after `function` was called at it.
 
     The caller stops by leaving the loop. It ends by itself at a minimum: when no step lowers the
     value, or ten steps together lower it by less than the share `stall`.
     """
     x = np.array(start, dtype=float)
-    point = Point(x, *function(x))
+    point = Iterate(x, *function(x))
     yield point
     curvature = _Curvature(memory, x.size)
     values = [point.value]
@@ -50,7 +50,9 @@ def lbfgs(
             return
 
 
-def _line_search(function: ValueAndGradient, point: Point, direction: np.ndarray) -> Point | None:
+def _line_search(
+    function: ValueAndGradient, point: Iterate, direction: np.ndarray
+) -> Iterate | None:
     """Find a step that meets the weak Wolfe conditions; the first trial nearly always does."""
     slope = float(point.gradient.dot(direction))
     if not slope < 0:
@@ -61,7 +63,7 @@ def _line_search(function: ValueAndGradient, point: Point, direction: np.ndarray
         value, gradient = function(x)
         if value < point.value + _SUFFICIENT_DECREASE * length * slope:
             if shortened or trial == _MAX_TRIALS - 1 or gradient.dot(direction) >= _STEEP * slope:
-                return Point(x, value, gradient)
+                return Iterate(x, value, gradient)
             length *= 4
             continue
         if -slope * length <= 1e-15 * abs(point.value):

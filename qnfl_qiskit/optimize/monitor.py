@@ -1,8 +1,9 @@
 """What every optimizer shares: history, the best point, stopping rules, callback and progress."""
 
 import math
-from collections.abc import Callable, Sized
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from enum import StrEnum
 from types import TracebackType
 from typing import TypeVar
@@ -34,6 +35,17 @@ class Step:
     loss: float
 
 
+@dataclass
+class State:
+    """Where a run stands. `series` are further figures that it notes on the way."""
+
+    angles: np.ndarray
+    history: list[float] = field(default_factory=list)
+    evaluations: int = 0
+    seconds: float = 0.0
+    series: dict[str, list] = field(default_factory=lambda: defaultdict(list))
+
+
 Callback = Callable[[Step], object]
 Value = TypeVar("Value")
 
@@ -41,12 +53,6 @@ Value = TypeVar("Value")
 def check_callback(callback: object) -> None:
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function of one step, not {callback!r}.")
-
-
-def can_go_on(reason: StopReason, history: Sized, max_iterations: int | None) -> bool:
-    """Whether a saved run was cut short, and has steps left."""
-    cut_short = (StopReason.INTERRUPTED, StopReason.CALLBACK, StopReason.MAX_ITERATIONS)
-    return reason in cut_short and (max_iterations is None or len(history) <= max_iterations)
 
 
 class Stop(Exception):
@@ -65,7 +71,7 @@ class Monitor:
 
     def __init__(
         self,
-        start: np.ndarray,
+        earlier: State,
         *,
         tol: float | None,
         max_iterations: int | None,
@@ -74,10 +80,10 @@ class Monitor:
     ) -> None:
         self.tol = tol
         self.max_iterations = max_iterations
-        self.angles = start
+        self.angles = earlier.angles
         self.loss = math.inf
-        self.history: list[float] = []
-        self.evaluations = 0
+        self.history = earlier.history[:-1]  # the last step is taken again, as the new start
+        self.evaluations = earlier.evaluations
         self.stop_reason = StopReason.FINISHED
         self._callback = callback
         self._progress = Progress("training", show=progress)

@@ -10,12 +10,12 @@ import numpy as np
 from qnfl_qiskit import dqnn
 from qnfl_qiskit.data.io.files import read_arrays
 from qnfl_qiskit.dqnn.result import format_cost
-from qnfl_qiskit.dqnn.storage import KIND as RUN_KIND
 from qnfl_qiskit.optimize.monitor import Step, StopReason
-from qnfl_qiskit.storage.folders import WorkFolder, claim_folder, open_folder
+from qnfl_qiskit.storage.folders import claim_folder
+from qnfl_qiskit.storage.identity import Identity
+from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.support.display import Summary
-from qnfl_qiskit.support.errors import InputError
-from qnfl_qiskit.support.files import atomic_file
+from qnfl_qiskit.support.files import write_arrays
 from qnfl_qiskit.support.progress import Progress
 from qnfl_qiskit.support.seeds import Seed
 
@@ -72,50 +72,46 @@ def reproduce_dqnn(
     out: str | Path, seed: Seed = None, progress: bool | None = None
 ) -> DqnnReproduction:
     """Run the paper's two examples, and draw its Figures 3 to 7 and two more into `out`."""
-    with claim_folder(out, KIND, {}, seed) as folder:
-        if folder.results is None:
+    with claim_folder(out, KIND, Identity({}), seed) as manifest:
+        if manifest.results is None:
             total = 3 + len(_CASES) * len(_PAIR_COUNTS)
             with Progress("experiments", total, progress, "training") as bar:
                 curves: dict[str, Any] = {}
                 experiments = [
-                    *_unitary(folder, curves, bar),
-                    *_properties(folder.seed, curves, bar),
-                    *_against_baseline(folder.seed, curves, bar),
+                    *_unitary(manifest, curves, bar),
+                    *_properties(manifest.seed, curves, bar),
+                    *_against_baseline(manifest.seed, curves, bar),
                 ]
-            with atomic_file(folder.path / "curves.npz") as file:
-                np.savez(file, **curves)
-            folder.record({"experiments": experiments})
-        assert folder.results is not None
-        figures = draw_dqnn(folder)
-        return DqnnReproduction(folder.results["experiments"], folder.seed, folder.path, figures)
+            write_arrays(manifest.folder / "curves.npz", **curves)
+            manifest.record({"experiments": experiments})
+        assert manifest.results is not None
+        figures = draw_paper(manifest)
+        return DqnnReproduction(
+            manifest.results["experiments"], manifest.seed, manifest.folder, figures
+        )
 
 
-def draw_dqnn(folder: WorkFolder) -> list[Path]:
-    """Draw one network's run, or the paper's figures, from what the folder holds."""
-    from qnfl_qiskit.plots import dqnn as plots
-    from qnfl_qiskit.plots import dqnn_paper
-    from qnfl_qiskit.plots.figure import save_figure
+def draw_paper(manifest: Manifest) -> list[Path]:
+    """Draw the paper's figures from what the folder holds."""
+    from qnfl_qiskit.plots.dqnn_paper import paper_figures
+    from qnfl_qiskit.plots.figure import save_figures
 
-    if folder.kind == RUN_KIND:
-        figures = plots.run_figures(dqnn.load_fit(folder))
-    elif folder.results is None:
-        raise InputError(f"{folder.path} has not finished. Repeat its command to go on.")
-    else:
-        ascent, lbfgs = (dqnn.load_fit(open_folder(_run_path(folder, one))) for one in _OPTIMIZERS)
-        figures = dqnn_paper.paper_figures(ascent, lbfgs, read_arrays(folder.path / "curves.npz"))
-    return [path for name, one in figures.items() for path in save_figure(one, folder.path / name)]
+    manifest.finished_results()
+    ascent, lbfgs = (dqnn.load_fit(_run_path(manifest, one)) for one in _OPTIMIZERS)
+    curves = read_arrays(manifest.folder / "curves.npz")
+    return save_figures(paper_figures(ascent, lbfgs, curves), manifest.folder)
 
 
-def _unitary(folder: WorkFolder, curves: dict[str, Any], bar: Progress) -> list[dict[str, Any]]:
-    training, validation = dqnn.unitary_example(seed=folder.seed)
-    options = {"validation": validation, "seed": folder.seed, "uncertainty": True}
+def _unitary(manifest: Manifest, curves: dict[str, Any], bar: Progress) -> list[dict[str, Any]]:
+    training, validation = dqnn.unitary_example(seed=manifest.seed)
+    options = {"validation": validation, "seed": manifest.seed, "uncertainty": True}
     rows = []
     for name in _OPTIMIZERS:
-        out = _run_path(folder, name)
+        out = _run_path(manifest, name)
         fit = _train(training, optimizer=name, tol=_FULL_CONVERGENCE, out=out, **options)
         rows.append(_row("A", fit))
         bar.advance()
-    _, path = _ascend(training, validation, folder.seed, _UNITARY_ROUND + 1)
+    _, path = _ascend(training, validation, manifest.seed, _UNITARY_ROUND + 1)
     curves["unitary_round"] = at = len(path) - 2
     curves["unitary_ray"] = _ray(path[at], path[at + 1], training, training)
     return rows
@@ -202,5 +198,5 @@ def _row(name: str, fit: dqnn.Fit) -> dict[str, Any]:
     return {"name": name, **{k: v for k, v in fit.as_dict().items() if k not in left_out}}
 
 
-def _run_path(folder: WorkFolder, optimizer: str) -> Path:
-    return folder.path / f"unitary-{optimizer}"
+def _run_path(manifest: Manifest, optimizer: str) -> Path:
+    return manifest.folder / f"unitary-{optimizer}"

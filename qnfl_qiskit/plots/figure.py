@@ -60,3 +60,7 @@ def _style(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color="0.92", linewidth=0.6)
     ax.set_axisbelow(True)
+
+
+def save_figures(figures: dict[str, Figure], folder: Path) -> list[Path]:
+    return [path for name, one in figures.items() for path in save_figure(one, folder / name)]

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from qnfl_qiskit.grid import GRID_KEYS, Row, describe, group_by, telling_keys, varying_keys
+from qnfl_qiskit.grid import Row, describe, grid_options, group_by, telling_keys, varying_keys
 from qnfl_qiskit.plots.figure import COLORS, GREY, MARKERS, new_axes, new_figure, plain
 from qnfl_qiskit.support.errors import check_choice
 
@@ -131,7 +131,7 @@ def draw_means(ax: Axes, at: Any, rows: Sequence[Row], **style: Any) -> Any:
 
 def _axis_key(rows: Sequence[Row], asked: str | None) -> str:
     if asked is not None:
-        return check_choice("x", asked, GRID_KEYS)
+        return check_choice("x", asked, grid_options())
     keys = telling_keys(rows, keep=["samples"])
     numeric = [key for key in AXIS_LABELS if key in keys]
     return max(numeric or keys or ["samples"], key=lambda key: len(group_by(rows, [key])))

@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from qnfl_qiskit import dqnn
+from qnfl_qiskit.backends.work import Confirm
 from qnfl_qiskit.dqnn.storage import KIND, read_pairs_file
 from qnfl_qiskit.dqnn.training import DEFAULT_TOL
 from qnfl_qiskit.dqnn.widths import check_widths
 from qnfl_qiskit.optimize.monitor import StopReason
-from qnfl_qiskit.runs.from_options import seed_for
+from qnfl_qiskit.storage.folders import paid_folder, seed_for
+from qnfl_qiskit.storage.identity import Identity
 from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.errors import InputError, check_choice
 
@@ -64,21 +66,18 @@ def run_dqnn(
     tol: float | None,
     progress: bool | None,
     measuring: dict[str, Any] | None,
+    confirm: Confirm,
     **options: Any,
 ) -> Summary:
     """Train with `dqnn.train`'s options, then measure with `evaluate`'s, if any are given."""
     layers = None if widths is None else check_widths(widths)
     if measuring is not None:
-        from qnfl_qiskit.backends.names import resolve_backend
-        from qnfl_qiskit.training.choices import choose_measuring
-        from qnfl_qiskit.training.run_folder import paid_folder
+        from qnfl_qiskit.training.setup import choose_backend
 
-        backend = resolve_backend(measuring["backend"], measuring["backends"])
-        choose_measuring(backend, measuring["overlap"], measuring["shots"])
-        if out is None and backend.kind == "hardware":
+        if choose_backend(measuring)[0].is_paid and out is None:
             # The same command must find the same network again, or it would pay for another.
             asked = {**asdict(settings), **options, "widths": layers, "tol": tol}
-            out = paid_folder(KIND, {name: str(value) for name, value in asked.items()}, seed)
+            out = paid_folder(KIND, Identity({k: str(value) for k, value in asked.items()}), seed)
     seed = seed_for(out, seed)
     training, validation, floor = _pairs(settings, layers, seed)
     fit = dqnn.train(
@@ -95,7 +94,9 @@ def run_dqnn(
         return fit
     from qnfl_qiskit.runs.evaluation import evaluate
 
-    return MeasuredFit(fit, evaluate(fit, **measuring, seed=seed, progress=progress))
+    return MeasuredFit(
+        fit, evaluate(fit, **measuring, confirm=confirm, seed=seed, progress=progress)
+    )
 
 
 def _pairs(

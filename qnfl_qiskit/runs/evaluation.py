@@ -1,36 +1,27 @@
 """Measure a trained circuit's loss on another backend, in one job."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from qnfl_qiskit.backends.names import Backend, resolve_backend
-from qnfl_qiskit.backends.runner import Runner
-from qnfl_qiskit.circuits.overlap import overlap_circuit
-from qnfl_qiskit.losses.exact import ExactLoss
-from qnfl_qiskit.losses.sampled import ESTIMATE_SHOTS, NOISE_REMARK, ShotLoss, read_loss
+from qnfl_qiskit.backends.work import Confirm, Wallet, Work
+from qnfl_qiskit.losses.objective import ESTIMATE_SHOTS, NOISE_REMARK
+from qnfl_qiskit.options import checked_options, with_options
 from qnfl_qiskit.runs.loading import load_result
-from qnfl_qiskit.storage.folders import default_folder, find_folder
-from qnfl_qiskit.storage.identity import fingerprint
+from qnfl_qiskit.storage.folders import claim_run, default_folder, find_folder
+from qnfl_qiskit.storage.identity import Identity
 from qnfl_qiskit.support.display import Summary, counted, format_number
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.files import user_path
 from qnfl_qiskit.support.progress import say
 from qnfl_qiskit.support.seeds import Seed, resolve_seed, stream
-from qnfl_qiskit.training import run_folder
-from qnfl_qiskit.training.choices import choose_measuring, takes_shots
-from qnfl_qiskit.training.fidelity_loss import noiseless_loss
-from qnfl_qiskit.training.result import TrainingResult
+from qnfl_qiskit.training.setup import choose_backend
 
 if TYPE_CHECKING:
-    from qnfl_qiskit.backends.hardware.spending import Confirm
     from qnfl_qiskit.dqnn import Fit
+    from qnfl_qiskit.training.result import TrainingResult
 
 KIND = "evaluation"
 
@@ -95,78 +86,83 @@ class Evaluation(Summary):
         return self.remarks
 
 
+@with_options("backend")
 def evaluate(
-    result: TrainingResult | Fit | str | Path,
+    result: "TrainingResult | Fit | str | Path",
     backend: Any,
     *,
-    overlap: str | None = None,
-    shots: int | None = None,
     seed: Seed = None,
     out: str | Path | None = None,
     again: bool = False,
-    max_qpu_seconds: float | None = None,
     confirm: Confirm | None = None,
     progress: bool | None = None,
-    backends: str | Path | None = None,
+    **options: Any,
 ) -> Evaluation:
     """Measure the loss of a trained circuit, and the backend's noise floor, in one job.
 
     A measurement that has a folder is made once: repeating the call re-attaches to its job, or
-    returns its result. It has one if the run is saved, if `out` is given, and on real hardware.
+    returns its result. It has one if `out` is given, on real hardware, and on shots if the run is
+    saved. Each circuit gets 4,096 shots by default.
 
     Args:
         result: What `train` or `dqnn.train` returned, or its folder.
         backend: A name, an entry of `backends.yaml`, or a Qiskit `BackendV2`.
-        overlap: `destructive-swap` (the default), `ancilla-swap` or `compute-uncompute`.
-        shots: For each circuit; 4,096 by default.
         seed: Fixes a simulator's shot noise. Without one, one is drawn and recorded.
         out: The measurement's folder; by default one under the run's `evaluations`.
         again: Measure anew, unless the last measurement is unfinished. Earlier ones are kept.
-        max_qpu_seconds: The most device time to spend; 60 unless set here or in `backends.yaml`.
         confirm: Called with the plan before anything goes to real hardware; false refuses it.
         progress: Whether to show the state of a hardware job.
-        backends: The file of backend entries, if not the working folder's `backends.yaml`.
     """
-    backend = resolve_backend(backend, backends)
-    overlap, shots, _ = choose_measuring(backend, overlap, shots)
-    run = load_result(result) if isinstance(result, str | Path) else result
-    subject = _Circuit(run) if isinstance(run, TrainingResult) else _Network(run)
-    if not takes_shots(backend):
-        return Evaluation(backend=backend.name, loss=subject.loss_on(backend), **subject.known())
-    shots, seed = shots or ESTIMATE_SHOTS, None if seed is None else resolve_seed(seed)
+    checked_options(options, "backend")
+    backend, options = choose_backend({**options, "backend": backend})
+    run: Any = load_result(result) if isinstance(result, str | Path) else result
+    if not hasattr(run, "problem"):
+        raise InputError(
+            f"evaluate takes a training's result or its folder, not {type(run).__name__}."
+        )
+    seed = None if seed is None else resolve_seed(seed)
+    on_shots = {"overlap": options["overlap"], "shots": options["shots"] or ESTIMATE_SHOTS}
+    on_shots = on_shots if backend.takes_shots else {}
 
     def measure(seed: int, folder: Path | None = None, attempt: int = 1) -> Evaluation:
+        loss = backend.loss(run.problem, options)
         noise = stream(seed, f"evaluation {attempt}")
-        with backend.open(noise, folder, max_qpu_seconds, confirm, progress) as runner:
-            return Evaluation(
-                **subject.measure(runner, overlap, shots),
-                **subject.known(),
-                backend=backend.name,
-                overlap=overlap,
-                shots=runner.shots,
-                jobs=runner.jobs,
-                qpu_seconds=runner.qpu_seconds,
-                seed=seed,
-                folder=folder,
-            )
+        with backend.open(Work(noise, folder, progress, Wallet.of(options, confirm))) as session:
+            session.announce(loss.plan_measurement(run.parameters))
+            measured = session.serve(lambda: loss.measure(run.parameters))
+        return Evaluation(
+            backend=backend.name,
+            loss=measured.loss.value,
+            stderr=measured.loss.stderr,
+            exact_loss=max(0.0, run.problem.exact().value(run.parameters)),
+            noise_floor=measured.floor and measured.floor.value,
+            noise_floor_stderr=measured.floor and measured.floor.stderr,
+            baseline=getattr(run, "baseline", None),
+            overlap=on_shots.get("overlap"),
+            shots=session.shots,
+            jobs=session.jobs,
+            qpu_seconds=session.qpu_seconds,
+            seed=seed if on_shots else None,
+            remarks=[] if measured.resolves else [NOISE_REMARK],
+            folder=folder,
+        )
 
-    if out is None and run.folder is None and backend.kind != "hardware":
+    if out is None and not backend.is_paid and (run.folder is None or not on_shots):
         return measure(resolve_seed(seed))
-    settings = {"run": subject.identity, "backend": backend.identity}
-    settings |= {"overlap": overlap, "shots": shots}
+    identity = run.identity_on(backend) | Identity(on_shots)
     if out is None:
         # A real device takes no seed, so another one is no reason to pay again.
-        seed = None if backend.kind == "hardware" else seed
-        out = default_folder(KIND, {**settings, "seed": seed})
-        out = out if run.folder is None else run.folder / "evaluations" / out.name
+        seed = None if backend.is_paid else seed
+        parent = run.folder and run.folder / "evaluations"
+        out = default_folder(KIND, identity, parent, seed=seed)
     attempt, path = _attempt(user_path(out), again)
-    with run_folder.claim_run(path, KIND, settings, seed) as folder:
-        if folder.results is not None:
+    with claim_run(path, KIND, identity, seed) as manifest:
+        if manifest.results is not None:
             if progress is not False:
                 say("This was measured before, and nothing was run. --again measures anew.")
-            return Evaluation(**folder.results, folder=folder.path)
-        evaluation = measure(folder.seed, folder.path, attempt)
-        folder.record({k: v for k, v in asdict(evaluation).items() if k != "folder"})
+            return manifest.restore(Evaluation)
+        evaluation = measure(manifest.seed, manifest.folder, attempt)
+        manifest.record(asdict(evaluation))
         return evaluation
 
 
@@ -181,54 +177,3 @@ def _attempt(first: Path, again: bool) -> tuple[int, Path]:
     folder = find_folder(latest[1])
     is_finished = folder is not None and folder.kind == KIND and folder.results is not None
     return following if again and is_finished else latest
-
-
-class _Circuit:
-    def __init__(self, result: TrainingResult) -> None:
-        self._data, self._ansatz, self._angles = result.data, result.model.ansatz, result.parameters
-        states = self._data.input_matrices, self._data.output_matrices
-        self.identity = [self._ansatz.identity, fingerprint(*states, self._angles)]
-
-    def known(self) -> dict[str, Any]:
-        return {"exact_loss": ExactLoss(self._data, self._ansatz).value(self._angles)}
-
-    def loss_on(self, backend: Backend) -> float:
-        return noiseless_loss(self._data, self._ansatz, backend).value(self._angles)
-
-    def measure(self, runner: Runner, overlap: str, shots: int) -> dict[str, Any]:
-        loss = ShotLoss(self._data, self._ansatz, runner, overlap, shots)
-        runner.plan(loss.circuits, jobs=1, shots=shots * loss.measured_circuits)
-        measured = loss.measure(self._angles, shots)
-        return {
-            "loss": measured.loss.value,
-            "stderr": measured.loss.stderr,
-            "noise_floor": measured.floor.value,
-            "noise_floor_stderr": measured.floor.stderr,
-            "remarks": [] if measured.resolves else [NOISE_REMARK],
-        }
-
-
-class _Network:
-    def __init__(self, fit: Fit) -> None:
-        if not hasattr(fit, "overlap_tasks"):
-            raise InputError(
-                f"evaluate takes a training's result or its folder, not {type(fit).__name__}."
-            )
-        self._fit = fit
-        states = fit.training.inputs, fit.training.outputs
-        self.identity = [fingerprint(*fit.network.parameters, *states)]
-
-    def known(self) -> dict[str, Any]:
-        return {"exact_loss": self._fit.loss, "baseline": self._fit.baseline}
-
-    def loss_on(self, backend: Backend) -> float:
-        return self._fit.loss if backend.kind == "exact" else self._fit.loss_on_aer(backend.options)
-
-    def measure(self, runner: Runner, overlap: str, shots: int) -> dict[str, Any]:
-        circuits = runner.compiled(
-            "loss", lambda: [overlap_circuit(*task, overlap) for task in self._fit.overlap_tasks()]
-        )
-        runner.plan(circuits, jobs=1, shots=shots * len(circuits))
-        outcomes = runner.run([(circuit, np.empty((1, 0))) for circuit in circuits], shots)
-        estimate = read_loss(circuits, outcomes, overlap)
-        return {"loss": estimate.value, "stderr": estimate.stderr}

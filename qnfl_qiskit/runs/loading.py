@@ -9,15 +9,15 @@ from qnfl_qiskit.support.errors import InputError
 
 def load_result(folder: str | Path) -> Any:
     """Return the `TrainingResult`, or the dissipative network's `Fit`, saved in a run folder."""
-    work = open_folder(folder)
-    if work.kind == "training":
+    manifest = open_folder(folder)
+    if manifest.kind == "training":
         from qnfl_qiskit.training.run_folder import load_training
 
-        return load_training(work)
-    if work.kind == "dqnn":
+        return load_training(manifest)
+    if manifest.kind == "dqnn":
         from qnfl_qiskit.dqnn import load_fit
 
-        return load_fit(work)
+        return load_fit(folder)
     raise InputError(
-        f"{work.path} holds a {work.kind}, not a trained circuit. Give a run's folder."
+        f"{folder} holds a {manifest.kind}, not a trained circuit. Give a run's folder."
     )

@@ -3,29 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
+import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
+from qnfl_qiskit.backends.backend import Sampling
 from qnfl_qiskit.backends.hardware.spending import PURE_NOISE, estimate_seconds
-from qnfl_qiskit.backends.runner import Runner
+from qnfl_qiskit.backends.requests import Plan
+from qnfl_qiskit.backends.work import Work
+from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
 from qnfl_qiskit.circuits.qasm import to_qasm3
-from qnfl_qiskit.compiling.native import CircuitCost, circuit_cost
+from qnfl_qiskit.compiling.native import CircuitCost, circuit_cost, compile_circuits
 from qnfl_qiskit.compiling.samples import sample_pairs
 from qnfl_qiskit.data.io.circuit_files import write_qpy
-from qnfl_qiskit.data.io.files import read_circuit
 from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.losses.sampled import ESTIMATE_SHOTS, ShotLoss
-from qnfl_qiskit.methods.measured import plan_training
-from qnfl_qiskit.runs.from_options import DataSettings, draw_data, seed_for
-from qnfl_qiskit.storage.folders import claim_folder, default_folder
+from qnfl_qiskit.runs.from_options import draw_data, split_options
+from qnfl_qiskit.storage.folders import claim_folder, default_folder, seed_for
+from qnfl_qiskit.storage.identity import Identity
 from qnfl_qiskit.support.display import Summary, counted
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.files import atomic_file, write_text
 from qnfl_qiskit.support.progress import Progress
-from qnfl_qiskit.training.run_folder import problem_settings
-from qnfl_qiskit.training.setup import choose_setup
+from qnfl_qiskit.training.setup import CircuitSetup
 
 KIND = "transpilation"
 MAX_GATES = 300_000
@@ -84,9 +85,9 @@ class Transpilation(Summary):
         return rows
 
     def _notes(self) -> Sequence[str]:
-        remedy = "Use fewer qubits or layers, or a lower rank" + (
-            "." if self.overlap == "compute-uncompute" else ", or --overlap compute-uncompute."
-        )
+        narrowest = min(OVERLAP_TESTS.values(), key=lambda test: test.qubits(2)).name
+        other = "" if self.overlap == narrowest else f", or --overlap {narrowest}"
+        remedy = f"Use fewer qubits or layers, or a lower rank{other}."
         notes = []
         if self.success < PURE_NOISE:
             notes.append(f"These circuits are too deep: the device would return noise. {remedy}")
@@ -101,70 +102,51 @@ class Transpilation(Summary):
         ]
 
 
-class _DryRunner(Runner):
-    """Compiles as a device's runner does, also where it is too large to simulate or pay for."""
-
-    def __init__(self, runner: Runner) -> None:
-        super().__init__(runner.is_noisy)
-        self._target = runner.target or Target.from_configuration(["u", "cx", "measure"])
-
-    @property
-    def target(self) -> Target:
-        return self._target
-
-    def check_size(self, qubits: int, gates: int = 1) -> None:
-        """Any width will do."""
-
-    def _run(self, *_: object) -> NoReturn:
-        raise AssertionError("Transpiling runs nothing.")
-
-
-def transpile_trial(
-    settings: DataSettings,
-    *,
-    ansatz: Path | None,
-    seed: int | None,
-    out: Path | None,
-    progress: bool | None,
-    **choices: Any,
+def transpile_from_options(
+    given: dict[str, Any], seed: int | None, out: Path | None, progress: bool | None
 ) -> Transpilation:
-    """Write the circuits that `run_trial` would run with these options, and estimate their cost."""
+    """Write the circuits that a training with these options would run, and estimate their cost."""
     seed = seed_for(out, seed)
-    circuit = None if ansatz is None else read_circuit(ansatz)
-    setup = choose_setup(draw_data(settings, seed), circuit, **choices)
-    data, backend = setup.data, setup.backend
-    _check_size(data, len(setup.model.ansatz.targets))
-    work = problem_settings(data, setup.model)
-    work |= {"backend": backend.identity, "overlap": setup.overlap}
-    out = out or default_folder(KIND, {**work, "seed": seed})
-    with backend.open() as runner:
-        target, delay = runner.target, runner.repetition_delay
-        loss = ShotLoss(data, setup.model.ansatz, _DryRunner(runner), setup.overlap)
-    schedule = plan_training(loss, setup.optimizer, setup.shot_options)
-    loss.pairs = sample_pairs(data)  # in elementary gates, which noiseless Aer would do without
-    costs = [circuit_cost(circuit, target) for circuit in loss.circuits]
-
-    def spending(jobs: int, shots: int) -> Spending:
-        if target is None:
-            return Spending(jobs, shots, None)
-        seconds = estimate_seconds(
-            loss.circuits, target, jobs=jobs, shots=shots, repetition_delay=delay
+    data_options, options = split_options(given)
+    setup = CircuitSetup(draw_data(data_options, seed), options)
+    problem, backend = setup.problem, setup.backend
+    if not isinstance(backend, Sampling):
+        raise InputError(
+            f"The backend {backend.name!r} takes no shots. "
+            "Use aer_shots, a fake device such as fake_fez, or ibm."
         )
-        return Spending(jobs, shots, seconds)
+    _check_size(problem.data, len(problem.ansatz.targets))
+    loss = problem.sampled(backend.is_noisy, setup.options)
+    training = setup.method.plan(loss)
+    assert training is not None
+    with backend.open(Work()) as runner:
+        target, delay = runner.target, runner.repetition_delay
+    # Not by the runner, so also where they are too large to simulate or pay for; and always in
+    # elementary gates, which noiseless Aer would do without.
+    loss.pairs = sample_pairs(problem.data)
+    gates = target or Target.from_configuration(["u", "cx", "measure"])
+    circuits = compile_circuits(loss.circuits.build(), gates)
 
-    with claim_folder(out, KIND, work, seed) as folder:
+    def spending(plan: Plan) -> Spending:
+        cost: dict[str, Any] = {"jobs": plan.jobs, "shots": plan.shots}
+        seconds = target and estimate_seconds(circuits, target, **cost, repetition_delay=delay)
+        return Spending(**cost, seconds=seconds)
+
+    identity = problem.identity_on(backend) | Identity({"overlap": loss.test.name})
+    out = out or default_folder(KIND, identity, seed=seed)
+    with claim_folder(out, KIND, identity, seed) as manifest:
         summary = Transpilation(
             backend.name,
-            setup.overlap,
-            setup.optimizer,
+            loss.test.name,
+            setup.method.name,
             seed,
-            costs,
-            spending(1, (setup.shots or ESTIMATE_SHOTS) * loss.measured_circuits),
-            spending(schedule.jobs + 1, schedule.total_shots(loss)),
-            folder.path,
-            _write_circuits(loss.circuits, folder.path, progress),
+            [circuit_cost(circuit, target) for circuit in circuits],
+            spending(loss.plan_measurement(np.zeros(problem.ansatz.num_parameters))),
+            spending(training),
+            manifest.folder,
+            _write_circuits(circuits, manifest.folder, progress),
         )
-        folder.record({key: value for key, value in summary.as_dict().items() if key != "folder"})
+        manifest.record(summary.as_dict())
     return summary
 
 

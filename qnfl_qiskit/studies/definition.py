@@ -1,7 +1,7 @@
 """A study as the user wrote it, in YAML or as a mapping, checked key by key."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -9,41 +9,25 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, create_model
 from qiskit import QuantumCircuit
 
-from qnfl_qiskit.backends.names import Backend, resolve_backend
-from qnfl_qiskit.circuits.ansatz import TOPOLOGIES
-from qnfl_qiskit.circuits.overlap import OVERLAPS
-from qnfl_qiskit.data.generators import AMPLITUDES, STRUCTURES
+from qnfl_qiskit.backends.backend import Backend
+from qnfl_qiskit.backends.names import resolve_backend
+from qnfl_qiskit.data.generators import AMPLITUDES
 from qnfl_qiskit.data.io.files import read_target
-from qnfl_qiskit.grid import GRID_KEYS
+from qnfl_qiskit.grid import grid_options
+from qnfl_qiskit.options import Option
 from qnfl_qiskit.support.errors import InputError, check_choice, check_count, check_nonnegative
 from qnfl_qiskit.support.files import user_path
-from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
 from qnfl_qiskit.support.seeds import resolve_seed
 from qnfl_qiskit.support.yaml_files import read_yaml, validated
-from qnfl_qiskit.training.choices import MAX_SHOTS, OPTIMIZERS
 from qnfl_qiskit.unitaries import as_target
 
 MAX_POINTS = 10_000
 MAX_TRIALS = 10_000_000
 
-_DEFAULTS = {
-    "structure": "random",
-    "rank": 1,
-    "samples": 1,
-    "amplitudes": "random",
-    "backend": "exact",
-}
 _LISTS = (list, tuple, range, np.ndarray)
-
-
-def _count(value: Any, minimum: int = 1, maximum: int = MAX_SHOTS) -> int:
-    number = _number(value)
-    if isinstance(number, float) and number.is_integer():  # a budget of 1e5
-        number = int(number)
-    return check_count("it", number, minimum, maximum)
 
 
 def _number(value: Any) -> Any:
@@ -69,61 +53,45 @@ def _scalar(value: Any) -> Any:
     return value
 
 
-def _choice(option: str, choices: tuple[str, ...]) -> Callable[[Any], str]:
-    return lambda value: check_choice(option, _scalar(value), choices)
+def _whole(value: Any) -> Any:
+    number = _number(value)
+    return int(number) if isinstance(number, float) and number.is_integer() else number  # as 1e5
 
 
-def _amplitudes(value: Any) -> str:
-    """Numbers become the text that `--amplitudes` takes, which a table can hold."""
-    if isinstance(value, _LISTS):
-        return ",".join(repr(check_nonnegative("each", _number(each))) for each in value)
-    return _choice("amplitudes", AMPLITUDES)(value)
+def _value(option: Option, given: Any) -> Any:
+    if given is None:
+        return None
+    if option.name == "amplitudes":  # numbers become the text of `--amplitudes`, for a table
+        if isinstance(given, _LISTS):
+            return ",".join(repr(check_nonnegative("each", _number(each))) for each in given)
+        return check_choice(option.name, _scalar(given), AMPLITUDES)
+    if option.choices is not None:
+        return check_choice(option.name, _scalar(given), option.choices())
+    value = {int: _whole, float: _number}.get(option.type, _scalar)(given)
+    return value if option.check is None else option.check("it", value)
 
 
-def _values(check: Callable[[Any], Any], are_one_value: bool = False) -> BeforeValidator:
-    """Accept one value or a list. With `are_one_value`, a list of numbers is one value."""
-
-    def validate(given: Any) -> list[Any] | None:
-        if given is None:
-            return None
-        if not isinstance(given, _LISTS):
-            return [check(given)]
-        if not 0 < len(given) <= MAX_POINTS:
-            raise InputError(f"it must list from 1 to {MAX_POINTS:,} values.")
-        if are_one_value and all(map(_is_number, given)):
-            return [check(given)]
-        return [None if each is None else check(each) for each in given]
-
-    return BeforeValidator(validate)
+def _values(option: Option, given: Any) -> list[Any] | None:
+    """Accept one value or a list. For amplitudes, a list of numbers is one value."""
+    if not isinstance(given, _LISTS):
+        return [_value(option, given)]
+    if not 0 < len(given) <= MAX_POINTS:
+        raise InputError(f"it must list from 1 to {MAX_POINTS:,} values.")
+    if option.name == "amplitudes" and all(map(_is_number, given)):
+        return [_value(option, given)]
+    return [_value(option, each) for each in given]
 
 
-_Values = list[Any] | None
-
-
-class _Grid(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    qubits: Annotated[_Values, _values(partial(_count, maximum=MAX_SYSTEM_QUBITS))] = None
-    structure: Annotated[_Values, _values(_choice("structure", STRUCTURES))] = None
-    rank: Annotated[_Values, _values(_count)] = None
-    samples: Annotated[_Values, _values(_count)] = None
-    amplitudes: Annotated[_Values, _values(_amplitudes, are_one_value=True)] = None
-    layers: Annotated[_Values, _values(_count)] = None
-    topology: Annotated[_Values, _values(_choice("topology", TOPOLOGIES))] = None
-    backend: Annotated[_Values, _values(_scalar)] = None
-    optimizer: Annotated[_Values, _values(_choice("optimizer", OPTIMIZERS))] = None
-    overlap: Annotated[_Values, _values(_choice("overlap", OVERLAPS))] = None
-    shots: Annotated[_Values, _values(_count)] = None
-    budget: Annotated[_Values, _values(_count)] = None
-    tol: Annotated[_Values, _values(lambda tol: check_nonnegative("it", _number(tol)))] = None
-    max_iterations: Annotated[_Values, _values(partial(_count, minimum=0))] = None
-    repetitions: Annotated[int, BeforeValidator(partial(_count, maximum=MAX_TRIALS))] = 1
-
-
-class _StudyFile(_Grid):
-    seed: Any = None
-    target: Any = None
-    grids: list[_Grid] = []
+def _schema() -> type[BaseModel]:
+    keys: dict[str, Any] = {
+        name: (Annotated[list, BeforeValidator(partial(_values, option))], [None])
+        for name, option in grid_options().items()
+    }
+    count = BeforeValidator(lambda value: check_count("it", _whole(value), maximum=MAX_TRIALS))
+    keys["repetitions"] = Annotated[int, count], 1
+    grid: Any = create_model("Grid", __config__=ConfigDict(extra="forbid"), **keys)
+    shared: dict[str, Any] = {"seed": (Any, None), "target": (Any, None), "grids": (list[grid], [])}
+    return create_model("Study", __base__=grid, **shared)
 
 
 @dataclass(frozen=True)
@@ -158,7 +126,7 @@ def read_study(study: str | Path | Mapping[str, Any], backends: str | Path | Non
         name, home, content = "The study", Path(), dict(study)
     else:
         raise InputError(f"study must be a file's name or a dict, not {type(study).__name__}.")
-    file = validated(_StudyFile, content, name)
+    file: Any = validated(_schema(), content, name)
     try:
         seed = None if file.seed is None else resolve_seed(_number(file.seed))
         target, circuit = _fixed_target(file.target, home)
@@ -176,16 +144,17 @@ def _fixed_target(target: Any, home: Path) -> tuple[np.ndarray | None, QuantumCi
     return (None, None) if target is None else as_target(target)
 
 
-def _filled(grid: _Grid, shared: _Grid, target_qubits: int | None) -> Grid:
+def _filled(grid: Any, shared: Any, target_qubits: int | None) -> Grid:
     """Take each key from the grid, else from the top of the study, else its default."""
 
     def given(key: str) -> Any:
         return getattr(grid if key in grid.model_fields_set else shared, key)
 
-    defaults = {**_DEFAULTS, "qubits": target_qubits}
+    defaults = {key: option.default for key, option in grid_options().items()}
+    defaults["qubits"] = target_qubits
     values = {
-        key: [defaults.get(key) if each is None else each for each in given(key) or [None]]
-        for key in GRID_KEYS
+        key: [default if each is None else each for each in given(key)]
+        for key, default in defaults.items()
     }
     if None in values["qubits"]:
         raise InputError("the key 'qubits' is missing. Give it, or a target.")
@@ -211,6 +180,6 @@ def _name_backends(grids: list[Grid], file: str | Path | None) -> dict[str, Back
         resolved = [resolve_backend(each, file) for each in grid.values["backend"]]
         grid.values["backend"] = [backend.name for backend in resolved]
         for backend in resolved:
-            if backends.setdefault(backend.name, backend) != backend:
+            if backends.setdefault(backend.name, backend).identity != backend.identity:
                 raise InputError(f"two different backends are named {backend.name!r}. Rename one.")
     return backends

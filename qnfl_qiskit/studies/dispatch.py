@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 
-from qnfl_qiskit.studies.trials import Measures, Point, Trainer, Trial, run_batch
+from qnfl_qiskit.studies.trials import Experiment, GridPoint, Measures, Trial, run_batch
 from qnfl_qiskit.studies.workers import WorkerDied, Workers
 from qnfl_qiskit.support.errors import RunError
 from qnfl_qiskit.support.progress import say
@@ -21,14 +21,14 @@ _POLL_SECONDS = 1
 _GOLDEN_RATIO = 0.6180339887
 
 
-def missing_trials(done: Mapping[Point, bytearray]) -> Iterator[Trial]:
+def missing_trials(done: Mapping[GridPoint, bytearray]) -> Iterator[Trial]:
     """Yield the trials that are not done, each point's spread evenly over the whole.
 
     Any stretch then costs the same, which makes the time left reliable, and a study that is cut
     short has results at all points.
     """
 
-    def places(number: int, point: Point) -> Iterator[tuple[float, int, Trial]]:
+    def places(number: int, point: GridPoint) -> Iterator[tuple[float, int, Trial]]:
         flags, offset = done[point], number * _GOLDEN_RATIO % 1
         missing = (repetition for repetition, is_done in enumerate(flags) if not is_done)
         count = flags.count(0)
@@ -41,13 +41,13 @@ def missing_trials(done: Mapping[Point, bytearray]) -> Iterator[Trial]:
 class Dispatcher:
     """Runs trials until each is stored or has failed. `failures` says why, for each point."""
 
-    def __init__(self, trainer: Trainer, trials: Iterator[Trial], workers: Workers) -> None:
-        self.failures: dict[Point, list[str]] = {}
-        self._trainer = trainer
+    def __init__(self, experiment: Experiment, trials: Iterator[Trial], workers: Workers) -> None:
+        self.failures: dict[GridPoint, list[str]] = {}
+        self._experiment = experiment
         self._trials = trials
         self._workers = workers
         self._running: dict[Future, list[Trial]] = {}
-        self._seconds: dict[Point, float] = {}
+        self._seconds: dict[GridPoint, float] = {}
         self._retries: deque[Trial] = deque()
         self._deaths: Counter[Trial] = Counter()
         self._deaths_in_a_row = 0
@@ -66,11 +66,11 @@ class Dispatcher:
 
     def _fill(self) -> None:
         while len(self._running) < self._workers.capacity() and (batch := self._next_batch()):
-            names = {trial.point.backend for trial in batch}
+            names = {trial.point["backend"] for trial in batch}
             # Only these backends travel: a real device's object holds the user's token.
-            needed = {name: self._trainer.backends[name] for name in names}
-            trainer = replace(self._trainer, backends=needed)
-            future = self._workers.submit(run_batch, trainer, batch, self._workers.threads)
+            needed = {name: self._experiment.backends[name] for name in names}
+            experiment = replace(self._experiment, backends=needed)
+            future = self._workers.submit(run_batch, experiment, batch, self._workers.threads)
             self._running[future] = batch
 
     def _next_batch(self) -> list[Trial]:
@@ -123,5 +123,5 @@ class Dispatcher:
         causes = self.failures.setdefault(trial.point, [])
         causes.append(f"repetition {trial.repetition}: {cause}")
 
-    def _is_hopeful(self, point: Point) -> bool:
+    def _is_hopeful(self, point: GridPoint) -> bool:
         return len(self.failures.get(point, ())) < _ATTEMPTS

@@ -1,75 +1,56 @@
 """A study's trials on real devices: in this process, under one confirmation and one cap."""
 
-import hashlib
-import json
 import math
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from qnfl_qiskit.backends.hardware.backends import Hardware
 from qnfl_qiskit.backends.hardware.journal import Journal
-from qnfl_qiskit.backends.hardware.spending import (
-    DEFAULT_MAX_QPU_SECONDS,
-    OPEN_CHARGES,
-    Confirm,
-    Declined,
-    PartOfPlan,
-    Plan,
-    spent_seconds,
-)
+from qnfl_qiskit.backends.hardware.spending import OPEN_CHARGES, Declined, Quote, spent_seconds
+from qnfl_qiskit.backends.work import Wallet, Work
 from qnfl_qiskit.storage.folders import find_folder
 from qnfl_qiskit.studies.dispatch import Keep
-from qnfl_qiskit.studies.trials import Point, Trainer, Trial
+from qnfl_qiskit.studies.trials import PAID_TRIALS, Experiment, GridPoint, Trial
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, check_nonnegative
 from qnfl_qiskit.support.progress import say
-
-HARDWARE = "hardware"
-
-_NO_CAP = 1e12
-
-
-def trial_folder(study: Path, trial: Trial) -> Path:
-    """Each paid trial has a run folder of its own, with its job journal."""
-    digest = hashlib.sha256(json.dumps(trial.point).encode()).hexdigest()
-    return study / HARDWARE / f"{digest[:12]}-{trial.repetition}"
 
 
 class PaidTrials:
     """The missing trials on real devices. `approve` sends nothing, and must come before `run`."""
 
     def __init__(
-        self, trainer: Trainer, trials: Iterable[Trial], folder: Path, cap: float | None
+        self, experiment: Experiment, trials: Iterable[Trial], folder: Path, wallet: Wallet
     ) -> None:
-        self._trainer = replace(trainer, backends=dict(trainer.backends))
-        self._trials = list(trials)
-        self._folder = folder
+        self._experiment, self._trials, self._folder = experiment, list(trials), folder
+        backends = experiment.backends.items()
+        self._backends = {name: each for name, each in backends if isinstance(each, Hardware)}
+        cap = wallet.max_qpu_seconds
         if cap is None:
-            entries = [trainer.backends[trial.point.backend].ibm for trial in self._trials]
-            caps = [None if entry is None else entry.max_qpu_seconds for entry in entries]
-            cap = min(DEFAULT_MAX_QPU_SECONDS if each is None else each for each in caps)
+            cap = min(
+                self._backends[each.point["backend"]].max_qpu_seconds for each in self._trials
+            )
         self._cap = check_nonnegative("max_qpu_seconds", cap)
+        self._wallet = replace(wallet, max_qpu_seconds=self._cap, shared_folder=folder)
         self._unsettled: dict[Path, str] = {}
-        for run in sorted(folder.glob(f"{HARDWARE}/*")):
-            if work := find_folder(run):
-                backend = work.settings["backend"]
+        for run in sorted(folder.glob(f"{PAID_TRIALS}/*")):
+            if manifest := find_folder(run):
+                backend = manifest.settings["backend"]
                 self._keep_to(backend["name"], backend.get("device"))
                 self._unsettled[run] = backend["name"]
 
-    def approve(self, confirm: Confirm | None, progress: bool | None) -> None:
+    def approve(self, progress: bool | None) -> None:
         """Show the plan of all trials together, check it against the cap, and ask once."""
-        plans: list[Plan] = []
-        unstarted: dict[Point, list[Trial]] = {}
+        plans: list[Quote] = []
+        unstarted: dict[GridPoint, list[Trial]] = {}
         for trial in self._trials:
-            if find_folder(out := trial_folder(self._folder, trial)):
-                plans += self._plan_of(trial, out, progress)
+            if find_folder(out := trial.paid_folder(self._folder)):
+                plans += self._quote(trial, out, progress)
             else:
                 unstarted.setdefault(trial.point, []).append(trial)
         for trials in unstarted.values():  # a point's trials cost the same
-            with TemporaryDirectory() as scratch:
-                plans += self._plan_of(trials[0], Path(scratch), progress) * len(trials)
+            plans += self._quote(trials[0], None, progress) * len(trials)
         if not plans:
             return
         whole = replace(
@@ -94,16 +75,16 @@ class PaidTrials:
                 "Nothing was sent. Ask for fewer trials or shots, or raise max_qpu_seconds "
                 "(--max-qpu-seconds)." + (f" {OPEN_CHARGES}" if self._unsettled else "")
             )
-        if confirm is not None and not confirm(whole):
+        if self._wallet.confirm is not None and not self._wallet.confirm(whole):
             raise Declined("The plan was not confirmed, so nothing was sent.")
 
     def run(self, keep: Keep, progress: bool | None) -> None:
         for trial in self._trials:
-            out = trial_folder(self._folder, trial)
-            approved = PartOfPlan(lambda _: True, self._spent_seconds() - spent_seconds(out))
+            out = trial.paid_folder(self._folder)
+            self._spent_seconds()
             try:
-                measures = self._trainer.measure(
-                    trial, out=out, max_qpu_seconds=self._cap, confirm=approved, progress=progress
+                measures = self._on_devices.measure(
+                    trial, out=out, wallet=self._wallet, progress=progress
                 )
             except InputError as error:
                 later = f" {OPEN_CHARGES}" * (
@@ -111,38 +92,38 @@ class PaidTrials:
                 )
                 raise InputError(f"The study's next trial stopped: {error}{later}") from None
             keep([(trial, measures)])
-            self._unsettled[out] = trial.point.backend
+            self._unsettled[out] = trial.point["backend"]
 
     def _spent_seconds(self) -> float:
         """Ask again for open charges, which may become final after their trial has ended."""
         for run, name in list(self._unsettled.items()):
-            if Journal(run).has_open_charges and name in self._trainer.backends:
-                with self._trainer.backends[name].open(folder=run) as runner:
+            if Journal(run).has_open_charges and name in self._backends:
+                with self._backends[name].open(Work(folder=run)) as runner:
                     runner.settle()
             if not Journal(run).has_open_charges:
                 del self._unsettled[run]
         return spent_seconds(self._folder)
 
-    def _plan_of(self, trial: Trial, out: Path, progress: bool | None) -> list[Plan]:
-        """Start the trial and decline its plan. It has none if its journal holds all its jobs."""
-        plans: list[Plan] = []
+    @property
+    def _on_devices(self) -> Experiment:
+        return replace(self._experiment, backends=dict(self._backends))
 
-        def decline(plan: Plan) -> bool:
-            plans.append(plan)
-            self._keep_to(trial.point.backend, plan.device)
-            return False
-
-        with suppress(Declined):
-            confirm = PartOfPlan(decline)
-            self._trainer.train(trial, progress, out=out, max_qpu_seconds=_NO_CAP, confirm=confirm)
-        return plans
+    def _quote(self, trial: Trial, out: Path | None, progress: bool | None) -> list[Quote]:
+        """A trial has none if its journal holds all its jobs."""
+        setup, name = self._on_devices.setup_of(trial), trial.point["backend"]
+        plan = setup.method.plan(setup.objective())
+        assert plan is not None
+        with self._backends[name].open(Work(None, out, progress)) as runner:
+            quote = runner.quote(plan)
+        if quote is None:
+            return []
+        self._keep_to(name, quote.device)
+        return [quote]
 
     def _keep_to(self, name: str, device: str | None) -> None:
         """Choose "the least busy device" once, so that a point's trials can be compared."""
-        backend = self._trainer.backends.get(name)
-        if backend is not None and backend.ibm is not None and backend.ibm.device is None:
-            entry = backend.ibm.model_copy(update={"device": device})
-            self._trainer.backends[name] = replace(backend, ibm=entry)
+        if name in self._backends:
+            self._backends[name] = self._backends[name].on_device(device)
 
 
 def _each_once(names: Iterable[str]) -> str:

@@ -1,102 +1,123 @@
 """From a study's grids to the points that can run, and the reasons why others cannot."""
 
 import itertools
-from collections.abc import Iterator
-from typing import Any, NoReturn
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
 
-from qnfl_qiskit.backends.runner import Runner, Task
-from qnfl_qiskit.circuits.ansatz import default_layers, layered_ansatz
-from qnfl_qiskit.data.generators import check_design
-from qnfl_qiskit.grid import GRID_KEYS, describe, varying_keys
-from qnfl_qiskit.losses.sampled import ShotLoss
-from qnfl_qiskit.methods.measured import plan_training
+from qnfl_qiskit.backends.backend import Backend
+from qnfl_qiskit.circuits.ansatz import layered_ansatz
+from qnfl_qiskit.data.generators import check_design, known_dimension
+from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.grid import describe, grid_options, varying_keys
+from qnfl_qiskit.losses.problem import CircuitProblem
+from qnfl_qiskit.methods.registry import choose_method, method_defaults
+from qnfl_qiskit.options import DEFAULT_TOL, design_of
 from qnfl_qiskit.studies.definition import Study
-from qnfl_qiskit.studies.trials import Point, Trainer, Trial
+from qnfl_qiskit.studies.trials import Experiment, GridPoint, Trial
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, notify
-from qnfl_qiskit.training.choices import choose_optimizer, takes_shots
-from qnfl_qiskit.training.setup import DEFAULT_TOL, choose_setup
+from qnfl_qiskit.training.setup import choose_shape
 
-_SHOT_KEYS = ("overlap", "shots", "budget")
 _MOST_NAMED = 20
 
 
-class _AnyDevice(Runner):
-    """Lets a paid point's shots be planned without signing in. Its width is checked later."""
+class _FirstProblem(CircuitProblem):
+    """That of a point's first trial. Drawing its data takes time, and few methods look at them."""
 
-    target = None
+    def __init__(self, point: GridPoint, experiment: Experiment) -> None:
+        self.ansatz = layered_ansatz(point["qubits"], point["layers"], point["topology"])
+        self._trial, self._experiment = Trial(point, 0), experiment
 
-    def check_size(self, qubits: int, gates: int = 1) -> None:
-        pass
-
-    def _run(self, tasks: list[Task], shots: int) -> NoReturn:
-        raise AssertionError("planning runs no circuit")
+    @cached_property
+    def data(self) -> TrainingSet:  # type: ignore[override]
+        return self._experiment.data_of(self._trial)
 
 
-def plan_points(study: Study) -> tuple[dict[Point, int], list[dict[str, Any]]]:
+def plan_points(study: Study) -> tuple[dict[GridPoint, int], list[dict[str, Any]]]:
     """Return each point's repetitions, and the impossible points, each with its `reason`."""
-    trainer = Trainer(study.seed or 0, study.backends, study.target, study.target_circuit)
-    asked: dict[Point, int] = {}
-    for point, repetitions in _combinations(study):
-        asked[point] = max(repetitions, asked.get(point, 0))
-    points: dict[Point, int] = {}
-    skipped = []
+    experiment = Experiment(study.seed or 0, study.backends, study.target, study.target_circuit)
+    asked = _merged(_combinations(study))
+    possible, skipped = [], []
     for point, repetitions in asked.items():
         try:
-            point = _completed(point, trainer)
-            points[point] = max(repetitions, points.get(point, 0))
+            possible.append((_completed(point, experiment), repetitions))
         except InputError as error:
-            skipped.append({**point._asdict(), "reason": str(error)})
+            skipped.append({**point, "reason": str(error)})
 
-    keys = varying_keys([point._asdict() for point in asked]) or ["structure", "rank", "samples"]
+    keys = varying_keys(list(asked)) or ["structure", "rank", "samples"]
     lines = [f"  {describe(each, keys)}: {each['reason']}" for each in skipped[:_MOST_NAMED]]
-    if not points:
+    if not possible:
         raise InputError("\n".join([f"{study.name}: no grid point is possible.", *lines]))
     if len(skipped) > _MOST_NAMED:
         lines.append(f"  and {len(skipped) - _MOST_NAMED:,} more, all listed in skipped.csv")
     if skipped:
         notify("\n".join([f"Skipping {counted(len(skipped), 'impossible grid point')}:", *lines]))
     _mention_unused_keys(study)
-    return points, skipped
+    return _merged(possible), skipped
 
 
-def _combinations(study: Study) -> Iterator[tuple[Point, int]]:
+def as_stored(
+    points: Mapping[GridPoint, int], stored: list[GridPoint], backends: Mapping[str, Backend]
+) -> dict[GridPoint, int]:
+    """Spell each point as the store or an earlier one does, if only spelled-out defaults differ."""
+
+    def meaning(point: GridPoint) -> GridPoint:
+        defaults = {key: option.default for key, option in grid_options().items()}
+        defaults |= method_defaults(point["optimizer"], backends[point["backend"]])
+        return GridPoint({k: None if v == defaults[k] else v for k, v in point.items()})
+
+    known = {meaning(point): point for point in stored if point["backend"] in backends}
+    exact = set(stored)
+    return _merged(
+        (point if point in exact else known.setdefault(meaning(point), point), repetitions)
+        for point, repetitions in points.items()
+    )
+
+
+def _merged(points: Iterable[tuple[GridPoint, int]]) -> dict[GridPoint, int]:
+    merged: dict[GridPoint, int] = {}
+    for point, repetitions in points:
+        merged[point] = max(repetitions, merged.get(point, 0))
+    return merged
+
+
+def _combinations(study: Study) -> Iterator[tuple[GridPoint, int]]:
+    options = grid_options()
     for grid in study.grids:
-        for values in itertools.product(*(grid.values[key] for key in GRID_KEYS)):
-            keys: dict[str, Any] = dict(zip(GRID_KEYS, values, strict=True))
-            ignored = ("tol",) if takes_shots(study.backends[keys["backend"]]) else _SHOT_KEYS
-            keys.update(dict.fromkeys(ignored))
-            yield Point(**keys), grid.repetitions
+        for values in itertools.product(*grid.values.values()):
+            point = dict(zip(grid.values, values, strict=True))
+            takes_shots = study.backends[point["backend"]].takes_shots
+            ignored = [key for key in point if not options[key].applies(takes_shots)]
+            yield GridPoint(point | dict.fromkeys(ignored)), grid.repetitions
 
 
-def _completed(point: Point, trainer: Trainer) -> Point:
+def _completed(asked: GridPoint, experiment: Experiment) -> GridPoint:
     """Fill in the defaults, so that spelling one out later names the same point."""
-    check_design(point.qubits, **point.design)
-    for_device = any(backend.is_device for backend in trainer.backends.values())
-    topology = point.topology or ("line" if for_device else "ring")
-    spanned = point.rank * (1 if point.structure == "dependent" else point.samples)
-    known = min(spanned, 2**point.qubits)
-    layers = point.layers or default_layers(point.qubits, known, topology, for_device)
-    point = point._replace(topology=topology, layers=layers)
-
-    backend = trainer.backends[point.backend]
-    ansatz = layered_ansatz(point.qubits, layers, topology)
-    optimizer = choose_optimizer(point.optimizer, backend, ansatz)
-    if not takes_shots(backend):
-        return point._replace(
-            optimizer=optimizer, tol=DEFAULT_TOL if point.tol is None else point.tol
-        )
-
-    setup = choose_setup(trainer.data_of(Trial(point, 0)), None, backend, **point.choices)
-    with _AnyDevice(is_noisy=True) if backend.kind == "hardware" else backend.open(0) as runner:
-        loss = ShotLoss(setup.data, ansatz, runner, setup.overlap)
-        plan_training(loss, setup.optimizer, setup.shot_options)
-    return point._replace(optimizer=setup.optimizer, overlap=setup.overlap)
+    point, qubits, design = GridPoint(asked), asked["qubits"], design_of(asked)
+    backend = experiment.backends[point["backend"]]
+    check_design(qubits, **design)
+    for_device = any(each.is_device for each in experiment.backends.values())
+    known = known_dimension(qubits, **design)
+    point["layers"], point["topology"] = choose_shape(qubits, known, point, for_device)
+    problem = _FirstProblem(point, experiment)
+    method = choose_method(problem, backend, point)
+    if backend.takes_shots:
+        loss = backend.loss(problem, point)
+        backend.check(loss.circuits)
+        method.plan(loss)
+    elif point["tol"] is None:
+        point["tol"] = DEFAULT_TOL
+    point["optimizer"] = method.name
+    return point
 
 
 def _mention_unused_keys(study: Study) -> None:
-    on_shots = [takes_shots(backend) for backend in study.backends.values()]
-    unused = _SHOT_KEYS if not any(on_shots) else ("tol",) if all(on_shots) else ()
-    given = [key for key in unused if any(grid.values[key] != [None] for grid in study.grids)]
+    given = [
+        key
+        for key, option in grid_options().items()
+        if not any(option.applies(backend.takes_shots) for backend in study.backends.values())
+        and any(grid.values[key] != [option.default] for grid in study.grids)
+    ]
     if given:
         notify(f"{' and '.join(given)} will be ignored: no backend of this study has a use for it.")

@@ -9,18 +9,18 @@ from threadpoolctl import threadpool_limits
 
 from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.data.io.files import read_target
-from qnfl_qiskit.grid import Row, describe, telling_keys, varying_keys
-from qnfl_qiskit.storage.folders import WorkFolder, open_folder
-from qnfl_qiskit.studies.paid import trial_folder
+from qnfl_qiskit.grid import Row, describe, grid_options, telling_keys, varying_keys
+from qnfl_qiskit.storage.folders import open_folder
+from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.studies.store import open_store
 from qnfl_qiskit.studies.tables import (
     MATCH_DISTANCE,
-    TRIAL_COLUMNS,
     ZERO_RISK,
     summarize,
+    trial_columns,
     trial_rows,
 )
-from qnfl_qiskit.studies.trials import Point, Trainer, Trial
+from qnfl_qiskit.studies.trials import Experiment, Trial
 from qnfl_qiskit.support.display import Summary, counted, format_number
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.training.result import TrainingResult
@@ -52,7 +52,7 @@ class StudyResult(Summary):
         ran, seconds: How many trials this call ran, and how long it took.
     """
 
-    work: WorkFolder
+    manifest: Manifest
     summary: list[dict[str, Any]]
     skipped: list[dict[str, Any]] = field(default_factory=list)
     figures: list[Path] = field(default_factory=list)
@@ -61,17 +61,18 @@ class StudyResult(Summary):
 
     @property
     def folder(self) -> Path:
-        return self.work.path
+        return self.manifest.folder
 
     @property
     def seed(self) -> int:
-        return self.work.seed
+        return self.manifest.seed
 
     def trials(self) -> Iterator[dict[str, Any]]:
         """Yield the rows of `trials.csv` as dicts, such as `pandas.DataFrame` takes."""
+        columns = trial_columns()
         with open_store(self.folder) as store:
             for row in trial_rows(store):
-                yield dict(zip(TRIAL_COLUMNS, row, strict=True))
+                yield dict(zip(columns, row, strict=True))
 
     def replay(self, trial: Mapping[str, Any], backend: Any = None) -> TrainingResult:
         """Run one of `trials()` again, and return its whole result. A paid one is only loaded.
@@ -79,22 +80,25 @@ class StudyResult(Summary):
         Give `backend` if the study's was an object, or not in the working folder's file.
         """
         # A table such as pandas' holds NaN for None, and floats for whole numbers.
-        keys = tuple(None if trial[key] != trial[key] else trial[key] for key in Point._fields)
+        given = {key: trial.get(key, option.default) for key, option in grid_options().items()}
+        keys = {key: None if value != value else value for key, value in given.items()}
         with open_store(self.folder) as store:
             point = next((point for point in store.points if point == keys), None)
             if point is None:
                 raise InputError(f"{self.folder} holds no such trial. Give a row of trials().")
             wanted = Trial(point, int(trial["repetition"]))
-            if (paid := trial_folder(self.folder, wanted)).exists():
+            if (paid := wanted.paid_folder(self.folder)).exists():
                 return load_training(open_folder(paid))
-            backends = {point.backend: resolve_backend(backend or point.backend)}
-            if backends[point.backend].kind == "hardware":
+            backends = {point["backend"]: resolve_backend(backend or point["backend"])}
+            if backends[point["backend"]].is_paid:
                 raise InputError(f"{paid} is missing, and a replay never spends. Restore it.")
             store.check_backends(backends)
-        file = next(self.folder.glob("target.*"), None) if self.work.settings["target"] else None
+        file = (
+            next(self.folder.glob("target.*"), None) if self.manifest.settings["target"] else None
+        )
         target = (None, None) if file is None else as_target(read_target(file))
         with threadpool_limits(1):  # as in the workers, for the same last digits
-            return Trainer(self.seed, backends, *target).train(wanted)
+            return Experiment(self.seed, backends, *target).train(wanted)
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -130,7 +134,7 @@ class StudyResult(Summary):
 
     def _notes(self) -> Sequence[str]:
         reading = READING
-        if self.work.settings["target"]:
+        if self.manifest.settings["target"]:
             reading += " This study's one fixed target is not tested against them."
         elif self._has_distances():
             reading += f" {DISTANCE_READING}"
@@ -148,12 +152,14 @@ class StudyResult(Summary):
         )
 
 
-def read_result(work: WorkFolder) -> StudyResult:
-    with open_store(work.path) as store:
-        summary = summarize(store, has_fixed_target=bool(work.settings["target"]))
+def read_result(manifest: Manifest) -> StudyResult:
+    with open_store(manifest.folder) as store:
+        summary = summarize(store, has_fixed_target=bool(manifest.settings["target"]))
     if not summary:
-        raise InputError(f"{work.path} holds no finished trial yet. Repeat its command to go on.")
-    return StudyResult(work, summary)
+        raise InputError(
+            f"{manifest.folder} holds no finished trial yet. Repeat its command to go on."
+        )
+    return StudyResult(manifest, summary)
 
 
 def statistics_cells(row: Row) -> list[str]:

@@ -2,76 +2,92 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from qnfl_qiskit.backends.names import Backend
-from qnfl_qiskit.studies.trials import Measures, Point, Trial
+from qnfl_qiskit.backends.backend import Backend
+from qnfl_qiskit.grid import grid_options
+from qnfl_qiskit.studies.trials import GridPoint, Measures, Trial
 from qnfl_qiskit.support.errors import InputError, RunError
 
 STORE = "trials.sqlite"
 
 _WAIT_SECONDS = 60
 _PAGE_ROWS = 1000
-_POINT, _MEASURES = ", ".join(Point._fields), ", ".join(Measures._fields)
-_SCHEMA = f"""
+_SCHEMA = """
 BEGIN;
-CREATE TABLE IF NOT EXISTS points (id INTEGER PRIMARY KEY, {_POINT}, backend_settings);
+CREATE TABLE IF NOT EXISTS points (id INTEGER PRIMARY KEY, backend);
 CREATE TABLE IF NOT EXISTS trials (
-    point REFERENCES points, repetition, {_MEASURES}, PRIMARY KEY (point, repetition)
+    point REFERENCES points, repetition, PRIMARY KEY (point, repetition)
 ) WITHOUT ROWID;
 COMMIT;
 """
 
 
 class Store:
-    """Only the process that holds the folder's lock writes. Anyone may read."""
+    """Only the process that holds the folder's lock writes. Anyone may read.
+
+    Writing adds the columns that the store lacks. Until then, and in its older rows, a key has its
+    default and a measure is None.
+    """
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         connection.executescript(_SCHEMA)
-        self._ids = self._read_ids()
+        self._read_points()
 
     @property
-    def points(self) -> list[Point]:
+    def points(self) -> list[GridPoint]:
         """All points, in the order of their keys, however the study grew."""
         return list(self._ids)
 
     def check_backends(self, backends: Mapping[str, Backend]) -> None:
         """Refuse a backend that has changed since it gave stored trials."""
+        columns = self._select("points", "backend", "backend_settings", "backend_details")
         rows = self._connection.execute(
-            "SELECT DISTINCT backend, backend_settings FROM points "
-            "WHERE EXISTS (SELECT 1 FROM trials WHERE point = id)"
+            f"SELECT DISTINCT {columns} "
+            "FROM points WHERE EXISTS (SELECT 1 FROM trials WHERE point = id)"
         )
-        for name, stored in rows.fetchall():
-            if name in backends and stored != _settings(backends[name]):
+        for name, settings, details in rows.fetchall():
+            stored = {"backend": json.loads(settings), **json.loads(details or "{}")}
+            if name in backends and (differences := backends[name].identity.differences(stored)):
                 raise InputError(
-                    f"The stored trials of the backend {name!r} ran with {stored}, and it now has "
-                    f"{_settings(backends[name])}. Nothing was changed. Give the new settings "
+                    f"The stored trials of the backend {name!r} ran with other settings: "
+                    f"{'; '.join(differences)}. Nothing was changed. Give the new settings "
                     "another name, or use another folder."
                 )
 
-    def add_points(self, points: Iterable[Point], backends: Mapping[str, Backend]) -> None:
+    def add_points(self, points: Iterable[GridPoint], backends: Mapping[str, Backend]) -> None:
         self.check_backends(backends)
-        marks = ", ".join("?" * len(Point._fields))
-        with self._connection:
-            new = [point for point in points if point not in self._ids]
-            self._connection.executemany(f"INSERT INTO points ({_POINT}) VALUES ({marks})", new)
-            self._connection.executemany(
-                "UPDATE points SET backend_settings = :settings "
-                "WHERE backend = :name AND backend_settings IS NOT :settings",
-                [{"name": name, "settings": _settings(each)} for name, each in backends.items()],
+        keys = list(grid_options())
+        wanted = {
+            "points": [*keys, "backend_settings", "backend_details"],
+            "trials": Measures._fields,
+        }
+        with self._connection as connection:
+            connection.execute("BEGIN")
+            for table, columns in wanted.items():
+                for column in [each for each in columns if each not in self._columns[table]]:
+                    connection.execute(f"ALTER TABLE {table} ADD COLUMN [{column}]")
+            self._insert(
+                "points", keys, [[*each.values()] for each in points if each not in self._ids]
             )
-        self._ids = self._read_ids()
+            for name, backend in backends.items():
+                parts = backend.identity.settings["backend"], backend.identity.details
+                connection.execute(
+                    "UPDATE points SET backend_settings = ?2, backend_details = ?3 "
+                    "WHERE backend = ?1 AND (backend_settings, backend_details) IS NOT (?2, ?3)",
+                    [name, *(json.dumps(part, sort_keys=True) for part in parts)],
+                )
+        self._read_points()
 
     def add(self, finished: Iterable[tuple[Trial, Measures]]) -> None:
-        marks = ", ".join("?" * (2 + len(Measures._fields)))
         rows = [(self._ids[trial.point], trial.repetition, *each) for trial, each in finished]
         with self._connection:
-            self._connection.executemany(f"INSERT INTO trials VALUES ({marks})", rows)
+            self._insert("trials", ["point", "repetition", *Measures._fields], rows)
 
-    def done(self, point: Point, repetitions: int) -> bytearray:
+    def done(self, point: GridPoint, repetitions: int) -> bytearray:
         """Return 1 for each of the first `repetitions` that is stored, and 0 for the others."""
         flags = bytearray(repetitions)
         query = "SELECT repetition FROM trials WHERE point = ? AND repetition < ?"
@@ -79,13 +95,13 @@ class Store:
             flags[repetition] = 1
         return flags
 
-    def read(self, point: Point, columns: Iterable[str]) -> Iterator[tuple]:
+    def read(self, point: GridPoint, columns: Iterable[str]) -> Iterator[tuple]:
         """Yield these columns of the point's trials, in the order of their repetitions.
 
         They are fetched a page at a time, since an open query would keep the writer out.
         """
         query = (
-            f"SELECT repetition, {', '.join(columns)} FROM trials "
+            f"SELECT repetition, {self._select('trials', *columns)} FROM trials "
             f"WHERE point = ? AND repetition > ? ORDER BY repetition LIMIT {_PAGE_ROWS}"
         )
         last = -1
@@ -93,9 +109,32 @@ class Store:
             yield from (row[1:] for row in page)
             last = page[-1][0]
 
-    def _read_ids(self) -> dict[Point, int]:
-        rows = self._connection.execute(f"SELECT id, {_POINT} FROM points ORDER BY {_POINT}")
-        return {Point(*row[1:]): row[0] for row in rows}
+    def _read_points(self) -> None:
+        self._columns = {
+            table: {row[1] for row in self._connection.execute(f"PRAGMA table_info({table})")}
+            for table in ("points", "trials")
+        }
+        options = grid_options()
+        keys = self._select("points", *options)
+        self._ids: dict[GridPoint, int] = {}
+        for number, *row in self._connection.execute(
+            f"SELECT id, {keys} FROM points ORDER BY {keys}"
+        ):
+            point = GridPoint(zip(options, row, strict=True))
+            takes_shots = point["overlap"] is not None
+            for key, option in options.items():
+                if point[key] is None and option.applies(takes_shots):
+                    point[key] = option.default
+            self._ids[point] = number
+
+    def _select(self, table: str, *columns: str) -> str:
+        return ", ".join(
+            f"[{each}]" if each in self._columns[table] else "NULL" for each in columns
+        )
+
+    def _insert(self, table: str, columns: list[str], rows: Iterable[Sequence]) -> None:
+        names, marks = ", ".join(f"[{each}]" for each in columns), ", ".join("?" * len(columns))
+        self._connection.executemany(f"INSERT INTO {table} ({names}) VALUES ({marks})", rows)
 
 
 @contextmanager
@@ -114,7 +153,3 @@ def open_store(folder: Path) -> Iterator[Store]:
         raise InputError(
             f"{path} is damaged ({error}). Restore it, or use another folder."
         ) from None
-
-
-def _settings(backend: Backend) -> str:
-    return json.dumps(backend.identity, sort_keys=True)

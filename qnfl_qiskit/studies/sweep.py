@@ -6,26 +6,27 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from qnfl_qiskit.backends.hardware.spending import Confirm
+from qnfl_qiskit.backends.manifest import Confirm, Wallet
 from qnfl_qiskit.data.io.circuit_files import survives_qpy, write_qpy
-from qnfl_qiskit.grid import GRID_KEYS, describe
-from qnfl_qiskit.storage.folders import WorkFolder, claim_folder
-from qnfl_qiskit.storage.identity import fingerprint
+from qnfl_qiskit.grid import describe
+from qnfl_qiskit.storage.folders import claim_folder
+from qnfl_qiskit.storage.identity import Identity, fingerprint
+from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.studies.definition import Study, read_study
 from qnfl_qiskit.studies.dispatch import Dispatcher, missing_trials
 from qnfl_qiskit.studies.drawing import draw_study
 from qnfl_qiskit.studies.paid import PaidTrials
-from qnfl_qiskit.studies.points import plan_points
+from qnfl_qiskit.studies.points import as_stored, plan_points
 from qnfl_qiskit.studies.result import KIND, StudyResult
 from qnfl_qiskit.studies.store import Store, open_store
 from qnfl_qiskit.studies.tables import (
-    TRIAL_COLUMNS,
     summarize,
+    trial_columns,
     trial_rows,
     write_csv,
     write_records,
 )
-from qnfl_qiskit.studies.trials import Measures, Point, Trainer, Trial
+from qnfl_qiskit.studies.trials import Experiment, GridPoint, Measures, Trial
 from qnfl_qiskit.studies.workers import ClusterWorkers, LocalWorkers, Workers, available_cores
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, RunError, check_count
@@ -71,8 +72,7 @@ def sweep(
         out,
         workers=workers,
         scheduler=scheduler,
-        max_qpu_seconds=max_qpu_seconds,
-        confirm=confirm,
+        wallet=Wallet(max_qpu_seconds, confirm),
         progress=progress,
     )
     result.figures = draw_study(result)
@@ -87,8 +87,7 @@ def run_study(
     workers: int | None,
     scheduler: str | None,
     progress: bool | None,
-    max_qpu_seconds: float | None = None,
-    confirm: Confirm | None = None,
+    wallet: Wallet | None = None,
     paper: str | None = None,
 ) -> StudyResult:
     """Store the missing trials and write the tables. `paper` marks a folder of `reproduce`."""
@@ -100,23 +99,30 @@ def run_study(
     points, skipped = plan_points(study)
     target = None if study.target is None else fingerprint(study.target)
     with (
-        claim_folder(out, KIND, {"target": target, "paper": paper}, study.seed) as work,
-        open_store(work.path) as store,
+        claim_folder(
+            out, KIND, Identity({"target": target, "paper": paper}), study.seed
+        ) as manifest,
+        open_store(manifest.folder) as store,
     ):
+        points = as_stored(points, store.points, study.backends)
         store.add_points(points, study.backends)
-        _save_target(study, work.path)
-        trainer = Trainer(work.seed, study.backends, study.target, study.target_circuit)
-        free: dict[Point, bytearray] = {}
-        paid: dict[Point, bytearray] = {}
+        _save_target(study, manifest.folder)
+        experiment = Experiment(manifest.seed, study.backends, study.target, study.target_circuit)
+        free: dict[GridPoint, bytearray] = {}
+        paid: dict[GridPoint, bytearray] = {}
         for point, repetitions in points.items():
             if 0 in (flags := store.done(point, repetitions)):
-                (paid if study.backends[point.backend].kind == "hardware" else free)[point] = flags
+                (paid if study.backends[point["backend"]].is_paid else free)[point] = flags
         if paid:
-            on_devices = PaidTrials(trainer, missing_trials(paid), work.path, max_qpu_seconds)
-            on_devices.approve(confirm, progress)
+            on_devices = PaidTrials(
+                experiment, missing_trials(paid), manifest.folder, wallet or Wallet()
+            )
+            on_devices.approve(progress)
 
-        failures: dict[Point, list[str]] = {}
+        failures: dict[GridPoint, list[str]] = {}
         missing = _count_missing(free) + _count_missing(paid)
+        if missing:
+            manifest.record(None)  # in today's format, as the rows to come are
         try:
             with Progress("trials", missing, progress if missing else False, "trial") as bar:
 
@@ -126,24 +132,24 @@ def run_study(
 
                 if free:
                     with closing(_workers(cores, scheduler, _count_missing(free))) as pool:
-                        dispatcher = Dispatcher(trainer, missing_trials(free), pool)
+                        dispatcher = Dispatcher(experiment, missing_trials(free), pool)
                         dispatcher.run(keep)
                     failures = dispatcher.failures
                 if paid:
                     on_devices.run(keep, progress)
         except (KeyboardInterrupt, InputError, RunError) as error:
             with suppress(OSError):  # the first error is the one to report
-                _write_tables(work, store, skipped)
+                _write_tables(manifest, store, skipped)
             if isinstance(error, KeyboardInterrupt):
-                say(f"The finished trials are stored in {work.path}. The same command goes on.")
+                say(f"Finished trials are stored in {manifest.folder}. The same command goes on.")
             raise
-        summary = _write_tables(work, store, skipped)
+        summary = _write_tables(manifest, store, skipped)
     if failures:
-        raise RunError(_failure_report(failures, work.path))
-    return StudyResult(work, summary, skipped, ran=missing)
+        raise RunError(_failure_report(failures, manifest.folder))
+    return StudyResult(manifest, summary, skipped, ran=missing)
 
 
-def _count_missing(done: Mapping[Point, bytearray]) -> int:
+def _count_missing(done: Mapping[GridPoint, bytearray]) -> int:
     return sum(flags.count(0) for flags in done.values())
 
 
@@ -161,18 +167,18 @@ def _save_target(study: Study, folder: Path) -> None:
 
 
 def _write_tables(
-    work: WorkFolder, store: Store, skipped: list[dict[str, Any]]
+    manifest: Manifest, store: Store, skipped: list[dict[str, Any]]
 ) -> list[dict[str, Any]]:
-    summary = summarize(store, has_fixed_target=bool(work.settings["target"]))
-    write_csv(work.path / "trials.csv", TRIAL_COLUMNS, trial_rows(store))
-    write_records(work.path / "summary.csv", summary)
-    write_records(work.path / "skipped.csv", skipped)
+    summary = summarize(store, has_fixed_target=bool(manifest.settings["target"]))
+    write_csv(manifest.folder / "trials.csv", trial_columns(), trial_rows(store))
+    write_records(manifest.folder / "summary.csv", summary)
+    write_records(manifest.folder / "skipped.csv", skipped)
     return summary
 
 
-def _failure_report(failures: Mapping[Point, list[str]], folder: Path) -> str:
+def _failure_report(failures: Mapping[GridPoint, list[str]], folder: Path) -> str:
     lines = [
-        f"  {describe(point._asdict(), GRID_KEYS)}; {causes[0]}"
+        f"  {describe(point, point)}; {causes[0]}"
         for point, causes in list(failures.items())[:_FAILURES_NAMED]
     ]
     head = f"Trials failed at {counted(len(failures), 'grid point')}, so the study is incomplete:"

@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from qnfl_qiskit.grid import grid_options
 from qnfl_qiskit.studies.store import Store
-from qnfl_qiskit.studies.trials import Measures, Point
+from qnfl_qiskit.studies.trials import Measures
 from qnfl_qiskit.support.files import atomic_file
 
 ZERO_RISK = 1e-4
 """The mean risk that training to the default tolerance may leave where 0 is expected."""
 MATCH_DISTANCE = 4
 
-TRIAL_COLUMNS = (*Point._fields, "repetition", *Measures._fields)
+_TRIAL_COLUMNS = ("repetition", *Measures._fields)
 
 _MEANS = ("expected_risk", "bound", "noise_floor", "evaluations", "total_shots", "jobs")
 _SUMS = ("qpu_seconds", "training_seconds", "seconds")
@@ -33,7 +34,7 @@ def summarize(store: Store, has_fixed_target: bool) -> list[dict[str, Any]]:
         if len(trials):
             target = "fixed" if has_fixed_target else "haar"
             statistics = point_statistics(trials, has_fixed_target)
-            rows.append({**point._asdict(), "target": target, **statistics})
+            rows.append({**point, "target": target, **statistics})
     return rows
 
 
@@ -82,13 +83,16 @@ def _compare(trials: np.ndarray, stderr: float | None) -> tuple[float | None, bo
     return (excess / stderr if stderr else None), False
 
 
+def trial_columns() -> list[str]:
+    return [*grid_options(), *_TRIAL_COLUMNS]
+
+
 def trial_rows(store: Store) -> Iterator[tuple[Any, ...]]:
-    """Yield the values of `TRIAL_COLUMNS` for every trial."""
-    columns = TRIAL_COLUMNS[len(Point._fields) :]
-    at = columns.index("converged")
+    """Yield the values of `trial_columns` for every trial."""
+    at = _TRIAL_COLUMNS.index("converged")
     for point in store.points:
-        for row in store.read(point, columns):
-            yield (*point, *row[:at], bool(row[at]), *row[at + 1 :])
+        for row in store.read(point, _TRIAL_COLUMNS):
+            yield (*point.values(), *row[:at], bool(row[at]), *row[at + 1 :])
 
 
 def write_records(path: Path, records: Sequence[dict[str, Any]]) -> None:

@@ -3,14 +3,14 @@
 import json
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.support.errors import InputError, notify
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -45,6 +45,23 @@ def write_text(path: str | Path, text: str) -> None:
         file.write(text.encode())
 
 
+def update_text(path: Path, text: str) -> None:
+    if not path.is_file() or path.read_bytes() != text.encode():
+        write_text(path, text)
+
+
+def is_whole(path: Path, read: Callable[[Path], object]) -> bool:
+    """Whether one of our own files is there and can be read. If it is damaged, say so."""
+    if not path.exists():
+        return False
+    try:
+        read(path)
+    except InputError:
+        notify(f"{path} is damaged, and is made again.")
+        return False
+    return True
+
+
 def write_json(path: str | Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=2) + "\n")
 
@@ -52,6 +69,11 @@ def write_json(path: str | Path, content: Any) -> None:
 def write_array(path: str | Path, array: np.ndarray) -> None:
     with atomic_file(path) as file:
         np.save(file, array, allow_pickle=False)
+
+
+def write_arrays(path: str | Path, **arrays: Any) -> None:
+    with atomic_file(path) as file:
+        np.savez(file, **arrays)
 
 
 def read_array(path: Path) -> np.ndarray:

@@ -11,11 +11,11 @@ def nearest_isometry(matrix: np.ndarray) -> np.ndarray:
     return left @ right
 
 
-def polar_gradient(factors: Sequence[np.ndarray], slope: np.ndarray) -> np.ndarray:
+def polar_gradient(factors: Sequence[np.ndarray], cotangent: np.ndarray) -> np.ndarray:
     """Turn a gradient in the polar factor into one in the matrix whose thin SVD is `factors`."""
     left, values, right = factors
     # In the singular bases: a turn within the isometry's image, and a move out of it.
-    turned = slope @ adjoint(right)
+    turned = cotangent @ adjoint(right)
     inside = adjoint(left) @ turned
     row = values[..., None, :]
     twist = (inside - adjoint(inside)) / (values[..., None] + row)

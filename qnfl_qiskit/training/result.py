@@ -10,12 +10,14 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qnfl_qiskit import theory
+from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.data.analysis import Report, analyze
 from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.engine.cpu.engine import unitary_of
-from qnfl_qiskit.methods.outcome import Outcome
+from qnfl_qiskit.engine.choice import unitary_of
+from qnfl_qiskit.losses.problem import CircuitProblem
+from qnfl_qiskit.methods.method import Outcome
+from qnfl_qiskit.storage.identity import Identity, fingerprint
 from qnfl_qiskit.support.display import Summary, counted, format_number
-from qnfl_qiskit.training.choices import Model
 
 _PLAIN_FIELDS = (
     "loss stderr noise_floor risk bound expected_risk condition_number converged stop_reason "
@@ -40,30 +42,32 @@ class TrainingResult(Outcome, Summary):
         aer_check: The trained circuit's loss on Aer, where the command line has checked it.
     """
 
-    data: TrainingSet
-    model: Model
+    problem: CircuitProblem
     seed: int
     backend: str
     optimizer: str
     tol: float
-    seconds: float
     aer_check: dict[str, Any] | None = None
     folder: Path | None = None
+
+    @property
+    def data(self) -> TrainingSet:
+        return self.problem.data
 
     @cached_property
     def ansatz(self) -> QuantumCircuit:
         """The circuit with its parameters unbound."""
-        return self.model.ansatz.circuit.copy()
+        return self.problem.ansatz.circuit.copy()
 
     @cached_property
     def circuit(self) -> QuantumCircuit:
         """The trained circuit, on the system qubits."""
-        return self.model.ansatz.circuit.assign_parameters(self.parameters)
+        return self.problem.ansatz.circuit.assign_parameters(self.parameters)
 
     @cached_property
     def unitary(self) -> np.ndarray:
         """The trained circuit's matrix."""
-        return unitary_of(self.model.ansatz, self.parameters)
+        return unitary_of(self.problem.ansatz, self.parameters)
 
     @cached_property
     def risk(self) -> float | None:
@@ -91,11 +95,17 @@ class TrainingResult(Outcome, Summary):
 
     @property
     def layers(self) -> int | None:
-        return self.model.layers
+        return self.problem.layers
 
     @property
     def topology(self) -> str | None:
-        return self.model.topology
+        return self.problem.topology
+
+    def identity_on(self, backend: Backend) -> Identity:
+        """What tells an evaluation of this circuit from others."""
+        states = self.data.input_matrices, self.data.output_matrices
+        run = [self.problem.ansatz.identity, fingerprint(*states, self.parameters)]
+        return Identity({"run": run}, self.problem.preparations_on(backend)) | backend.identity
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -106,6 +116,9 @@ class TrainingResult(Outcome, Summary):
             "num_parameters": len(self.parameters),
             "folder": None if self.folder is None else str(self.folder),
         }
+
+    def as_record(self) -> dict[str, Any]:
+        return {**self.as_dict(), "history": self.history}
 
     def _title(self) -> str:
         verdict = "converged" if self.converged else "NOT converged"

@@ -30,7 +30,7 @@ class InlineWorkers:
     def capacity(self):
         return 2
 
-    def submit(self, function, trainer, trials, threads):
+    def submit(self, function, experiment, trials, threads):
         import numba
 
         self.batches.append(trials)
@@ -38,7 +38,7 @@ class InlineWorkers:
         if self.dies_on(trials):
             future.set_exception(WorkerDied())
         else:
-            future.set_result(function(trainer, trials, numba.get_num_threads()))
+            future.set_result(function(experiment, trials, numba.get_num_threads()))
         return future
 
     def result(self, future):

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import count
 from typing import TypeVar
 
-from qnfl_qiskit.backends.hardware.jobs import Request
+from qnfl_qiskit.backends.hardware.jobs import Job
 from qnfl_qiskit.backends.hardware.journal import Journal, Record
 from qnfl_qiskit.backends.hardware.provider import (
     PassingFault,
@@ -54,7 +54,7 @@ class Courier:
             except PassingFault as fault:
                 self._wait_out(fault, waits)
 
-    def send(self, record: Record, request: Request) -> None:
+    def send(self, record: Record, request: Job) -> None:
         """Submit, and after a fault submit again only if no job with the tag turns up."""
         waits = iter(FAULT_PAUSES)
         while record.job_id is None:
@@ -86,7 +86,7 @@ class Courier:
             pause(seconds)
         return record.job_id is not None
 
-    def collect(self, record: Record, request: Request) -> None:
+    def collect(self, record: Record, request: Job) -> None:
         """Wait for the job, and put its outcomes in the journal."""
         try:
             status = self._wait(record)

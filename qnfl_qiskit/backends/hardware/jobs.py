@@ -21,7 +21,7 @@ _INSTRUCTIONS_PER_CIRCUIT = 60
 
 
 @dataclass(frozen=True)
-class Request:
+class Job:
     """The work of one job."""
 
     tasks: list[Task]
@@ -49,20 +49,20 @@ def split_shots(shots: int) -> list[int]:
     return [(shots + index) // rounds for index in range(rounds)]
 
 
-def split_rows(tasks: list[Task], shots: int, max_rows: int | None, twirls: int) -> list[Request]:
+def split_rows(tasks: list[Task], shots: int, max_rows: int | None, twirls: int) -> list[Job]:
     """Fill as few jobs as the limits allow, keeping the rows in order.
 
     The device loads each row `twirls` times, as that many circuits.
     """
     limits = np.array([MAX_EXECUTIONS, MAX_INSTRUCTIONS_PER_QUBIT, MAX_ANGLES, max_rows or 2**62])
-    requests, room = [Request([], shots)], limits.copy()
+    requests, room = [Job([], shots)], limits.copy()
     for circuit, rows in tasks:
         instructions = _INSTRUCTIONS_PER_LAYER * circuit.depth() + _INSTRUCTIONS_PER_CIRCUIT
         row_cost = np.array([shots, twirls * instructions, max(rows.shape[1], 1), 1])
         while len(rows):
             fitting = int((room // row_cost).min())
             if fitting < 1 and requests[-1].tasks:
-                requests.append(Request([], shots))
+                requests.append(Job([], shots))
                 room = limits.copy()
                 continue
             taken, rows = np.split(rows, [max(fitting, 1)])

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -12,22 +11,24 @@ from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.hardware import jobs as requests
 from qnfl_qiskit.backends.hardware.courier import SIGN_IN_PAUSES, Courier
-from qnfl_qiskit.backends.hardware.jobs import Request
+from qnfl_qiskit.backends.hardware.jobs import Job
 from qnfl_qiskit.backends.hardware.journal import Journal, Record
 from qnfl_qiskit.backends.hardware.provider import Device, Provider
 from qnfl_qiskit.backends.hardware.spending import (
-    DEFAULT_MAX_QPU_SECONDS,
     OPEN_CHARGES,
-    Confirm,
     Declined,
-    PartOfPlan,
-    Plan,
+    Quote,
     estimate_seconds,
+    spent_seconds,
 )
-from qnfl_qiskit.backends.runner import Build, Runner, Task, check_width
+from qnfl_qiskit.backends.requests import Circuits, Plan
+from qnfl_qiskit.backends.runner import Runner, Task, check_width
+from qnfl_qiskit.backends.work import Work
 from qnfl_qiskit.compiling.native import check_fits_device, circuit_cost
+from qnfl_qiskit.storage.identity import fingerprint
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, RunError, check_nonnegative
+from qnfl_qiskit.support.files import read_array, write_array
 from qnfl_qiskit.support.progress import say
 
 # A job that hits its time limit is paid for and lost, so the limit is well above the estimate.
@@ -48,27 +49,26 @@ class _Outlook:
 class HardwareRunner(Runner):
     """Contacts the provider only when the journal lacks something.
 
-    After `plan`, a request that the journal cannot answer is refused while the journal holds
+    After `announce`, a request that the journal cannot answer is refused while the journal holds
     results that were not used, since the run has then left the path that was paid for. Without a
     plan, such a request is a new job under the same cap.
     """
 
-    def __init__(
-        self,
-        provider: Provider,
-        folder: Path | None,
-        max_qpu_seconds: float | None,
-        confirm: Confirm | None,
-        progress: bool | None,
-    ) -> None:
-        super().__init__(is_noisy=True)
-        cap = DEFAULT_MAX_QPU_SECONDS if max_qpu_seconds is None else max_qpu_seconds
-        self._cap = check_nonnegative("max_qpu_seconds", cap)
+    def __init__(self, provider: Provider, work: Work, usual_cap: float) -> None:
+        super().__init__()
+        cap, shared = work.wallet.max_qpu_seconds, work.wallet.shared_folder
+        self._cap = check_nonnegative("max_qpu_seconds", usual_cap if cap is None else cap)
         self._provider = provider
-        self._folder = folder
-        self._confirm = confirm
-        self._journal = Journal(folder)
-        self._courier = Courier(provider, self._journal, _silence if progress is False else say)
+        self._folder = work.folder
+        self._wallet = work.wallet
+        self._journal = Journal(work.folder)
+        self._courier = Courier(
+            provider, self._journal, _silence if work.progress is False else say
+        )
+        self._spent_by_others = (
+            0.0 if shared is None else spent_seconds(shared) - self._journal.committed_seconds
+        )
+        self._last_outcomes: list[np.ndarray] = []
         self._used: frozenset[int] = frozenset()
         self._device = self._journal.read_device()
         self._connected = False
@@ -92,12 +92,20 @@ class HardwareRunner(Runner):
         device = self._known_device()
         check_width(qubits, device.name, device.qubits)
 
-    def plan(self, circuits: Sequence[QuantumCircuit], *, jobs: int, shots: int) -> None:
-        jobs = max(jobs, math.ceil(shots / requests.MAX_EXECUTIONS))
-        self._outlook = _Outlook(circuits, self.jobs + jobs, self.shots + shots)
+    def announce(self, plan: Plan | None) -> None:
+        assert plan is not None
+        circuits, jobs = self.compiled(plan.circuits), _jobs_of(plan)
+        self._outlook = _Outlook(circuits, self.jobs + jobs, self.shots + plan.shots)
         self._approved = False
         if not self._unused:  # or else only if, and when, the journal runs out
-            self._approve(circuits, jobs, shots)
+            self._approve(circuits, jobs, plan.shots)
+
+    def quote(self, plan: Plan) -> Quote | None:
+        """Price the jobs of a plan that have not been sent, if there are any. This sends none."""
+        sent = [record.request for record in self._unused if record.may_have_a_job]
+        jobs = _jobs_of(plan) - len(sent)
+        shots = plan.shots - sum(each["shots"] * sum(n for n, _ in each["rows"]) for each in sent)
+        return self._quote(self.compiled(plan.circuits), jobs, shots) if jobs > 0 else None
 
     def settle(self) -> None:
         self._connect()
@@ -107,15 +115,22 @@ class HardwareRunner(Runner):
         if self._connected:
             self._provider.close()
 
-    def _compile(self, key: str, build: Build) -> list[QuantumCircuit]:
-        self._known_device()
+    def _compile(self, unbuilt: Circuits) -> list[QuantumCircuit]:
         if self._folder is None:
-            return super()._compile(key, build)
-        stored = self._journal.read_circuits(key)
+            return super()._compile(unbuilt)
+        stored = self._journal.read_circuits(unbuilt.name)
         if stored is None:
-            self._journal.write_circuits(key, super()._compile(key, build))
-            return self._compile(key, build)  # read back, exactly as a resume will
+            self._journal.write_circuits(unbuilt.name, super()._compile(unbuilt))
+            return self._compile(unbuilt)  # read back, exactly as a resume will
         return stored
+
+    def _pin(self, angles: np.ndarray) -> np.ndarray:
+        """Keep them before the job that uses them is sent, so that a resume asks for the same."""
+        assert self._folder is not None
+        path = self._folder / f"fit-{fingerprint(*self._last_outcomes)}.npy"
+        if not path.exists():
+            write_array(path, angles)
+        return read_array(path)
 
     def _run(self, tasks: list[Task], shots: int) -> list[np.ndarray]:
         max_rows = self._known_device().max_rows
@@ -130,7 +145,9 @@ class HardwareRunner(Runner):
         except BaseException:  # the call may be repeated, and must then find its finished jobs
             self._used, self.jobs, self.shots = before
             raise
-        return np.split(np.hstack(parts), np.cumsum([len(rows) for _, rows in tasks])[:-1])
+        ends = np.cumsum([len(rows) for _, rows in tasks])
+        self._last_outcomes = np.split(np.hstack(parts), ends[:-1])
+        return self._last_outcomes
 
     @property
     def _unused(self) -> list[Record]:
@@ -139,10 +156,9 @@ class HardwareRunner(Runner):
 
     @property
     def _spent_seconds(self) -> float:
-        others = self._confirm.spent_by_others if isinstance(self._confirm, PartOfPlan) else 0.0
-        return others + self._journal.committed_seconds
+        return self._spent_by_others + self._journal.committed_seconds
 
-    def _deliver(self, ahead: list[Request]) -> np.ndarray:
+    def _deliver(self, ahead: list[Job]) -> np.ndarray:
         """Return the outcomes of the first of a call's remaining requests, and take it off."""
         request = ahead[0]
         description, angles = request.describe()
@@ -185,7 +201,7 @@ class HardwareRunner(Runner):
         return None
 
     def _submit(
-        self, ahead: list[Request], record: Record | None, description: dict, angles: np.ndarray
+        self, ahead: list[Job], record: Record | None, description: dict, angles: np.ndarray
     ) -> Record:
         request = ahead[0]
         circuits = [circuit for each in ahead for circuit, _ in each.tasks]
@@ -196,7 +212,7 @@ class HardwareRunner(Runner):
             self._journal.save(record)
         jobs, shots = len(ahead), sum(each.rows * each.shots for each in ahead)
         if self._approved:
-            self._check_cost(self._plan_of(circuits, jobs, shots))
+            self._check_cost(self._quote(circuits, jobs, shots))
         elif self._outlook is None:
             self._approve(circuits, jobs, shots)
         else:
@@ -229,20 +245,21 @@ class HardwareRunner(Runner):
         return min(wanted, left, _LONGEST_JOB_SECONDS)
 
     def _approve(self, circuits: Sequence[QuantumCircuit], jobs: int, shots: int) -> None:
-        plan = self._plan_of(circuits, jobs, shots)
-        if not isinstance(self._confirm, PartOfPlan):
+        if self._folder is None:
+            raise InputError("A run on a real device needs a folder for its journal. Give out.")
+        plan, confirm = self._quote(circuits, jobs, shots), self._wallet.confirm
+        is_asked = self._wallet.shared_folder is None
+        if is_asked:
             say(repr(plan))
         self._check_cost(plan)
-        if self._confirm is not None and not self._confirm(plan):
+        if is_asked and confirm is not None and not confirm(plan):
             raise Declined("The plan was not confirmed, so nothing was sent.")
         self._approved = True
 
-    def _plan_of(self, circuits: Sequence[QuantumCircuit], jobs: int, shots: int) -> Plan:
-        if self._folder is None:
-            raise InputError("A run on a real device needs a folder for its journal. Give out.")
+    def _quote(self, circuits: Sequence[QuantumCircuit], jobs: int, shots: int) -> Quote:
         self.settle()
         device = self._known_device()
-        return Plan(
+        return Quote(
             device.name,
             device.instance,
             device.plan,
@@ -255,7 +272,7 @@ class HardwareRunner(Runner):
             min(circuit_cost(circuit, self.target).success for circuit in circuits),
         )
 
-    def _check_cost(self, plan: Plan) -> None:
+    def _check_cost(self, plan: Quote) -> None:
         # Time limits are whole seconds.
         needed = math.ceil(plan.spent_seconds + math.ceil(plan.seconds))
         if math.ceil(plan.seconds) > self._cap - plan.spent_seconds:
@@ -312,6 +329,10 @@ class HardwareRunner(Runner):
             self._journal.write_device(device)
         self._device, self._connected = device, True
         return device
+
+
+def _jobs_of(plan: Plan) -> int:
+    return max(plan.jobs, math.ceil(plan.shots / requests.MAX_EXECUTIONS))
 
 
 def _silence(message: str) -> None:

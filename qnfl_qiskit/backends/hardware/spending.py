@@ -1,6 +1,6 @@
 """What a run on a device will cost, and what it has cost."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,6 @@ from qnfl_qiskit.compiling.native import circuit_cost
 from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.errors import InputError
 
-DEFAULT_MAX_QPU_SECONDS = 60.0
 SECONDS_PER_JOB = 2.0
 # Circuits that run without an error less often than this return noise.
 PURE_NOISE = 0.05
@@ -26,8 +25,8 @@ class Declined(InputError):
 
 
 @dataclass(frozen=True, repr=False)
-class Plan(Summary):
-    """The jobs that are about to be paid for. `seconds` is an estimate of their device time."""
+class Quote(Summary):
+    """A plan's price, which `confirm` is given. `seconds` is an estimate of its device time."""
 
     device: str
     instance: str
@@ -67,21 +66,6 @@ class Plan(Summary):
             f"These circuits are too deep: {self.success:.1%} of the shots would run without an "
             "error, so the device would return noise. `qnfl transpile` shows their sizes."
         ]
-
-
-Confirm = Callable[[Plan], bool]
-
-
-@dataclass(frozen=True)
-class PartOfPlan:
-    """A `confirm` for a run within a larger plan, such as a study's, which is shown instead."""
-
-    answer: Confirm
-    spent_by_others: float = 0.0
-    """The device time of the other parts, which share the cap."""
-
-    def __call__(self, plan: Plan) -> bool:
-        return self.answer(plan)
 
 
 def estimate_seconds(

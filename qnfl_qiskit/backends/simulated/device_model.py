@@ -6,12 +6,13 @@ from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.devices import repetition_delay
-from qnfl_qiskit.backends.runner import Runner, Task, check_width
+from qnfl_qiskit.backends.runner import Task, check_width
 from qnfl_qiskit.backends.simulated.noisy_circuit import NoisyCircuit
+from qnfl_qiskit.backends.simulated.runner import SimulatedRunner
+from qnfl_qiskit.backends.work import Work
 from qnfl_qiskit.compiling.native import check_fits_device, circuit_cost
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.limits import require_memory
-from qnfl_qiskit.support.seeds import Seed, stream
 
 MAX_NOISY_QUBITS = 17
 MAX_NOISY_GATES = 50_000
@@ -23,11 +24,10 @@ _BYTES_PER_ENTRY = 5 * 8
 _SMALLER = "Use fewer qubits or layers, a lower rank, overlap compute-uncompute, or aer_shots."
 
 
-class DeviceModelRunner(Runner):
-    def __init__(self, device: BackendV2, seed: Seed) -> None:
-        super().__init__(is_noisy=True)
+class DeviceModelRunner(SimulatedRunner):
+    def __init__(self, device: BackendV2, work: Work) -> None:
+        super().__init__(work)
         self._device = device
-        self._rng = stream(seed, "shots")
         self._noisy: dict[int, NoisyCircuit] = {}
 
     @property
@@ -47,7 +47,7 @@ class DeviceModelRunner(Runner):
                 f"{MAX_NOISY_QUBITS} qubits and {MAX_NOISY_GATES:,} gates. {_SMALLER}"
             )
 
-    def _run(self, tasks: list[Task], shots: int) -> list[np.ndarray]:
+    def _simulate(self, tasks: list[Task], shots: int) -> list[np.ndarray]:
         job = [(self._with_noise(circuit), rows) for circuit, rows in tasks]
         qubits = max(noisy.qubits for noisy, _ in job)
         what = f"Simulating {qubits} qubits with the noise of {self._device.name}"
@@ -56,7 +56,7 @@ class DeviceModelRunner(Runner):
             raise InputError(
                 f"{what} is too large: one job would take over ten minutes. {_SMALLER}"
             )
-        return self._count_job([noisy.sample(rows, shots, self._rng) for noisy, rows in job])
+        return [noisy.sample(rows, shots, self._rng) for noisy, rows in job]
 
     def _with_noise(self, circuit: QuantumCircuit) -> NoisyCircuit:
         # The entry holds on to its circuit, so the id stays that circuit's.

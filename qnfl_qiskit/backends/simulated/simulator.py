@@ -1,20 +1,19 @@
 """Shots from Aer, or from a simulator object of the user's, run as it is."""
 
-import hashlib
-import json
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
-from qiskit_aer.backends.aerbackend import AerBackend
 
-from qnfl_qiskit.backends.runner import Runner, Task, check_width, outcomes_from_counts
+from qnfl_qiskit.backends.devices import is_aer
+from qnfl_qiskit.backends.runner import Task, check_width, outcomes_from_counts
+from qnfl_qiskit.backends.simulated.runner import SimulatedRunner
+from qnfl_qiskit.backends.work import Work
 from qnfl_qiskit.compiling.native import check_fits_device, circuit_cost
 from qnfl_qiskit.support.errors import InputError, RunError
 from qnfl_qiskit.support.limits import require_memory
-from qnfl_qiskit.support.seeds import Seed, stream
 
 # Gates times amplitudes in one noisy job: about ten minutes on one core.
 MAX_NOISY_WORK = 3e11
@@ -26,19 +25,16 @@ _AMPLITUDE_BYTES = 16
 _SMALLER = "Use fewer qubits, a lower rank, overlap compute-uncompute, or aer_statevector."
 
 
-class SimulatorRunner(Runner):
+class SimulatorRunner(SimulatedRunner):
     """Every call draws its own seeds from the run's, since a fixed seed repeats the shot noise."""
 
-    def __init__(self, name: str, simulator: BackendV2, seed: Seed) -> None:
-        is_aer = isinstance(simulator, AerBackend)
-        # Aer builds its target slowly, and anew at each request.
-        has_edges = bool((simulator.configuration() if is_aer else simulator).coupling_map)
-        super().__init__(is_noisy=has_edges or bool(simulator.options.get("noise_model")))
+    def __init__(self, name: str, simulator: BackendV2, is_noisy: bool, work: Work) -> None:
+        super().__init__(work)
         self._name = name
         self._simulator = simulator
-        self._is_aer = is_aer
-        self._target = simulator.target if self.is_noisy else None
-        self._rng = stream(seed, "shots")
+        self._is_aer = is_aer(simulator)
+        self._is_noisy = is_noisy
+        self._target = simulator.target if is_noisy else None
 
     @property
     def target(self) -> Target | None:
@@ -48,12 +44,12 @@ class SimulatorRunner(Runner):
         check_width(qubits, self._name, self._target and self._target.num_qubits)
         self._check_job([(qubits, gates, 1)], shots=100)
 
-    def _run(self, tasks: list[Task], shots: int) -> list[np.ndarray]:
+    def _simulate(self, tasks: list[Task], shots: int) -> list[np.ndarray]:
         sizes = [(self._width(circuit), len(circuit), len(rows)) for circuit, rows in tasks]
         self._check_job(sizes, shots)
-        return self._count_job(
-            [self._simulate(*task, size[0], shots) for task, size in zip(tasks, sizes, strict=True)]
-        )
+        return [
+            self._sample(*task, size[0], shots) for task, size in zip(tasks, sizes, strict=True)
+        ]
 
     def _width(self, circuit: QuantumCircuit) -> int:
         if self._target is None:
@@ -67,21 +63,21 @@ class SimulatorRunner(Runner):
         what = f"Simulating {qubits} qubits on {self._name}"
         require_memory(_AMPLITUDE_BYTES * 2.0**qubits, what, _SMALLER)
         work = sum(rows * gates * 2.0**n * _noisy_passes(n, shots) for n, gates, rows in sizes)
-        if self.is_noisy and work > MAX_NOISY_WORK:
+        if self._is_noisy and work > MAX_NOISY_WORK:
             raise InputError(
                 f"{what} with noise is too large: one job would take over ten minutes. {_SMALLER}"
             )
 
-    def _simulate(
+    def _sample(
         self, circuit: QuantumCircuit, rows: np.ndarray, qubits: int, shots: int
     ) -> np.ndarray:
         simulator = self._simulator
         options: dict[str, Any] = {"shots": shots}
         method = simulator.options.get("method")
-        if self.is_noisy and method == "automatic" and _noisy_passes(qubits, shots) == 2**qubits:
+        if self._is_noisy and method == "automatic" and _noisy_passes(qubits, shots) == 2**qubits:
             method = options["method"] = "density_matrix"
         # Aer seeds its trajectories with consecutive numbers, so rows of one call would share them.
-        apart = self.is_noisy and method != "density_matrix"
+        apart = self._is_noisy and method != "density_matrix"
         together = self._is_aer and circuit.num_parameters > 0 and not apart
         counts = []
         for batch in [rows] if together else rows[:, None]:
@@ -95,23 +91,6 @@ class SimulatorRunner(Runner):
                 raise RunError(f"The simulation on {self._name} failed: {result.status}")
             counts += [experiment.data.counts for experiment in result.results]
         return np.array([outcomes_from_counts(each, self._rng) for each in counts])
-
-
-def simulator_digest(simulator: BackendV2) -> str:
-    """Tell simulators apart that share a name, as all of Aer's do whatever their noise."""
-    options = {k: v for k, v in simulator.options.items() if isinstance(v, int | float | str)}
-    # Other simulators derive theirs from the target, when they first run.
-    noise = simulator.options.noise_model if isinstance(simulator, AerBackend) else None
-    errors = noise.to_dict(serializable=True)["errors"] if noise else []
-    channels = [{**error, "id": None} for error in errors]  # an id is drawn for each object
-    gates = sorted(
-        f"{name}{qubits}{properties}"
-        for name, places in simulator.target.items()
-        for qubits, properties in places.items()
-        if qubits is not None
-    )
-    content = json.dumps([options, channels, gates], sort_keys=True, default=str)
-    return hashlib.sha256(content.encode()).hexdigest()[:16]
 
 
 def _noisy_passes(qubits: int, shots: int) -> int:

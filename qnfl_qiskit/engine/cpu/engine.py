@@ -27,11 +27,10 @@ _THREAD_WORK = 1_500_000  # below which waking a thread costs more than it saves
 _schedules: WeakKeyDictionary[LoweredCircuit, Stages] = WeakKeyDictionary()
 
 
-class Engine:
+class CpuEngine:
     """Applies a circuit V to fixed columns B, and differentiates through it.
 
-    It uses numba's thread count, and gives the same bits for any count. `precision` is that of
-    the sweeps alone: what goes in and comes out is float64. One engine serves one caller at a time.
+    It uses numba's thread count, and gives the same bits for any count.
     """
 
     def __init__(
@@ -76,23 +75,28 @@ class Engine:
             (stages, self._factors, _new_tables(run, size, precision), edges[i], edges[i + 1])
             for i in range(threads)
         ]
-        self._parameters: np.ndarray | None = None
+        self._held: np.ndarray | None = None  # the parameters that gave the states in the buffer
 
-    def forward(self, parameters: np.ndarray) -> np.ndarray:
-        """Return V B."""
+    def apply(self, parameters: np.ndarray) -> "CpuSweep":
+        parameters = parameters.copy()
+        return CpuSweep(self, parameters, self._forward(parameters))
+
+    def _forward(self, parameters: np.ndarray) -> np.ndarray:
+        self._held = None
         fill_factors(
             self._stages, self._angles.values(parameters), self._slot_angles, self._factors
         )
-        images = np.empty_like(self._columns)
-        self._run(kernels.forward, self._columns, self._states, images)
-        self._parameters = parameters
-        return images
+        output = np.empty_like(self._columns)
+        self._run(kernels.forward, self._columns, self._states, output)
+        self._held = parameters
+        return output
 
-    def backward(self, cotangent: np.ndarray) -> np.ndarray:
-        """Return the gradient of Re Tr(cotangent^H V B) at the last `forward`, which it uses up."""
-        parameters, self._parameters = self._parameters, None
-        if parameters is None or cotangent.shape != self._columns.shape:
-            raise ValueError("backward needs a forward before it, and an array of that shape.")
+    def _vjp(self, parameters: np.ndarray, cotangent: np.ndarray) -> np.ndarray:
+        if cotangent.shape != self._columns.shape:
+            raise ValueError("The cotangent must have the shape of the output.")
+        if self._held is not parameters:
+            self._forward(parameters)
+        self._held = None  # the reverse sweep undoes the states
         self._gradients.fill(0)
         buffers = self._states, self._adjoints, self._gradients
         cotangent = np.ascontiguousarray(cotangent, complex)
@@ -113,14 +117,17 @@ class Engine:
             other.result()
 
 
+class CpuSweep:
+    def __init__(self, engine: CpuEngine, parameters: np.ndarray, output: np.ndarray) -> None:
+        self._engine, self._parameters, self.output = engine, parameters, output
+
+    def vjp(self, cotangent: np.ndarray) -> np.ndarray:
+        return self._engine._vjp(self._parameters, cotangent)
+
+
 def sweep_work(circuit: LoweredCircuit, columns: int) -> int:
     """Gates times amplitudes, to which the time of a sweep is about proportional."""
     return len(circuit.targets) * 2**circuit.num_qubits * columns
-
-
-def unitary_of(circuit: LoweredCircuit, parameters: np.ndarray) -> np.ndarray:
-    """The circuit's matrix, global phase included."""
-    return Engine(circuit, np.eye(2**circuit.num_qubits, dtype=complex)).forward(parameters)
 
 
 @cache

@@ -29,9 +29,9 @@ def forward(
     stop: int,
     columns: np.ndarray,
     states: np.ndarray,
-    images: np.ndarray,
+    output: np.ndarray,
 ) -> None:
-    """Apply the circuit to blocks `start` to `stop` of `columns`, into `states` and `images`."""
+    """Apply the circuit to blocks `start` to `stop` of `columns`, into `states` and `output`."""
     count, run = len(stages.rotated), len(tables.rows)
     for block in range(start, stop):
         _pack(columns, block, states[block], stages, 0, 0)
@@ -41,11 +41,11 @@ def forward(
         for block in range(start, stop):
             _advance(stages, factors.tangents, tables, first, last, states[block])
     lanes, final = states.shape[3], (count - 1) % run
-    for x in range(len(images)):
+    for x in range(len(output)):
         row = tables.rows[final, x] // ROW_BYTES
-        for column in range(start * lanes, min(stop * lanes, images.shape[1])):
+        for column in range(start * lanes, min(stop * lanes, output.shape[1])):
             block, lane = divmod(column, lanes)
-            images[x, column] = complex(states[block, row, 0, lane], states[block, row, 1, lane])
+            output[x, column] = complex(states[block, row, 0, lane], states[block, row, 1, lane])
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qnfl_qiskit.methods.likelihood.evidence import Evidence
+from qnfl_qiskit.circuits.counts import Evidence
 from qnfl_qiskit.optimize.lbfgs import lbfgs
 from qnfl_qiskit.support.linalg import nearest_isometry, polar_gradient
 
@@ -22,7 +22,7 @@ class Hypothesis(NamedTuple):
     """`visibility` is the share of shots that carry signal; `score` is the log-likelihood ratio
     against pure noise."""
 
-    images: np.ndarray
+    outputs: np.ndarray
     visibility: float
     score: float
 
@@ -48,7 +48,7 @@ def most_likely(
             break
     best = peaks[0]
     for gain in (_SEARCH_GAIN, _FINAL_GAIN):
-        best = _climb(evidence, best.images, _best_visibility(evidence, best.images), gain)
+        best = _climb(evidence, best.outputs, _best_visibility(evidence, best.outputs), gain)
     return best
 
 
@@ -58,36 +58,36 @@ def fit_error(evidence: Evidence, hypothesis: Hypothesis, unknowns: int) -> floa
     It is the Cramer-Rao figure, from the Fisher information of the `unknowns` real numbers that
     the inputs fix.
     """
-    images, visibility, _ = hypothesis
-    amplitudes, contrasts = _contrasts(evidence, images)
+    outputs, visibility, _ = hypothesis
+    amplitudes, contrasts = _contrasts(evidence, outputs)
     weights = 2 * visibility * evidence.slopes * amplitudes / (1 + visibility * contrasts)
     weights *= np.sqrt(evidence.counts)
     scores = weights.astype(np.complex64)[:, None] * evidence.rows.conj()
     scores = scores.view(np.float32)
-    coordinates = np.eye(2 * images.size).view(complex).reshape(-1, *images.shape)
-    directions = along_isometries(images, coordinates).reshape(len(coordinates), -1).view(float)
+    coordinates = np.eye(2 * outputs.size).view(complex).reshape(-1, *outputs.shape)
+    directions = along_isometries(outputs, coordinates).reshape(len(coordinates), -1).view(float)
     information = directions @ (scores.T @ scores) @ directions.T
     strengths = np.linalg.eigvalsh(information)[-unknowns:]
-    return min(1.0, float(np.sum(1 / np.maximum(strengths, 1e-9))) / images.shape[1])
+    return min(1.0, float(np.sum(1 / np.maximum(strengths, 1e-9))) / outputs.shape[1])
 
 
-def along_isometries(images: np.ndarray, changes: np.ndarray) -> np.ndarray:
-    """Keep the part of each change that leaves the columns of `images` orthonormal."""
-    inside = images.conj().T @ changes
-    return changes - images @ (inside + inside.conj().mT) / 2
+def along_isometries(outputs: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """Keep the part of each change that leaves the columns of `outputs` orthonormal."""
+    inside = outputs.conj().T @ changes
+    return changes - outputs @ (inside + inside.conj().mT) / 2
 
 
 def _climb(evidence: Evidence, start: np.ndarray, visibility: float, gain: float) -> Hypothesis:
     """Ascend over all matrices, each standing for its polar factor, while steps gain enough."""
     rows, offsets, slopes, counts = evidence
     base, tilt = 1 + visibility * offsets, visibility * slopes
-    pull = 2 * counts * tilt
+    weight = 2 * counts * tilt
 
     def descent(x: np.ndarray) -> tuple[float, np.ndarray]:
         factors = np.linalg.svd(x.view(complex).reshape(start.shape), False)
         amplitudes = rows @ (factors.U @ factors.Vh).ravel().astype(np.complex64)
         ratios = base + tilt * (amplitudes.real**2 + amplitudes.imag**2)
-        weights = (pull / ratios).astype(np.float32) * amplitudes.conj()
+        weights = (weight / ratios).astype(np.float32) * amplitudes.conj()
         gradient = polar_gradient(factors, (weights @ rows).conj().reshape(start.shape))
         return -float(counts @ np.log(ratios)), -gradient.ravel().view(float)
 
@@ -96,13 +96,13 @@ def _climb(evidence: Evidence, start: np.ndarray, visibility: float, gain: float
         values.append(point.value)
         if values[-4] - point.value < gain or len(values) > _MAX_STEPS:
             break
-    images = nearest_isometry(point.x.view(complex).reshape(start.shape))
-    return Hypothesis(images, visibility, -point.value)
+    outputs = nearest_isometry(point.x.view(complex).reshape(start.shape))
+    return Hypothesis(outputs, visibility, -point.value)
 
 
-def _best_visibility(evidence: Evidence, images: np.ndarray) -> float:
+def _best_visibility(evidence: Evidence, outputs: np.ndarray) -> float:
     """Bisect on the slope of the log-likelihood, which is concave in the visibility."""
-    _, contrasts = _contrasts(evidence, images)
+    _, contrasts = _contrasts(evidence, outputs)
     low, high = 0.0, _MAX_VISIBILITY
     for _ in range(10):
         middle = (low + high) / 2
@@ -111,6 +111,6 @@ def _best_visibility(evidence: Evidence, images: np.ndarray) -> float:
     return high
 
 
-def _contrasts(evidence: Evidence, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    amplitudes = evidence.rows @ images.ravel().astype(np.complex64)
+def _contrasts(evidence: Evidence, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    amplitudes = evidence.rows @ outputs.ravel().astype(np.complex64)
     return amplitudes, evidence.offsets + evidence.slopes * np.abs(amplitudes) ** 2

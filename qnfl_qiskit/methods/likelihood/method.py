@@ -5,23 +5,24 @@ Of the training set it reads the inputs alone. The outputs exist for it only ins
 
 import math
 from collections import deque
-from pathlib import Path
 
 import numpy as np
 
+from qnfl_qiskit.backends.requests import pinned
 from qnfl_qiskit.circuits.ansatz import starting_angles
+from qnfl_qiskit.circuits.counts import Counts, Evidence
+from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS, OverlapTest
 from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.engine.cpu.engine import Engine
+from qnfl_qiskit.engine.choice import engine_for
+from qnfl_qiskit.losses.columns import fit_columns
 from qnfl_qiskit.losses.exact import ExactLoss
-from qnfl_qiskit.losses.sampled import ShotLoss
-from qnfl_qiskit.methods.conditioned import fit_columns
-from qnfl_qiskit.methods.likelihood.evidence import Evidence, join_evidence, read_evidence
+from qnfl_qiskit.losses.problem import CircuitProblem
+from qnfl_qiskit.losses.sampled import SampledLoss
 from qnfl_qiskit.methods.likelihood.fit import along_isometries, fit_error, most_likely
-from qnfl_qiskit.methods.likelihood.plan import unknowns
-from qnfl_qiskit.methods.schedule import Trail
+from qnfl_qiskit.methods.likelihood.plan import schedule_likelihood, unknowns
+from qnfl_qiskit.methods.measured import Measured, MeasuredMonitor, Schedule
+from qnfl_qiskit.methods.method import Outcome
 from qnfl_qiskit.optimize.lbfgs import lbfgs
-from qnfl_qiskit.storage.identity import fingerprint
-from qnfl_qiskit.support.files import read_array, write_array
 from qnfl_qiskit.support.linalg import nearest_isometry
 
 TRUSTED_FIT_ERROR = 0.03
@@ -32,77 +33,115 @@ _PROBE_TOL = 0.01
 _ANSATZ_STARTS = 4
 
 
-class LikelihoodTraining:
-    """One run. `fit_error` is that of the last hypothesis, or None before there is one.
+class Likelihood(Measured):
+    """The hypothesis is a d x k matrix: the outputs of the known subspace's basis."""
 
-    With a `folder`, fitted angles are kept there before the job that uses them is sent, so that a
-    resumed run asks for the same job even where rounding differs.
-    """
+    name = "likelihood"
 
-    def __init__(self, loss: ShotLoss, rng: np.random.Generator, folder: Path | None) -> None:
-        self.fit_error: float | None = None
-        self._loss, self._rng, self._folder = loss, rng, folder
-        self._basis = loss.data.geometry.basis
-        self._groups = loss.data.geometry.cluster_dimensions
+    def objection(self, problem: CircuitProblem) -> str | None:
+        test = OVERLAP_TESTS[self.options["overlap"]]
+        if unknowns(problem.data) <= test.probing.max_unknowns:
+            return None
+        return (
+            f"These data fix {unknowns(problem.data):,} real numbers, and with the overlap "
+            f"{test.name} the likelihood optimizer fits at most {test.probing.max_unknowns}. Use "
+            "spsa, which takes many jobs, or train on exact with --for-device, and measure that "
+            "with qnfl evaluate."
+        )
 
-    def run(self, trail: Trail) -> None:
+    def schedule(self, loss: SampledLoss) -> Schedule:
+        return schedule_likelihood(loss, self.options, self.refuse_budget)
+
+    def run(
+        self, objective: SampledLoss, monitor: MeasuredMonitor, rng: np.random.Generator
+    ) -> None:
         """Each job's first row is the present angles, which gives the history its losses."""
-        loss, rng, rounds = self._loss, self._rng, trail.schedule.jobs
-        others = trail.schedule.rows // rounds - 1
-        rows = np.vstack([trail.angles, rng.uniform(0, 2 * np.pi, (others, len(trail.angles)))])
+        rounds, shape = max(1, monitor.schedule.jobs), objective.data.geometry.basis.shape
+        others = max(0, monitor.schedule.rows // rounds - 1)
+        rows = np.vstack([monitor.latest, rng.uniform(0, 2 * np.pi, (others, len(monitor.latest)))])
         earlier: list[Evidence] = []
-        images = None
+        outputs = None
         for rounds_left in reversed(range(rounds)):
-            trail.spend(len(rows))
-            outcomes = loss.outcomes(rows)
-            evidence = join_evidence([*earlier, *self._evidence(rows, outcomes)])
-            hypothesis = most_likely(evidence, self._basis.shape, rng, images)
-            earlier, images = [evidence], hypothesis.images
-            self.fit_error = fit_error(evidence, hypothesis, unknowns(loss.data))
-            angles = self._angles_for(images, trail.angles, min(1e-5, self.fit_error / 100))
-            probes = [self._probe(images, angles) for _ in range(others if rounds_left else 0)]
-            rows = self._kept(np.array([angles, *probes]), outcomes)
-            trail.step(loss.losses_of(outcomes)[0], rows[0])
+            counts = objective.counts(rows, monitor.spend(len(rows)))
+            parts = [*earlier, *_evidence(objective, rows, counts)]
+            evidence = Evidence(*map(np.concatenate, zip(*parts, strict=True)))
+            hypothesis = most_likely(evidence, shape, rng, outputs)
+            earlier, outputs = [evidence], hypothesis.outputs
+            self._fit_error = fit_error(evidence, hypothesis, unknowns(objective.data))
+            tol = min(1e-5, self._fit_error / 100)
+            angles = _angles_for(objective, outputs, monitor.latest, tol, rng)
+            count = others if rounds_left else 0
+            probes = [_probe(objective, outputs, angles, rng) for _ in range(count)]
+            rows = pinned(np.array([angles, *probes]))
+            monitor.step(objective.test.losses(counts)[0], rows[0])
 
-    def _evidence(self, rows: np.ndarray, outcomes: list[np.ndarray]) -> list[Evidence]:
-        engine = Engine(self._loss.ansatz, self._basis)
-        probes = np.array([engine.forward(row) for row in rows])
-        return [
-            read_evidence(
-                self._basis.conj().T @ pair.input_matrix, probes, shots, self._loss.overlap
-            )
-            for pair, shots in zip(self._loss.pairs, outcomes, strict=True)
-        ]
+    def conclude(self, objective: SampledLoss, monitor: MeasuredMonitor) -> Outcome:
+        outcome = super().conclude(objective, monitor)
+        if monitor.schedule.steps and outcome.stop_reason == monitor.schedule.ending:
+            outcome.fit_error = self._fit_error
+            if self._fit_error > TRUSTED_FIT_ERROR:
+                outcome.remarks.append(
+                    f"{self.plan(objective).shots:,} shots were too few to trust the fit: they "
+                    f"leave an infidelity of about {self._fit_error:.2f} on the inputs' span, even "
+                    "where the loss is small. It falls as 1 / budget. Raise the budget, or use "
+                    "inputs that cover their span more evenly."
+                )
+        return outcome
 
-    def _angles_for(self, images: np.ndarray, start: np.ndarray, tol: float) -> np.ndarray:
-        ansatz, data = self._loss.ansatz, self._loss.data
-        fits = []
-        for _ in range(_ANSATZ_STARTS):
-            angles, objective = fit_columns(ansatz, self._basis, images, start, tol, self._groups)
-            if objective <= tol:
-                return angles
-            fits.append(angles)
-            start = starting_angles(ansatz, self._rng)
-        # The ansatz cannot reach the hypothesis, so come as near as the loss itself judges it.
-        inputs = data.input_matrices.mT.reshape(len(data), -1)
-        guessed = TrainingSet.from_checked(images @ self._basis.conj().T, None, inputs)
-        function = ExactLoss(guessed, ansatz).value_and_gradient
-        ends = [deque(lbfgs(function, angles, stall=1e-4), maxlen=1)[0] for angles in fits]
-        return min(ends, key=lambda point: point.value).x
 
-    def _probe(self, images: np.ndarray, angles: np.ndarray) -> np.ndarray:
-        """Step off the hypothesis at random. Random angles would favour some directions."""
-        noise = self._rng.normal(size=2 * images.size).view(complex).reshape(images.shape)
-        step = along_isometries(images, noise)
-        step *= _PROBE_DISTANCE * math.sqrt(images.shape[1]) / np.linalg.norm(step)
-        moved = nearest_isometry(images + step)
-        ansatz = self._loss.ansatz
-        return fit_columns(ansatz, self._basis, moved, angles, _PROBE_TOL, self._groups)[0]
+def sample_evidence(
+    test: OverlapTest, coordinates: np.ndarray, probes: np.ndarray, counts: Counts
+) -> Evidence:
+    """Model one sample's counts. Its output is linear in the hypothesis, and so is each amplitude.
 
-    def _kept(self, rows: np.ndarray, outcomes: list[np.ndarray]) -> np.ndarray:
-        if self._folder is None:
-            return rows
-        path = self._folder / f"fit-{fingerprint(*outcomes)}.npy"
-        if not path.exists():
-            write_array(path, rows)
-        return read_array(path)
+    Args:
+        coordinates: The input in the known subspace's basis, (k, reference dimension).
+        probes: The ansatz's outputs for that basis at each angle setting, (settings, d, k).
+    """
+    # Indexed [setting, reference, system], so that a flat index is Qiskit's basis state.
+    states = (probes @ coordinates).mT.astype(np.complex64)
+    on_output = test.evidence(states.reshape(len(states), -1), counts)
+    by_system = on_output.rows.reshape(-1, *states.shape[1:]).mT
+    rows = by_system.reshape(-1, coordinates.shape[1]) @ coordinates.T.astype(np.complex64)
+    return on_output._replace(rows=rows.reshape(len(on_output.rows), -1))
+
+
+def _evidence(loss: SampledLoss, rows: np.ndarray, counts: list[Counts]) -> list[Evidence]:
+    basis = loss.data.geometry.basis
+    engine = engine_for(loss.ansatz, basis)
+    probes = np.array([engine.apply(row).output for row in rows])
+    return [
+        sample_evidence(loss.test, basis.conj().T @ pair.input_matrix, probes, each)
+        for pair, each in zip(loss.pairs, counts, strict=True)
+    ]
+
+
+def _angles_for(
+    loss: SampledLoss, outputs: np.ndarray, start: np.ndarray, tol: float, rng: np.random.Generator
+) -> np.ndarray:
+    basis, groups = loss.data.geometry.basis, loss.data.geometry.cluster_dimensions
+    fits = []
+    for _ in range(_ANSATZ_STARTS):
+        angles, distance = fit_columns(loss.ansatz, basis, outputs, start, tol, groups)
+        if distance <= tol:
+            return angles
+        fits.append(angles)
+        start = starting_angles(loss.ansatz, rng)
+    # The ansatz cannot reach the hypothesis, so come as near as the loss itself judges it.
+    inputs = loss.data.input_matrices.mT.reshape(len(loss.data), -1)
+    guessed = TrainingSet.from_checked(outputs @ basis.conj().T, None, inputs)
+    function = ExactLoss(guessed, loss.ansatz).value_and_gradient
+    ends = [deque(lbfgs(function, angles, stall=1e-4), maxlen=1)[0] for angles in fits]
+    return min(ends, key=lambda step: step.value).x
+
+
+def _probe(
+    loss: SampledLoss, outputs: np.ndarray, angles: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Step off the hypothesis at random. Random angles would favour some directions."""
+    noise = rng.normal(size=2 * outputs.size).view(complex).reshape(outputs.shape)
+    step = along_isometries(outputs, noise)
+    step *= _PROBE_DISTANCE * math.sqrt(outputs.shape[1]) / np.linalg.norm(step)
+    basis, groups = loss.data.geometry.basis, loss.data.geometry.cluster_dimensions
+    moved = nearest_isometry(outputs + step)
+    return fit_columns(loss.ansatz, basis, moved, angles, _PROBE_TOL, groups)[0]

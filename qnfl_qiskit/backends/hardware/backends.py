@@ -1,0 +1,95 @@
+"""The backends whose shots are paid for."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from qnfl_qiskit.backends.backend import Sampling
+from qnfl_qiskit.backends.work import Work
+from qnfl_qiskit.support.errors import RunError
+
+if TYPE_CHECKING:
+    from qiskit.providers import BackendV2
+
+    from qnfl_qiskit.backends.entries import IbmEntry
+    from qnfl_qiskit.backends.hardware.provider import Provider
+    from qnfl_qiskit.backends.hardware.runner import HardwareRunner
+
+DEFAULT_MAX_QPU_SECONDS = 60.0
+
+
+class Hardware(Sampling):
+    kind = "hardware"
+    is_paid = True
+
+    @property
+    def max_qpu_seconds(self) -> float:
+        """The cap where the run sets none."""
+        return DEFAULT_MAX_QPU_SECONDS
+
+    @abstractmethod
+    def provider(self) -> Provider: ...
+
+    def on_device(self, name: str | None) -> Hardware:
+        """Return the backend with its choice of device made, if it had one to make."""
+        return self
+
+    def open(self, work: Work) -> HardwareRunner:
+        from qnfl_qiskit.backends.hardware.runner import HardwareRunner
+
+        return HardwareRunner(self.provider(), work, self.max_qpu_seconds)
+
+
+@dataclass(frozen=True)
+class Ibm(Hardware):
+    """`given` is the user's own backend object, which has signed in already."""
+
+    entry: IbmEntry
+    given: BackendV2 | None = None
+
+    @property
+    def max_qpu_seconds(self) -> float:
+        return self.entry.max_qpu_seconds or DEFAULT_MAX_QPU_SECONDS
+
+    def provider(self) -> Provider:
+        from qnfl_qiskit.backends.hardware.ibm.provider import IbmProvider
+
+        return IbmProvider(self.entry, self.given)
+
+    def on_device(self, name: str | None) -> Hardware:
+        chosen = self.entry.model_copy(update={"device": self.entry.device or name})
+        return replace(self, entry=chosen)
+
+    def describe(self, online: bool = False) -> str:
+        device = self.entry.device or "the least busy device"
+        if online:
+            from qnfl_qiskit.backends.hardware.provider import PassingFault
+
+            try:
+                found = self.provider().connect(None)
+            except PassingFault as fault:
+                raise RunError(f"{fault}. Try again later.") from None
+            device = f"{found.name} on the instance {found.instance}, plan {found.plan}"
+        return f"real hardware: {device}; at most {self.max_qpu_seconds:g} s a run"
+
+    def _settings(self) -> Mapping[str, Any]:
+        free_to_change = {"max_qpu_seconds", "mode", "account", "instance"}
+        return self.entry.model_dump(exclude=free_to_change, exclude_defaults=True)
+
+
+@dataclass(frozen=True)
+class OtherDevice(Hardware):
+    """A `BackendV2` of an unknown class, which may be anyone's paid device."""
+
+    given: BackendV2
+
+    def provider(self) -> Provider:
+        from qnfl_qiskit.backends.hardware.other_provider import OtherProvider
+
+        return OtherProvider(self.given)
+
+    def describe(self, online: bool = False) -> str:
+        return f"real hardware: your {type(self.given).__name__} object"

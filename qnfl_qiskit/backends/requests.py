@@ -1,0 +1,107 @@
+"""How training asks for counts. It runs no job itself: whoever holds a runner answers."""
+
+from __future__ import annotations
+
+import contextvars
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+from greenlet import getcurrent, greenlet
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+    from qiskit.circuit import Parameter
+
+    from qnfl_qiskit.circuits.counts import Counts
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True, eq=False)
+class Circuits:
+    """Measured circuits, which are built and compiled once, when they are first needed.
+
+    Attributes:
+        name: What their run's journal files them under.
+        qubits, gates: The largest has at least so many, so it can be refused before it is built.
+    """
+
+    name: str
+    build: Callable[[], Sequence[QuantumCircuit]]
+    qubits: int = 1
+    gates: int = 1
+
+
+class Request(NamedTuple):
+    """One job: every circuit at each row of values for `parameters`, `shots` times."""
+
+    circuits: Sequence[Circuits]
+    parameters: Sequence[Parameter]
+    rows: np.ndarray
+    shots: int
+
+
+class Fitted(NamedTuple):
+    """Angles that were fitted to the last answer, and that later requests depend on."""
+
+    angles: np.ndarray
+
+
+class Batch(NamedTuple):
+    """At most `jobs` jobs, which together run `rows` bound circuits `shots` times each."""
+
+    jobs: int
+    rows: int
+    shots: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The most that a piece of work will ask for. It is known before anything runs."""
+
+    circuits: Circuits
+    batches: Sequence[Batch]
+
+    @property
+    def jobs(self) -> int:
+        return sum(batch.jobs for batch in self.batches)
+
+    @property
+    def shots(self) -> int:
+        return sum(batch.rows * batch.shots for batch in self.batches)
+
+
+def ask(request: Request) -> list[Counts]:
+    """Wait for each circuit's counts."""
+    return _wait_for(request)
+
+
+def pinned(angles: np.ndarray) -> np.ndarray:
+    """Return the angles that a paid run fitted here before, which rounding cannot move."""
+    return _wait_for(Fitted(angles))
+
+
+def requests_of(task: Callable[[], Value]) -> Generator[Request | Fitted, Any, Value]:
+    """Run a task, which pauses whenever it asks. Send each answer, or throw in what went wrong.
+
+    Libraries' optimizers call the loss from within their own loops, where no `yield` can reach.
+    """
+    paused = greenlet(task)
+    paused.gr_context = contextvars.copy_context()
+    step = paused.switch()
+    while not paused.dead:
+        try:
+            answer = yield step
+        except BaseException as error:
+            step = paused.throw(error)
+        else:
+            step = paused.switch(answer)
+    return step
+
+
+def _wait_for(question: Request | Fitted) -> Any:
+    server = getcurrent().parent
+    assert server is not None, "only a task of requests_of can ask"
+    return server.switch(question)

@@ -1,0 +1,63 @@
+"""What simulators share: their shot noise, and the checkpoints from which a run is replayed."""
+
+import json
+from abc import abstractmethod
+from collections import deque
+from itertools import takewhile
+
+import numpy as np
+
+from qnfl_qiskit.backends.runner import Runner, Task
+from qnfl_qiskit.backends.work import Work
+from qnfl_qiskit.storage.checkpoints import Checkpoints
+from qnfl_qiskit.storage.identity import fingerprint
+from qnfl_qiskit.support.seeds import stream
+
+
+class SimulatedRunner(Runner):
+    """A run that was cut short starts again from its seed, and is given the shots that it had.
+
+    So no optimizer has to save its state, and the result is that of an unbroken run.
+    """
+
+    def __init__(self, work: Work) -> None:
+        super().__init__()
+        self._rng = stream(work.seed, "shots")
+        self._checkpoints = None if work.folder is None else Checkpoints(work.folder)
+        self._unsaved: list[tuple[str, dict, list[np.ndarray]]] = []
+        self._saved: deque[tuple[str, dict, list[np.ndarray]]] = deque()
+        for arrays in self._checkpoints.load("jobs") if self._checkpoints else ():
+            for job, (request, state) in enumerate(json.loads(str(arrays["jobs"]))):
+                names = takewhile(arrays.__contains__, (f"{job}-{i}" for i in range(len(arrays))))
+                self._saved.append((request, state, [arrays[name] for name in names]))
+
+    @abstractmethod
+    def _simulate(self, tasks: list[Task], shots: int) -> list[np.ndarray]: ...
+
+    def _run(self, tasks: list[Task], shots: int) -> list[np.ndarray]:
+        if self._checkpoints is None:
+            return self._count_job(self._simulate(tasks, shots))
+        request = f"{self.jobs} {shots} {fingerprint(*(rows for _, rows in tasks))}"
+        # A job that is skipped measured where an interrupted run had got to.
+        while self._saved:
+            saved, state, outcomes = self._saved.popleft()
+            if saved == request:
+                self._rng.bit_generator.state = state
+                return self._count_job(outcomes)
+        outcomes = self._count_job(self._simulate(tasks, shots))
+        self._unsaved.append((request, self._rng.bit_generator.state, outcomes))  # type: ignore[arg-type]
+        if self._checkpoints.is_due:
+            self.save_progress()
+        return outcomes
+
+    def save_progress(self) -> None:
+        if self._checkpoints is None or not self._unsaved:
+            return
+        arrays = {
+            f"{job}-{task}": shots.astype(np.min_scalar_type(shots.max()))
+            for job, (_, _, outcomes) in enumerate(self._unsaved)
+            for task, shots in enumerate(outcomes)
+        }
+        jobs = json.dumps([each[:2] for each in self._unsaved])
+        self._checkpoints.save(f"jobs-{self.jobs - len(self._unsaved):09}", jobs=jobs, **arrays)
+        self._unsaved.clear()

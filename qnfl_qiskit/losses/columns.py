@@ -1,0 +1,76 @@
+"""The distance of a circuit's outputs from wanted ones, on orthonormal columns."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from qnfl_qiskit.circuits.lowering import LoweredCircuit
+from qnfl_qiskit.engine.choice import engine_for
+from qnfl_qiskit.engine.cpu.engine import sweep_work
+from qnfl_qiskit.optimize.lbfgs import lbfgs
+
+_FLOAT32_WORK = 400_000  # below this, sweeps are too short for float32 to pay
+_FLOAT32_NOISE_PER_GATE = 2e-13  # about a hundred times its squared rounding error
+_FIT_STEPS = 2000
+
+
+class ColumnFit:
+    """1 - sum_c |Tr(T_c^H V B_c)| / k, over groups c of columns that share one free phase.
+
+    Large problems are swept in float32 until the objective falls to `tol`, and then in float64.
+    """
+
+    def __init__(
+        self,
+        ansatz: LoweredCircuit,
+        columns: np.ndarray,
+        outputs: np.ndarray,
+        groups: Sequence[int],
+        tol: float,
+    ) -> None:
+        self._ansatz, self._columns, self._wanted = ansatz, columns, outputs
+        self._groups = np.array(groups)
+        self._starts = np.cumsum(self._groups) - self._groups
+        k = columns.shape[1]
+        self.is_single_precision = k > 4 and sweep_work(ansatz, k) > _FLOAT32_WORK
+        self._single_until = max(tol, _FLOAT32_NOISE_PER_GATE * len(ansatz.targets))
+        self._engine = engine_for(
+            ansatz, columns, np.float32 if self.is_single_precision else np.float64
+        )
+        self.outputs = columns
+
+    def __call__(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        value, residual = self._residual(parameters)
+        if self.is_single_precision and value <= self._single_until:
+            self.is_single_precision, self._engine = False, engine_for(self._ansatz, self._columns)
+            value, residual = self._residual(parameters)
+        return value, self._sweep.vjp(residual / residual.shape[1])
+
+    def _residual(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        """The objective as a squared distance, which keeps its digits near zero."""
+        self._sweep = self._engine.apply(parameters)
+        self.outputs = self._sweep.output
+        if len(self._groups) == 1:
+            phases = np.sign(np.vdot(self._wanted, self.outputs)) or 1
+        else:
+            traces = np.add.reduceat(np.vecdot(self._wanted.T, self.outputs.T), self._starts)
+            phases = np.repeat(np.exp(1j * np.angle(traces)), self._groups)
+        residual = self.outputs - phases * self._wanted
+        return float(np.vdot(residual, residual).real) / (2 * residual.shape[1]), residual
+
+
+def fit_columns(
+    ansatz: LoweredCircuit,
+    columns: np.ndarray,
+    outputs: np.ndarray,
+    start: np.ndarray,
+    tol: float = 1e-10,
+    groups: Sequence[int] | None = None,
+) -> tuple[np.ndarray, float]:
+    """Return angles that take orthonormal `columns` to `outputs`, and the objective there."""
+    fit = ColumnFit(ansatz, columns, outputs, groups or [columns.shape[1]], tol)
+    for step in itertools.islice(lbfgs(fit, start), _FIT_STEPS):
+        if step.value <= tol:
+            break
+    return step.x, step.value

@@ -1,0 +1,68 @@
+"""A training set and an ansatz, from which each backend makes its loss."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from qnfl_qiskit.backends.backend import Backend
+from qnfl_qiskit.circuits.lowering import LoweredCircuit
+from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
+from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.losses.exact import ExactLoss
+from qnfl_qiskit.losses.objective import Objective
+from qnfl_qiskit.losses.sampled import SampledLoss
+from qnfl_qiskit.storage.identity import Identity, contents, digest, fingerprint
+
+
+class CircuitProblem:
+    """`layers` and `topology` are None for a user's own ansatz."""
+
+    def __init__(
+        self,
+        data: TrainingSet,
+        ansatz: LoweredCircuit,
+        layers: int | None = None,
+        topology: str | None = None,
+    ) -> None:
+        self.data, self.ansatz, self.layers, self.topology = data, ansatz, layers, topology
+
+    def exact(self) -> Objective:
+        return ExactLoss(self.data, self.ansatz)
+
+    def on_statevectors(self, aer_options: Mapping[str, Any]) -> Objective:
+        from qnfl_qiskit.losses.statevector import StatevectorLoss
+
+        return StatevectorLoss(self.data, self.ansatz, aer_options)
+
+    def sampled(self, is_noisy: bool, options: Mapping[str, Any]) -> SampledLoss:
+        test = OVERLAP_TESTS[options["overlap"]]
+        return SampledLoss(self.data, self.ansatz, test, is_noisy, options["shots"])
+
+    def identity_on(self, backend: Backend) -> Identity:
+        """The target is no part of it, since training never sees that."""
+        data = self.data
+        settings = {
+            "qubits": data.system_qubits,
+            "samples": len(data),
+            "data": fingerprint(data.input_matrices, data.output_matrices),
+            "precision": float(f"{data.precision:.2g}"),
+            "layers": self.layers,
+            "topology": self.topology,
+            "ansatz": self.ansatz.identity,
+        }
+        return Identity(settings, self.preparations_on(backend)) | backend.identity
+
+    def preparations_on(self, backend: Backend) -> dict[str, str | None]:
+        """Circuits that the user gave may prepare the states, and so change a simulation's noise.
+
+        A paid run keeps to the circuits in its journal, whatever it is given later.
+        """
+        if backend.is_paid or not backend.is_noisy:
+            return {}
+        given = [self.data.target_circuit, *self.data.input_circuits, *self.data.output_circuits]
+        gates = [
+            (place, step.name, [each.find_bit(q).index for q in step.qubits], contents(step.params))
+            for place, each in enumerate(given)
+            if each is not None
+            for step in each.data
+        ]
+        return {"preparations": digest(gates) if gates else None}

@@ -1,0 +1,81 @@
+"""Which methods there are, and which of them trains a given problem."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from qnfl_qiskit.backends.backend import Backend
+from qnfl_qiskit.losses.problem import CircuitProblem
+from qnfl_qiskit.methods.conditioned import Conditioned
+from qnfl_qiskit.methods.descent import Adam, Lbfgs
+from qnfl_qiskit.methods.external import (
+    External,
+    MeasuredExternal,
+    MeasuredNft,
+    MeasuredSpsa,
+    Nft,
+    Spsa,
+)
+from qnfl_qiskit.methods.likelihood.method import Likelihood
+from qnfl_qiskit.methods.method import Method
+from qnfl_qiskit.methods.variational import MeasuredAdam
+from qnfl_qiskit.support.errors import InputError, check_choice, notify
+
+# The default is the first that runs on the backend and has no objection to the problem.
+METHODS: list[type[Method]] = [
+    Conditioned,
+    Lbfgs,
+    Adam,
+    Likelihood,
+    Spsa,
+    Nft,
+    MeasuredSpsa,
+    MeasuredNft,
+    MeasuredAdam,
+]
+
+
+def method_names() -> list[str]:
+    return list(dict.fromkeys(method.name for method in METHODS))
+
+
+def method_defaults(name: str, backend: Backend) -> Mapping[str, Any]:
+    named = (method for method in METHODS if method.name == name and method.runs_on(backend))
+    return next((method({}).defaults for method in named), {})
+
+
+def choose_method(problem: CircuitProblem, backend: Backend, options: Mapping[str, Any]) -> Method:
+    """Return the method that the option `optimizer` names or holds, or else the default."""
+    objections: list[str] = []
+    for candidate in _candidates(options["optimizer"], backend, options):
+        method = candidate(options)
+        if (objection := method.objection(problem)) is None:
+            if objections:
+                notify(f"In place of the usual optimizer, {method.name} is used. {objections[0]}")
+            return method
+        objections.append(objection)
+    raise InputError(objections[0])
+
+
+def _candidates(optimizer: Any, backend: Backend, options: Mapping[str, Any]) -> list[type[Method]]:
+    available = [method for method in METHODS if method.runs_on(backend)]
+    if optimizer is None:
+        return available
+    if isinstance(optimizer, str):
+        name = check_choice("optimizer", optimizer, method_names())
+        if named := [method for method in available if method.name == name]:
+            return named
+        raise InputError(
+            f"The optimizer {name!r} does not run on the backend {backend.name!r}. "
+            f"Choose from: {', '.join(method.name for method in available)}."
+        )
+    if isinstance(optimizer, type) or not hasattr(optimizer, "is_gradient_supported"):
+        raise InputError(
+            f"optimizer must be a name or a qiskit-machine-learning Optimizer object, "
+            f"not {optimizer!r}."
+        )
+    if backend.is_paid and options["budget"] is None:
+        raise InputError(
+            "On real hardware an optimizer object needs a budget, so that its cost is known "
+            "before it starts. Give budget, in shots."
+        )
+    return [MeasuredExternal if backend.takes_shots else External]

@@ -1,0 +1,191 @@
+"""Every option of a training, declared once.
+
+The keywords of `train`, the command line, a study's keys and a folder's identity all derive from
+`OPTIONS`. This module is imported for `qnfl --help`, so it loads no heavy library.
+"""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from qnfl_qiskit.support.errors import check_choice, check_count, check_nonnegative
+from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
+
+DEFAULT_TOL = 1e-6
+MAX_SHOTS = 10**12
+
+Group = Literal["data", "ansatz", "backend", "training"]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Option:
+    """One option. Left out or None, it has its `default`, and None leaves that to the method.
+
+    Attributes:
+        type: What a command line or a study file gives. For a file, Python takes what it holds.
+        check: Given the name and a value, returns the value tidied, or raises `InputError`.
+        choices: The names that it may take.
+        shots: True if only backends with shots have a use for it, False if only the others.
+        is_key: Whether a study may vary it.
+        format: The first format of folders to know it. Later ones count only where they are
+            not at their default, so that a new option changes no seed and no folder's name.
+        phrase: How a legend words a value; {s} makes a plural.
+    """
+
+    name: str
+    type: type
+    group: Group
+    help: str
+    _: KW_ONLY
+    default: Any = None
+    check: Callable[[str, Any], Any] | None = None
+    choices: Callable[[], Iterable[str]] | None = None
+    shots: bool | None = None
+    is_key: bool = True
+    format: int = 2
+    phrase: str = "{name} {value}"
+
+    def checked(self, value: Any) -> Any:
+        if value is None:
+            return self.default
+        if self.check is not None:
+            return self.check(self.name, value)
+        return value if self.choices is None else check_choice(self.name, value, self.choices())
+
+    def applies(self, takes_shots: bool) -> bool:
+        return self.shots in (None, takes_shots)
+
+    def counts(self, value: Any) -> bool:
+        """Whether this value is part of an identity."""
+        return self.format == 1 or value not in (None, self.default)
+
+
+def _structures() -> Iterable[str]:
+    from qnfl_qiskit.data.generators import STRUCTURES
+
+    return STRUCTURES
+
+
+def _topologies() -> Iterable[str]:
+    from qnfl_qiskit.circuits.ansatz import TOPOLOGIES
+
+    return TOPOLOGIES
+
+
+def _overlaps() -> Iterable[str]:
+    from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
+
+    return OVERLAP_TESTS
+
+
+def _optimizers() -> Iterable[str]:
+    from qnfl_qiskit.methods.registry import method_names
+
+    return method_names()
+
+
+def _name_or_object(name: str, optimizer: Any) -> Any:
+    return check_choice(name, optimizer, _optimizers()) if isinstance(optimizer, str) else optimizer
+
+
+_count = partial(check_count, maximum=MAX_SHOTS)
+_first = partial(Option, format=1)
+
+# The keys of format 1 keep this order, from which the seeds and folders of trials derive.
+# fmt: off
+OPTIONS: list[Option] = [
+    _first("structure", str, "data", "random, varying-rank, orthogonal or dependent.",
+           default="random", choices=_structures, phrase="{value}"),
+    _first("qubits", int, "data", "System qubits of a Haar-random target.",
+           check=partial(check_count, maximum=MAX_SYSTEM_QUBITS), phrase="{value} qubit{s}"),
+    _first("rank", int, "data", "The inputs' Schmidt rank; 1 is no entanglement.",
+           default=1, check=_count),
+    _first("samples", int, "data", "Training pairs to generate.",
+           default=1, check=_count, phrase="{value} sample{s}"),
+    _first("amplitudes", str, "data", "Schmidt amplitudes: random, equal, or numbers like 0.8,0.6.",
+           default="random"),
+    Option("target", Path, "data", "Your own target: a circuit or a matrix.", is_key=False),
+    Option("data", Path, "data", "Your own pairs: an .npz with inputs, outputs and system_qubits.",
+           is_key=False),
+    _first("backend", str, "backend", "exact, aer_statevector, aer_shots, a device model such as "
+           "fake_fez, ibm, or an entry of backends.yaml. In Python also a Qiskit BackendV2.",
+           default="exact", phrase="{value}"),
+    _first("optimizer", str, "training", "conditioned, lbfgs, adam, likelihood, spsa or nft; by "
+           "default the best for the backend. In Python also a qiskit-machine-learning Optimizer.",
+           check=_name_or_object, choices=_optimizers, phrase="{value}"),
+    _first("overlap", str, "backend", "On shots: destructive-swap, ancilla-swap or "
+           "compute-uncompute.",
+           default="destructive-swap", choices=_overlaps, shots=True, phrase="{value}"),
+    _first("shots", int, "backend", "Shots for each circuit and angle setting.",
+           check=_count, shots=True, phrase="{value} shot{s}"),
+    _first("budget", int, "training", "The most shots in all, the last measurement included.",
+           check=_count, shots=True),
+    _first("tol", float, "training", f"The loss at which to stop: {DEFAULT_TOL:g}, or the floor of "
+           "rounded data if that is higher.", check=check_nonnegative, shots=False),
+    _first("max_iterations", int, "training", "The most steps; by default the optimizer's own.",
+           check=partial(_count, minimum=0)),
+    _first("topology", str, "ansatz", "ring (default on simulators) or line (default on devices).",
+           choices=_topologies, phrase="{value}"),
+    _first("layers", int, "ansatz", "U3+CNOT layers; by default as many as the data need.",
+           check=_count, phrase="{value} layer{s}"),
+    Option("for_device", bool, "ansatz", "Use a device's shorter ansatz, on any backend.",
+           default=False, is_key=False),
+    Option("ansatz", Path, "ansatz", "Your own parameterized circuit on the system qubits.",
+           is_key=False),
+    Option("initial_point", Path, "training", "Starting angles in the order of ansatz.parameters, "
+           "such as a run's parameters.npy.", is_key=False),
+    Option("backends", Path, "backend", "The file of backend entries, if not backends.yaml in the "
+           "working folder.", is_key=False),
+    Option("max_qpu_seconds", float, "backend", "The most time to spend on real hardware: 60, "
+           "unless backends.yaml says otherwise.", is_key=False),
+]
+# fmt: on
+
+
+def declared(*groups: Group) -> list[Option]:
+    return [option for option in OPTIONS if option.group in groups]
+
+
+def checked_options(given: Mapping[str, Any], *groups: Group) -> dict[str, Any]:
+    """Return every option of these groups, checked or at its default. Others are refused."""
+    options = {option.name: option.checked(given.get(option.name)) for option in declared(*groups)}
+    if unknown := sorted(given.keys() - options.keys()):
+        raise TypeError(f"Unknown option {unknown[0]!r}. Choose from: {', '.join(options)}.")
+    return options
+
+
+def design_of(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Pick out the options of `random_training_set`."""
+    keys = [option for option in declared("data") if option.is_key and option.type is not Path]
+    return {option.name: options[option.name] for option in keys if option.name != "qubits"}
+
+
+def described(option: Option) -> str:
+    return option.help + (f" Default: {option.default}." if option.default else "")
+
+
+def with_options(*groups: Group) -> Callable[[Function], Function]:
+    """Spell out a function's `**options` for `help`. Its docstring must end with its `Args`."""
+
+    def decorate(function: Function) -> Function:
+        own = inspect.signature(function).parameters
+        options = [option for option in declared(*groups) if option.name not in own]
+        keyword = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
+        spelled_out(function, [keyword(each.name, default=each.default) for each in options])
+        lines = [f"    {option.name}: {described(option)}" for option in options]
+        function.__doc__ = "\n".join([inspect.getdoc(function) or "", *lines])
+        return function
+
+    return decorate
+
+
+def spelled_out(function: Function, keywords: list[inspect.Parameter]) -> Function:
+    """Show these keywords in the function's signature, in place of its `**` parameter."""
+    signature = inspect.signature(function)
+    *own, _ = signature.parameters.values()
+    vars(function)["__signature__"] = signature.replace(parameters=own + keywords)
+    return function

@@ -1,0 +1,98 @@
+"""A folder's manifest: its format, how it is checked, and how older ones are brought up to date."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.support.files import write_json
+
+FORMAT_VERSION = 2
+RUN_MANIFEST = "run.json"
+STUDY_MANIFEST = "study.json"
+
+Stored = TypeVar("Stored")
+
+
+def _from_format_1(content: dict[str, Any]) -> None:
+    """Format 2 only adds to the settings, which `Identity` allows for."""
+
+
+# Each turns the content of that format's manifest into the next format's.
+_MIGRATIONS: dict[int, Callable[[dict[str, Any]], None]] = {1: _from_format_1}
+
+
+@dataclass
+class Manifest:
+    """What a folder holds. `settings` and `seed` say which work that is."""
+
+    folder: Path
+    kind: str
+    settings: dict[str, Any]
+    seed: int
+    versions: dict[str, str]
+    results: dict[str, Any] | None = None
+
+    @property
+    def file(self) -> Path:
+        return self.folder / (STUDY_MANIFEST if self.kind == "study" else RUN_MANIFEST)
+
+    def record(self, results: Mapping[str, Any] | None) -> None:
+        """Write the manifest. Call it after the files that the results refer to are written."""
+        if results is not None:
+            self.results = {key: value for key, value in results.items() if key != "folder"}
+        content = {key: value for key, value in vars(self).items() if key != "folder"}
+        write_json(self.file, {"format_version": FORMAT_VERSION, **content})
+
+    def finished_results(self) -> dict[str, Any]:
+        if self.results is None:
+            raise InputError(
+                f"{self.folder} holds a run that has not finished. Repeat its command to go on."
+            )
+        return self.results
+
+    def restore(self, result: type[Stored], **in_files: Any) -> Stored:
+        """Return the recorded results as a dataclass, whose other fields are given."""
+        content = {**self.finished_results(), **in_files, "folder": self.folder}
+        return _validated(result, content, self.file)
+
+
+def read_manifest(file: Path) -> Manifest:
+    try:
+        content = json.loads(file.read_bytes())
+        version = content["format_version"]
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{file} has format version {version}, and this qnfl reads up to version "
+                f"{FORMAT_VERSION}. Upgrade qnfl-qiskit."
+            )
+        for step in range(version, FORMAT_VERSION):
+            _MIGRATIONS[step](content)
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise _damaged(file, str(error)) from None
+    return _validated(Manifest, {**content, "folder": file.parent}, file)
+
+
+def _validated(model: Any, content: Mapping[str, Any], file: Path) -> Any:
+    """Build a dataclass from checked values. No default may stand in for one that is missing."""
+    from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+    if missing := [field.name for field in fields(model) if field.name not in content]:
+        raise _damaged(file, f"it lacks {', '.join(missing)}")
+    adapter = TypeAdapter(list[model], config=ConfigDict(arbitrary_types_allowed=True))
+    try:
+        return adapter.validate_python([content])[0]
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise _damaged(file, f"{fault['loc'][1]}: {fault['msg']}") from None
+
+
+def _damaged(file: Path, cause: str) -> InputError:
+    return InputError(
+        f"{file} is damaged or was not written by qnfl ({cause}). "
+        "Restore it, or use another folder."
+    )
