@@ -14,7 +14,7 @@ use_one_core()
 from qiskit import QuantumCircuit, transpile  # noqa: E402
 
 from qnfl_qiskit import dqnn  # noqa: E402
-from qnfl_qiskit.dqnn.methods import PolarLbfgs  # noqa: E402
+from qnfl_qiskit.dqnn.losses import PolarLoss  # noqa: E402
 from qnfl_qiskit.dqnn.widths import format_widths  # noqa: E402
 
 TEN_LAYERS = (2,) * 10
@@ -65,8 +65,9 @@ def evaluation_rows():
     sizes += [(widths, 100) for widths in (TEN_LAYERS, (2,) * 100, (3, 3, 3), (4, 4, 4), (5, 5, 5))]
     for widths, count in sizes:
         pairs, _ = dqnn.unitary_example(count, qubits=widths[0], seed=1)
-        method = PolarLbfgs(dqnn.Network.random(widths, seed=1), pairs.moments())
-        seconds = median_seconds(lambda method=method: method.loss_and_gradient(method.start))
+        loss = PolarLoss(widths, pairs)
+        x = loss.coordinates(dqnn.Network.random(widths, seed=1))
+        seconds = median_seconds(lambda loss=loss, x=x: loss.value_and_gradient(x))
         yield format_widths(widths), f"{count:,}", duration(seconds)
 
 

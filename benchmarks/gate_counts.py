@@ -14,7 +14,7 @@ from qiskit_ibm_runtime.fake_provider import FakeFez  # noqa: E402
 from qiskit_machine_learning.state_fidelities import ComputeUncompute  # noqa: E402
 
 import qnfl_qiskit as qnfl  # noqa: E402
-from qnfl_qiskit.circuits.overlap import OVERLAPS, overlap_circuit  # noqa: E402
+from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS, AncillaSwap  # noqa: E402
 
 SIZES = [(2, 2, 3), (2, 4, 3), (3, 2, 8), (3, 8, 8)]
 
@@ -45,7 +45,7 @@ def stock(qubits, rank, ansatz, device):
     body.compose(ansatz, range(qubits), inplace=True)
     expected.append(StatePreparation(data.outputs[0]), expected.qubits)
     circuits = [
-        overlap_circuit(body, range(2 * qubits), expected, "ancilla-swap"),
+        AncillaSwap().circuit(body, range(2 * qubits), expected),
         ComputeUncompute(StatevectorSampler()).create_fidelity_circuit(body, expected),
     ]
     return [
@@ -59,10 +59,12 @@ def stock(qubits, rank, ansatz, device):
 
 def rows(seeds):
     device = FakeFez()
-    ours(1, 2, qnfl.u3_cnot_ansatz(1, 1), OVERLAPS[0], 1)  # loads the device and the engine
+    ours(1, 2, qnfl.u3_cnot_ansatz(1, 1), "destructive-swap", 1)  # loads the device and the engine
     for qubits, rank, layers in SIZES:
         ansatz = qnfl.u3_cnot_ansatz(qubits, layers, "line")
-        counts, times = zip(*(ours(qubits, rank, ansatz, o, seeds) for o in OVERLAPS), strict=True)
+        counts, times = zip(
+            *(ours(qubits, rank, ansatz, o, seeds) for o in OVERLAP_TESTS), strict=True
+        )
         size = f"{qubits}, {rank}, {layers}"
         yield [size, *counts, *stock(qubits, rank, ansatz, device), duration(times[0])]
 
@@ -70,5 +72,5 @@ def rows(seeds):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20, help="targets; the worst is shown")
-    header = ["n, rank, layers", *OVERLAPS, "stock ancilla swap", "stock ComputeUncompute"]
+    header = ["n, rank, layers", *OVERLAP_TESTS, "stock ancilla swap", "stock ComputeUncompute"]
     print_table([*header, "building the first circuit"], rows(parser.parse_args().seeds))

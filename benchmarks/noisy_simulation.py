@@ -12,7 +12,10 @@ from qiskit_aer import AerSimulator
 
 from qnfl_qiskit.backends.devices import fake_device
 from qnfl_qiskit.backends.names import resolve_backend
+from qnfl_qiskit.backends.requests import Circuits
+from qnfl_qiskit.backends.work import Work
 from qnfl_qiskit.circuits.ansatz import u3_cnot_ansatz
+from qnfl_qiskit.circuits.overlap import DestructiveSwap
 from qnfl_qiskit.compiling.samples import loss_circuit, sample_pairs
 from qnfl_qiskit.data.generators import random_target, random_training_set
 
@@ -28,9 +31,9 @@ def timed(action):
 def compare(options, qubits, rank, layers):
     data = random_training_set(random_target(qubits, seed=1), samples=1, rank=rank, seed=1)
     (pair,) = sample_pairs(data)
-    logical = loss_circuit(pair, u3_cnot_ansatz(qubits, layers, "line"), "destructive-swap")
-    runner = resolve_backend(options.device).open(seed=1)
-    (circuit,) = runner.compiled("loss", lambda: [logical])
+    logical = loss_circuit(pair, u3_cnot_ansatz(qubits, layers, "line"), DestructiveSwap())
+    runner = resolve_backend(options.device).open(Work(seed=1))
+    (circuit,) = runner.compiled(Circuits("loss", lambda: [logical]))
     rows = np.random.default_rng(1).uniform(0, 2 * np.pi, (10, circuit.num_parameters))
     binds = [dict(zip(circuit.parameters, rows.T.tolist(), strict=True))]
 

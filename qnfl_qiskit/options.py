@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from qnfl_qiskit.support.errors import check_choice, check_count, check_nonnegative
-from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
 
 DEFAULT_TOL = 1e-6
 MAX_SHOTS = 10**12
@@ -88,6 +87,12 @@ def _optimizers() -> Iterable[str]:
     return method_names()
 
 
+def _qubits(name: str, qubits: Any) -> int:
+    from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
+
+    return check_count(name, qubits, maximum=MAX_SYSTEM_QUBITS)
+
+
 def _name_or_object(name: str, optimizer: Any) -> Any:
     return check_choice(name, optimizer, _optimizers()) if isinstance(optimizer, str) else optimizer
 
@@ -101,7 +106,7 @@ OPTIONS: list[Option] = [
     _first("structure", str, "data", "random, varying-rank, orthogonal or dependent.",
            default="random", choices=_structures, phrase="{value}"),
     _first("qubits", int, "data", "System qubits of a Haar-random target.",
-           check=partial(check_count, maximum=MAX_SYSTEM_QUBITS), phrase="{value} qubit{s}"),
+           check=_qubits, phrase="{value} qubit{s}"),
     _first("rank", int, "data", "The inputs' Schmidt rank; 1 is no entanglement.",
            default=1, check=_count),
     _first("samples", int, "data", "Training pairs to generate.",

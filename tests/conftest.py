@@ -4,9 +4,10 @@ import pytest
 
 from tests.backends.loopback import guard_sockets
 from tests.backends.stand_in import ibm
+from tests.devices import fez, small_device
 from tests.studies.helpers import inline
 
-__all__ = ["ibm", "inline"]
+__all__ = ["fez", "ibm", "inline", "small_device"]
 
 guard_sockets()
 

@@ -8,8 +8,8 @@ from scipy.linalg import expm
 
 import qnfl_qiskit as qnfl
 from circuits.write_examples import write_examples
-from qnfl_qiskit.circuits.overlap import OVERLAPS
-from tests.circuits.truth import noiseless_fidelity
+from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
+from tests.oracle import noiseless_fidelity
 
 FOLDER = Path(__file__).parents[1] / "circuits"
 
@@ -47,7 +47,7 @@ def test_each_target_is_what_it_says_and_the_ansatz_learns_it(name):
     assert qnfl.risk(TARGETS[name], result.unitary) < 1e-4
 
 
-@pytest.mark.parametrize("overlap", OVERLAPS)
+@pytest.mark.parametrize("overlap", OVERLAP_TESTS)
 def test_each_overlap_circuit_measures_the_fidelity_with_the_fourier_transform(overlap):
     angles = np.random.default_rng(1).uniform(0, 6, 18)
     unitary = Operator(qnfl.u3_cnot_ansatz(2, 3, "line").assign_parameters(angles)).data

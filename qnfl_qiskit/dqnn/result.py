@@ -108,14 +108,9 @@ class Fit(Summary):
             return None
         return self.margin > max(2 * self.margin_stderr, self.tol)
 
-    @property
-    def problem(self) -> NetworkProblem:
-        return NetworkProblem(self.network.widths, self.training)
-
-    @property
-    def parameters(self) -> np.ndarray:
-        """The network's flat angles."""
-        return self.network.angles
+    def trained(self) -> tuple[NetworkProblem, np.ndarray]:
+        """What `evaluate` measures."""
+        return NetworkProblem(self.network.widths, self.training), self.network.angles
 
     def identity_on(self, backend: Backend) -> Identity:
         """What tells an evaluation of this network from others."""

@@ -116,25 +116,26 @@ def evaluate(
     checked_options(options, "backend")
     backend, options = choose_backend({**options, "backend": backend})
     run: Any = load_result(result) if isinstance(result, str | Path) else result
-    if not hasattr(run, "problem"):
+    if not hasattr(run, "trained"):
         raise InputError(
             f"evaluate takes a training's result or its folder, not {type(run).__name__}."
         )
+    problem, parameters = run.trained()
     seed = None if seed is None else resolve_seed(seed)
     on_shots = {"overlap": options["overlap"], "shots": options["shots"] or ESTIMATE_SHOTS}
     on_shots = on_shots if backend.takes_shots else {}
 
     def measure(seed: int, folder: Path | None = None, attempt: int = 1) -> Evaluation:
-        loss = backend.loss(run.problem, options)
+        loss = backend.loss(problem, options)
         noise = stream(seed, f"evaluation {attempt}")
         with backend.open(Work(noise, folder, progress, Wallet.of(options, confirm))) as session:
-            session.announce(loss.plan_measurement(run.parameters))
-            measured = session.serve(lambda: loss.measure(run.parameters))
+            session.announce(loss.plan_measurement(parameters))
+            measured = session.serve(lambda: loss.measure(parameters))
         return Evaluation(
             backend=backend.name,
             loss=measured.loss.value,
             stderr=measured.loss.stderr,
-            exact_loss=max(0.0, run.problem.exact().value(run.parameters)),
+            exact_loss=max(0.0, problem.exact().value(parameters)),
             noise_floor=measured.floor and measured.floor.value,
             noise_floor_stderr=measured.floor and measured.floor.stderr,
             baseline=getattr(run, "baseline", None),

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from qnfl_qiskit.backends.manifest import Confirm, Wallet
+from qnfl_qiskit.backends.work import Confirm, Wallet
 from qnfl_qiskit.data.io.circuit_files import survives_qpy, write_qpy
 from qnfl_qiskit.grid import describe
 from qnfl_qiskit.storage.folders import claim_folder

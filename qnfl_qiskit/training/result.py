@@ -101,6 +101,10 @@ class TrainingResult(Outcome, Summary):
     def topology(self) -> str | None:
         return self.problem.topology
 
+    def trained(self) -> tuple[CircuitProblem, np.ndarray]:
+        """What `evaluate` measures."""
+        return self.problem, self.parameters
+
     def identity_on(self, backend: Backend) -> Identity:
         """What tells an evaluation of this circuit from others."""
         states = self.data.input_matrices, self.data.output_matrices

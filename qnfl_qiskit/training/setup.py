@@ -108,8 +108,8 @@ def choose_backend(given: Mapping[str, Any]) -> tuple[Backend, dict[str, Any]]:
     unused = [
         option.name
         for option in OPTIONS
-        if given.get(option.name) not in (None, option.default)
-        and not option.applies(backend.takes_shots)
+        if not option.applies(backend.takes_shots)
+        and given.get(option.name) not in (None, option.default)
     ]
     if unused and backend.takes_shots:
         notify(

@@ -5,6 +5,10 @@ from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.quantum_info import Statevector
 
+from qnfl_qiskit.backends.names import resolve_backend
+from qnfl_qiskit.backends.requests import Circuits
+from qnfl_qiskit.backends.work import Wallet, Work
+
 
 def probe(qubits=3):
     angles = ParameterVector("a", qubits)
@@ -32,3 +36,11 @@ def distance(outcomes, expected):
 
 def random_rows(count, qubits=3, seed=0):
     return np.random.default_rng(seed).uniform(0, np.pi, (count, qubits))
+
+
+def opened(backend, seed=None, folder=None, progress=None, **spending):
+    return resolve_backend(backend).open(Work(seed, folder, progress, Wallet(**spending)))
+
+
+def compiled(runner, *circuits, name="probe"):
+    return runner.compiled(Circuits(name, lambda: circuits))

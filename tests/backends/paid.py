@@ -5,15 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from qnfl_qiskit.backends.names import resolve_backend
-from tests.backends.circuits import probe, random_rows
+from qnfl_qiskit.backends.requests import Batch, Circuits, Plan
+from tests.backends.circuits import compiled, opened, probe, random_rows
 
 
 def three_jobs(folder, backend="ibm", shots=100, nudge=0.0, **options):
     """Like a training: a planned run in which each job's angles depend on the last one's shots."""
-    with resolve_backend(backend).open(folder=folder, **options) as runner:
-        (circuit,) = runner.compiled("probe", lambda: [probe()])
-        runner.plan([circuit], jobs=3, shots=6 * shots)
+    with opened(backend, folder=folder, **options) as runner:
+        circuits = Circuits("probe", lambda: [probe()])
+        runner.announce(Plan(circuits, [Batch(3, 6, shots)]))
+        (circuit,) = runner.compiled(circuits)
         rows, seen = random_rows(2), []
         for _ in range(3):
             (outcomes,) = runner.run([(circuit, rows + nudge)], shots)
@@ -24,8 +25,8 @@ def three_jobs(folder, backend="ibm", shots=100, nudge=0.0, **options):
 
 def one_job(folder, backend="ibm", rows=None, shots=100, **options):
     """Like one value of a loss: a job without a plan."""
-    with resolve_backend(backend).open(folder=folder, **options) as runner:
-        (circuit,) = runner.compiled("probe", lambda: [probe()])
+    with opened(backend, folder=folder, **options) as runner:
+        (circuit,) = compiled(runner, probe())
         (outcomes,) = runner.run([(circuit, random_rows(2) if rows is None else rows)], shots)
     return outcomes, runner
 

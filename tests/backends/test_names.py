@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import pytest
@@ -32,12 +31,12 @@ def file(tmp_path, monkeypatch):
 def test_built_in_names_need_no_file(typed, name, kind):
     backend = resolve_backend(typed)
     assert (backend.name, backend.kind) == (name, kind)
-    assert json.loads(json.dumps(backend.identity))["name"] == name
+    assert backend.identity.as_stored()["backend"]["name"] == name
 
 
 @pytest.mark.parametrize(
     ("backend", "message"),
-    [("fake_fes", "Did you mean 'fake_fez'"), ("cuda", "not built yet"), (3, "BackendV2")],
+    [("fake_fes", "Did you mean 'fake_fez'"), (3, "BackendV2")],
 )
 def test_an_unknown_backend_is_refused(backend, message):
     with pytest.raises(InputError, match=message):
@@ -84,7 +83,7 @@ def test_a_mistyped_entry_is_named_with_its_key(file, lines, message):
 def test_values_may_be_quoted_left_empty_or_in_another_case(file):
     lines = ["type: IBM", "mode: Batch", "max_qpu_seconds: '9'", "dynamical_decoupling: xy4"]
     file.write_text("\n  ".join(["mine:", *lines, "device:"]))
-    entry = resolve_backend("mine").ibm
+    entry = resolve_backend("mine").entry
     assert (entry.mode, entry.max_qpu_seconds) == ("batch", 9)
     assert (entry.dynamical_decoupling, entry.device) == ("XY4", None)
 

@@ -6,7 +6,7 @@ from qiskit.quantum_info import Operator
 
 from qnfl_qiskit.circuits.ansatz import default_layers, lower_ansatz, u3_cnot_ansatz
 from qnfl_qiskit.circuits.qasm import to_qasm3
-from qnfl_qiskit.engine.cpu.engine import unitary_of
+from qnfl_qiskit.engine.choice import unitary_of
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ from qiskit.quantum_info import Operator, SparsePauliOp, random_clifford
 
 from qnfl_qiskit.circuits.ansatz import u3_cnot_ansatz
 from qnfl_qiskit.circuits.lowering import lower
-from qnfl_qiskit.engine.cpu.engine import unitary_of
-from tests.engine.test_cpu import tangled_circuit
+from qnfl_qiskit.engine.choice import unitary_of
+from tests.problems import tangled_circuit
 
 
 @pytest.mark.parametrize("seed", range(4))

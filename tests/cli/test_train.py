@@ -72,7 +72,7 @@ def test_analyze_sees_the_data_that_train_gets():
         ("--qubits two", "--qubits"),
         ("--qubits 2 --rank 5", "rank"),
         ("--qubits 2 --sampels 3", "--sampels"),
-        ("--qubits 2 --amplitudes 1,x", "--amplitudes"),
+        ("--qubits 2 --amplitudes 1,x", "amplitudes must be"),
         ("--qubits 12 --rank 4096 --samples 9999", "memory"),
         ("--target missing.npy", "missing.npy"),
         ("--data x.npz --rank 2", "--rank"),

@@ -5,8 +5,8 @@ from qiskit import qasm3, qpy
 import qnfl_qiskit as qnfl
 from qnfl_qiskit.compiling.native import check_fits_device
 from tests.backends.stand_in import ibm  # noqa: F401
-from tests.circuits.truth import noiseless_fidelity
 from tests.cli.invoke import invoke, invoke_json
+from tests.oracle import noiseless_fidelity
 
 SMALL = ("--qubits", 2, "--rank", 2, "--samples", 2, "--layers", 3, "--seed", 1)
 

@@ -10,7 +10,7 @@ from qiskit.quantum_info import random_unitary
 from qiskit.transpiler import CouplingMap, InstructionProperties, Target
 
 import qnfl_qiskit as qnfl
-from qnfl_qiskit.circuits.overlap import OVERLAPS
+from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
 from qnfl_qiskit.compiling.native import (
     binding_rows,
     check_fits_device,
@@ -19,12 +19,15 @@ from qnfl_qiskit.compiling.native import (
 )
 from qnfl_qiskit.compiling.samples import floor_pair, loss_circuit, sample_pairs
 from qnfl_qiskit.data.generators import STRUCTURES
-from tests.circuits.truth import cnots, exact_fidelities, noiseless_fidelity, schmidt_state
+from tests.oracle import cnots, exact_fidelities, noiseless_fidelity
+from tests.problems import schmidt_state
 
 
 def compiled_loss(data, ansatz, overlap, target):
     pairs = sample_pairs(data, fit=target is not None)
-    return compile_circuits([loss_circuit(pair, ansatz, overlap) for pair in pairs], target)
+    return compile_circuits(
+        [loss_circuit(pair, ansatz, OVERLAP_TESTS[overlap]) for pair in pairs], target
+    )
 
 
 def assert_exact(data, ansatz, overlap, target, angles=None):
@@ -46,7 +49,7 @@ def used_qubits(circuit):
     return {circuit.find_bit(qubit).index for step in circuit.data for qubit in step.qubits}
 
 
-@pytest.mark.parametrize("overlap", OVERLAPS)
+@pytest.mark.parametrize("overlap", OVERLAP_TESTS)
 @pytest.mark.parametrize("structure", STRUCTURES)
 @pytest.mark.parametrize("rank", [1, 3, 4])
 def test_compiled_fidelity_is_exact(overlap, structure, rank, small_device):
@@ -57,14 +60,14 @@ def test_compiled_fidelity_is_exact(overlap, structure, rank, small_device):
         assert_exact(data, qnfl.u3_cnot_ansatz(2, 2), overlap, device)
 
 
-@pytest.mark.parametrize("overlap", OVERLAPS)
+@pytest.mark.parametrize("overlap", OVERLAP_TESTS)
 @pytest.mark.parametrize(("qubits", "rank"), [(1, 1), (1, 2), (3, 3), (3, 8)])
 def test_other_sizes_with_a_ring_on_an_ibm_model(overlap, qubits, rank, fez):
     data = qnfl.random_training_set(random_unitary(2**qubits, seed=1), 1, rank=rank, seed=1)
     assert_exact(data, qnfl.u3_cnot_ansatz(qubits, 2, "ring"), overlap, fez)
 
 
-@pytest.mark.parametrize("overlap", OVERLAPS)
+@pytest.mark.parametrize("overlap", OVERLAP_TESTS)
 def test_tiny_and_nearly_equal_amplitudes(overlap, small_device):
     spectra = [[1, 0.5, small] for small in (1e-3, 4.9e-4, 1e-6, 1e-8)]
     spectra += [1 + small * np.arange(4) for small in (1e-4, 1e-7, 1e-10, 1e-12)]
@@ -111,7 +114,7 @@ def test_samples_and_their_floors_share_good_qubits(fez):
     ansatz, overlap = qnfl.u3_cnot_ansatz(2, 3, "line"), "destructive-swap"
     first, second = compiled_loss(data, ansatz, overlap, fez)
     pair = floor_pair(sample_pairs(data)[0], random_unitary(4, seed=2).data)
-    (floor,) = compile_circuits([loss_circuit(pair, ansatz, overlap)], fez)
+    (floor,) = compile_circuits([loss_circuit(pair, ansatz, OVERLAP_TESTS[overlap])], fez)
     assert used_qubits(first) == used_qubits(second) == used_qubits(floor)
     assert first.parameters == ansatz.parameters
     assert circuit_cost(first, fez).success > 0.85

@@ -8,7 +8,8 @@ from qnfl_qiskit.circuits import synthesis
 from qnfl_qiskit.circuits.synthesis import Block, flattened, synthesized_block
 from qnfl_qiskit.compiling import preparation
 from qnfl_qiskit.compiling.preparation import prepare_matrix
-from tests.circuits.truth import cnots, schmidt_state
+from tests.oracle import cnots
+from tests.problems import schmidt_state
 
 
 def assert_prepares(circuit, state):

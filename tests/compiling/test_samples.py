@@ -6,7 +6,8 @@ from qiskit.quantum_info import Statevector, random_statevector, random_unitary
 
 import qnfl_qiskit as qnfl
 from qnfl_qiskit.compiling.samples import floor_pair, loss_body, sample_pairs
-from tests.circuits.truth import cnots, exact_fidelities, schmidt_state
+from tests.oracle import cnots, exact_fidelities
+from tests.problems import schmidt_state
 
 TARGET = random_unitary(4, seed=5).data
 

@@ -94,7 +94,7 @@ def test_target_and_data_of_one_seed_share_nothing():
         ({"structure": "ortogonal"}, "Did you mean 'orthogonal'"),
         ({"structure": "orthogonal", "samples": 5}, "at most 4 samples"),
         ({"amplitudes": "same"}, "Unknown amplitudes"),
-        ({"amplitudes": 0.5}, "list of numbers"),
+        ({"amplitudes": 0.5}, "or numbers such as"),
         ({"amplitudes": [1, 2, 3]}, "rank is 2"),
         ({"amplitudes": [1, float("nan")]}, "positive and finite"),
         ({"amplitudes": [1, 0]}, "lower the rank"),

@@ -2,7 +2,7 @@ import pytest
 
 import qnfl_qiskit as qnfl
 from qnfl_qiskit import dqnn
-from qnfl_qiskit.circuits.overlap import OVERLAPS
+from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
 from tests.dqnn.reference import random_states
 
 
@@ -18,10 +18,11 @@ def test_circuits_give_the_exact_cost_on_aer(rank):
     fit = half_trained((2, 1, 2), rank)
     assert qnfl.evaluate(fit, "aer_statevector").loss == pytest.approx(fit.loss, abs=1e-9)
     purifying = {None: 0, 1: 0, 2: 1, 3: 2}[rank]
-    assert {task.circuit.num_qubits for task in fit.overlap_tasks()} == {5 + purifying}
+    problem, angles = fit.trained()
+    assert {circuit.num_qubits for circuit, *_ in problem.comparisons(angles)} == {5 + purifying}
 
 
-@pytest.mark.parametrize("overlap", OVERLAPS)
+@pytest.mark.parametrize("overlap", OVERLAP_TESTS)
 @pytest.mark.parametrize("rank", [None, 4])
 def test_each_overlap_test_measures_the_cost(overlap, rank):
     fit = half_trained((2, 2, 2), rank)

@@ -16,13 +16,14 @@ TRAINING, VALIDATION = dqnn.unitary_example(seed=1)
 @pytest.mark.parametrize("widths", [(2, 2, 2), (1, 3, 1, 2)])
 def test_each_methods_gradient_against_finite_differences(optimizer, widths):
     pairs = as_pairs(random_states(5, widths[0], 1, rank=2), random_states(5, widths[-1], 2))
-    method = METHODS[optimizer](dqnn.Network.random(widths, seed=3), pairs.moments())
-    offset, *directions = np.random.default_rng(4).normal(size=(4, method.start.size))
-    x = method.start + 0.2 * offset
-    loss, gradient = method.loss_and_gradient(x)
-    assert method.network_at(x).cost(*pairs) == pytest.approx(1 - loss, abs=1e-13)
+    objective = METHODS[optimizer][1](widths, pairs)
+    start = objective.coordinates(dqnn.Network.random(widths, seed=3))
+    offset, *directions = np.random.default_rng(4).normal(size=(4, start.size))
+    x = start + 0.2 * offset
+    loss, gradient = objective.value_and_gradient(x)
+    assert objective.network(x).cost(*pairs) == pytest.approx(1 - loss, abs=1e-13)
     for direction in directions:
-        up, down = (method.loss_and_gradient(x + step * direction)[0] for step in (1e-6, -1e-6))
+        up, down = (objective.value_and_gradient(x + step * direction)[0] for step in (1e-6, -1e-6))
         assert gradient @ direction == pytest.approx((up - down) / 2e-6, abs=1e-8)
 
 

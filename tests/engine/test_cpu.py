@@ -2,35 +2,13 @@ import numba
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
-from qiskit.circuit import Parameter, ParameterVector
 from qiskit.circuit.library import QFTGate, efficient_su2, real_amplitudes
-from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import Operator, random_unitary
 
 from qnfl_qiskit.circuits.ansatz import layered_ansatz, u3_cnot_ansatz
 from qnfl_qiskit.circuits.lowering import lower
-from qnfl_qiskit.engine.cpu.engine import Engine, unitary_of
-
-
-def tangled_circuit(qubits, seed):
-    """Random fixed gates among gates whose angles are shared, affine or curved."""
-    rng = np.random.default_rng(seed)
-    a = ParameterVector("a", 11)
-    b = Parameter("b")
-    circuit = QuantumCircuit(qubits, global_phase=b / 3 + 0.2)
-    for _ in range(12):
-        x, y = (a[i] for i in rng.choice(11, 2, replace=False))
-        angle = [x, 2 * x - y + 0.3, x * y, (x + b).sin(), -b][rng.integers(5)]
-        order = rng.permutation(qubits).tolist()
-        if qubits > 1 and rng.random() < 0.5:
-            getattr(circuit, rng.choice(["crx", "cry", "crz", "cp", "rzz", "rxx"]))(
-                angle, *order[:2]
-            )
-        else:
-            getattr(circuit, rng.choice(["rx", "ry", "rz", "p"]))(angle, order[0])
-        fixed = random_circuit(qubits, 1, min(qubits, 3), seed=int(rng.integers(2**31)))
-        circuit.compose(fixed, inplace=True)
-    return circuit
+from qnfl_qiskit.engine.choice import engine_for, unitary_of
+from tests.problems import tangled_circuit
 
 
 def with_blocks():
@@ -69,15 +47,15 @@ def test_forward_is_qiskits_operator_and_backward_its_derivative(name):
     width = int(rng.integers(1, size + 1))
     columns, cotangent = complex_normal(rng, 2, size, width)
     x = rng.uniform(-7, 7, circuit.num_parameters)
-    engine = Engine(lower(circuit), columns)
+    engine = engine_for(lower(circuit), columns)
 
     expected = Operator(circuit.assign_parameters(x)).data @ columns
-    np.testing.assert_allclose(engine.forward(x), expected, atol=1e-10)
-    gradient = engine.backward(cotangent)
+    np.testing.assert_allclose(engine.apply(x).output, expected, atol=1e-10)
+    gradient = engine.apply(x).vjp(cotangent)
 
     direction = rng.normal(size=len(x))
     direction /= np.linalg.norm(direction)
-    along = [np.vdot(cotangent, engine.forward(x + h * direction)).real for h in (1e-6, -1e-6)]
+    along = [np.vdot(cotangent, engine.apply(x + h * direction).output).real for h in (1e-6, -1e-6)]
     assert gradient @ direction == pytest.approx((along[0] - along[1]) / 2e-6, rel=1e-6, abs=1e-6)
 
 
@@ -89,16 +67,16 @@ def test_angles_at_and_next_to_the_tangents_poles(precision, error, theta):
     x = rng.uniform(0, 6, circuit.num_parameters)
     x[::3] = theta
     cotangent = complex_normal(rng, 32, 32) / 32
-    engine = Engine(lower(circuit), np.eye(32), precision)
+    engine = engine_for(lower(circuit), np.eye(32), precision)
 
     def matrix(shift=0.0):
         return Operator(circuit.assign_parameters(x + shift)).data
 
-    np.testing.assert_allclose(engine.forward(x), matrix(), atol=error)
+    np.testing.assert_allclose(engine.apply(x).output, matrix(), atol=error)
     # A matrix entry is a sinusoid of theta / 2, so this shift rule is exact.
     shift = np.pi * np.eye(len(x))[6]
     expected = np.vdot(cotangent, matrix(shift) - matrix(-shift)).real / 4
-    assert engine.backward(cotangent)[6] == pytest.approx(expected, abs=error)
+    assert engine.apply(x).vjp(cotangent)[6] == pytest.approx(expected, abs=error)
 
 
 def test_thread_count_changes_no_bit(monkeypatch):
@@ -109,8 +87,10 @@ def test_thread_count_changes_no_bit(monkeypatch):
     outcomes = []
     for threads in (1, 2, 3):
         monkeypatch.setattr(numba, "get_num_threads", lambda threads=threads: threads)
-        engine = Engine(ansatz, columns)
-        outcomes.append((engine.forward(x).tobytes(), engine.backward(cotangent).tobytes()))
+        engine = engine_for(ansatz, columns)
+        outcomes.append(
+            (engine.apply(x).output.tobytes(), engine.apply(x).vjp(cotangent).tobytes())
+        )
     assert outcomes[0] == outcomes[1] == outcomes[2]
 
 
@@ -119,9 +99,11 @@ def test_circuit_without_gates_is_its_global_phase():
     np.testing.assert_allclose(matrix, np.exp(0.4j) * np.eye(4), atol=1e-15)
 
 
-def test_backward_needs_its_own_forward():
-    engine = Engine(layered_ansatz(2, 1), np.eye(4))
-    engine.forward(np.ones(6))
-    engine.backward(np.eye(4))
-    with pytest.raises(ValueError, match="needs a forward"):
-        engine.backward(np.eye(4))
+def test_a_sweep_gives_its_own_gradient_whatever_happened_since():
+    engine, x = engine_for(layered_ansatz(2, 1), np.eye(4)), np.arange(6.0)
+    sweep = engine.apply(x)
+    first = sweep.vjp(np.eye(4))
+    np.testing.assert_array_equal(sweep.vjp(np.eye(4)), first)
+    x += 1
+    assert not np.allclose(engine.apply(x).vjp(np.eye(4)), first)
+    np.testing.assert_array_equal(sweep.vjp(np.eye(4)), first)

@@ -6,13 +6,8 @@ from qiskit.quantum_info import random_statevector
 from qiskit_aer import AerSimulator
 
 import qnfl_qiskit as qnfl
-from tests.engine.test_cpu import tangled_circuit
-
-
-def loss_by_qiskit(data, ansatz, x):
-    bound, system = ansatz.assign_parameters(x), range(data.system_qubits)
-    pairs = zip(data.inputs, data.outputs, strict=True)
-    return 1 - np.mean([abs(out.inner(state.evolve(bound, system))) ** 2 for state, out in pairs])
+from tests.oracle import qiskit_loss
+from tests.problems import tangled_circuit
 
 
 def unrelated_pairs(qubits, reference, samples):
@@ -29,7 +24,9 @@ def test_loss_is_qiskits_on_any_circuit_and_pairs(qubits, reference, samples):
     x = np.random.default_rng(0).uniform(-3, 3, ansatz.num_parameters)
     loss = qnfl.FidelityLoss(data, ansatz)
     value, gradient = loss.value_and_gradient(x)
-    assert value == loss(x) == pytest.approx(loss_by_qiskit(data, ansatz, x), abs=1e-12)
+    assert (
+        value == loss(x) == pytest.approx(qiskit_loss(data, ansatz.assign_parameters(x)), abs=1e-12)
+    )
     assert loss.estimate(x).stderr == 0
     steps = 1e-5 * np.eye(len(x))
     differences = [(loss(x + step) - loss(x - step)) / 2e-5 for step in steps]
@@ -71,7 +68,7 @@ def test_loss_counts_what_rounding_added_to_the_states(samples):
     data, ansatz = qnfl.TrainingSet(*rounded, system_qubits=3), qnfl.u3_cnot_ansatz(3, 2)
     x = np.random.default_rng(3).uniform(-3, 3, 18)
     assert qnfl.FidelityLoss(data, ansatz)(x) == pytest.approx(
-        loss_by_qiskit(data, ansatz, x), abs=1e-13
+        qiskit_loss(data, ansatz.assign_parameters(x)), abs=1e-13
     )
 
 

@@ -4,8 +4,9 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 
 import qnfl_qiskit as qnfl
-from qnfl_qiskit.circuits.overlap import OVERLAPS
-from tests.training.problems import problem, qiskit_loss
+from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
+from tests.oracle import qiskit_loss
+from tests.problems import problem
 
 ANSATZ = qnfl.u3_cnot_ansatz(2, 2, "line")
 ANGLES = np.random.default_rng(0).uniform(0, 6, ANSATZ.num_parameters)
@@ -26,7 +27,7 @@ def near(ansatz, angles):
     return qnfl.random_training_set(target, samples=3, rank=2, structure="varying-rank", seed=3)
 
 
-@pytest.mark.parametrize("overlap", OVERLAPS)
+@pytest.mark.parametrize("overlap", OVERLAP_TESTS)
 def test_an_estimate_is_the_loss_within_its_error_bar(overlap):
     data = near(ANSATZ, ANGLES)
     loss = qnfl.FidelityLoss(data, ANSATZ, "aer_shots", overlap=overlap, seed=1)

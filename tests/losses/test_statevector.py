@@ -9,7 +9,7 @@ import qnfl_qiskit as qnfl
 from qnfl_qiskit.circuits.lowering import lower
 from qnfl_qiskit.losses import statevector as statevector_loss
 from qnfl_qiskit.losses.aer_check import aer_check
-from tests.circuits.truth import exact_fidelities
+from tests.oracle import qiskit_loss
 
 
 def tangled_ansatz():
@@ -28,17 +28,13 @@ def problem(ansatz, structure="varying-rank"):
     return data, np.random.default_rng(2).uniform(0, 2 * np.pi, ansatz.num_parameters)
 
 
-def true_loss(data, ansatz, angles):
-    return 1 - exact_fidelities(data, ansatz.assign_parameters(angles)).mean()
-
-
 @pytest.mark.parametrize("ansatz", [qnfl.u3_cnot_ansatz(3, 2), tangled_ansatz()])
 @pytest.mark.parametrize("structure", ["varying-rank", "orthogonal"])
 def test_loss_and_gradient_agree_with_qiskit_and_the_engine(ansatz, structure):
     data, angles = problem(ansatz, structure)
     loss = qnfl.FidelityLoss(data, ansatz, "aer_statevector")
     value, gradient = loss.value_and_gradient(angles)
-    assert value == pytest.approx(true_loss(data, ansatz, angles), abs=1e-10)
+    assert value == pytest.approx(qiskit_loss(data, ansatz.assign_parameters(angles)), abs=1e-10)
     assert loss(angles) == pytest.approx(value, abs=1e-12)
     _, expected = qnfl.FidelityLoss(data, ansatz).value_and_gradient(angles)
     np.testing.assert_allclose(gradient, expected, rtol=0, atol=1e-10)
@@ -62,7 +58,7 @@ def test_an_ansatz_without_parameters():
     ansatz.ch(1, 0)
     data, angles = problem(ansatz)
     value, gradient = qnfl.FidelityLoss(data, ansatz, "aer_statevector").value_and_gradient(angles)
-    assert value == pytest.approx(true_loss(data, ansatz, angles), abs=1e-10)
+    assert value == pytest.approx(qiskit_loss(data, ansatz.assign_parameters(angles)), abs=1e-10)
     assert gradient.shape == (0,)
 
 
@@ -79,7 +75,9 @@ def test_the_check_gives_the_loss_of_all_samples(ansatz):
     data, angles = problem(ansatz)
     check = aer_check(data, lower(ansatz), angles)
     assert check.covered == "all samples"
-    assert check.loss == pytest.approx(true_loss(data, ansatz, angles), abs=1e-10)
+    assert check.loss == pytest.approx(
+        qiskit_loss(data, ansatz.assign_parameters(angles)), abs=1e-10
+    )
     assert check.difference < 1e-10
 
 

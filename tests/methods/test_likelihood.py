@@ -4,13 +4,11 @@ from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.transpiler import InstructionProperties
 
 import qnfl_qiskit as qnfl
-from qnfl_qiskit.backends.names import resolve_backend
-from qnfl_qiskit.circuits.ansatz import layered_ansatz
-from qnfl_qiskit.losses.sampled import ShotLoss
-from qnfl_qiskit.methods.measured import train_on_shots
-from qnfl_qiskit.methods.schedule import ShotOptions
-from qnfl_qiskit.optimize.monitor import Monitor
-from tests.training.problems import problem, qiskit_loss
+from qnfl_qiskit.optimize.monitor import State
+from qnfl_qiskit.training.setup import CircuitSetup
+from tests.backends.circuits import opened
+from tests.oracle import qiskit_loss
+from tests.problems import problem
 
 
 def train(data, backend="aer_shots", seed=1, **options):
@@ -47,17 +45,19 @@ def test_it_learns_from_passes_and_fails_too(overlap, jobs):
 def test_it_reads_neither_the_outputs_nor_the_target():
     def angles(hide):
         data = problem(rank=2, samples=2)
-        loss = ShotLoss(
-            data, layered_ansatz(2, 5), resolve_backend("aer_shots").open(1), "destructive-swap"
-        )
-        assert loss.circuits
-        if hide:
-            data.output_matrices = data.target = None
-            for pair in loss.pairs:
-                pair.output_circuit.clear()
-        monitor = Monitor(np.arange(30.0), tol=None, max_iterations=None)
-        rng = np.random.default_rng(1)
-        return train_on_shots(loss, "likelihood", ShotOptions(), monitor, rng).parameters
+        setup = CircuitSetup(data, {"backend": "aer_shots", "layers": 5})
+        loss = setup.objective()
+        with opened("aer_shots", seed=1) as runner:
+            assert runner.compiled(loss.circuits)
+            if hide:
+                data.output_matrices = data.target = None
+                for pair in loss.pairs:
+                    pair.output_circuit.clear()
+            monitor = setup.method.monitor(loss, State(np.arange(30.0)), None, False)
+            with monitor:
+                runner.serve(lambda: setup.method.run(loss, monitor, np.random.default_rng(1)))
+        assert monitor.history
+        return monitor.latest
 
     np.testing.assert_array_equal(angles(hide=True), angles(hide=False))
 

@@ -7,8 +7,9 @@ from qiskit_machine_learning.optimizers import ADAM, COBYLA, NFT, SPSA
 from qiskit_machine_learning.utils import algorithm_globals
 
 import qnfl_qiskit as qnfl
-from qnfl_qiskit.circuits.overlap import OVERLAPS
-from tests.training.problems import problem, qiskit_loss
+from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
+from tests.oracle import qiskit_loss
+from tests.problems import problem
 
 NAMES = ["likelihood", "spsa", "nft", "adam"]
 OBJECTS = [SPSA(60), COBYLA(60), NFT(12), ADAM(60, lr=0.1)]
@@ -56,7 +57,10 @@ def test_a_budget_is_kept_or_refused_with_the_budget_that_would_do(optimizer):
     rng = np.random.default_rng(2)
     for budget in (3, 90, int(rng.integers(200, 900))):
         data = problem(qubits=1, rank=1, samples=int(rng.integers(1, 4)))
-        options = {"overlap": rng.choice(OVERLAPS).item(), "shots": [None, 25][rng.integers(2)]}
+        options = {
+            "overlap": rng.choice(list(OVERLAP_TESTS)).item(),
+            "shots": [None, 25][rng.integers(2)],
+        }
         try:
             result = train(optimizer, data, budget=budget, **options)
         except qnfl.InputError as error:

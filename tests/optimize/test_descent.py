@@ -6,7 +6,7 @@ from scipy.optimize import rosen, rosen_der
 
 from qnfl_qiskit.optimize.adam import adam
 from qnfl_qiskit.optimize.lbfgs import _Curvature, lbfgs
-from qnfl_qiskit.optimize.monitor import Monitor
+from qnfl_qiskit.optimize.monitor import Monitor, State
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -54,7 +54,7 @@ def test_adam_steps_by_its_rate_and_lowers_it_on_a_plateau():
     ],
 )
 def test_monitor_stops_for_the_right_reason_and_keeps_the_best(options, reason, steps, best):
-    with Monitor(np.zeros(1), **options) as monitor:
+    with Monitor(State(np.zeros(1)), **options) as monitor:
         for loss in (0.8, 0.5, 0.95, 0.25, 0.4):
             monitor.record(np.array([loss]), loss)
     assert (monitor.stop_reason, len(monitor.history)) == (reason, steps)

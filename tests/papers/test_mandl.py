@@ -12,10 +12,10 @@ FIGURES = ["figure1", "figure3", "figure4", "figure5", "figure6", "outliers"]
 def trials_by_optimizer(**size):
     points, skipped = plan_points(read_study(paper.paper_study(**size)))
     assert not skipped
-    counts = dict.fromkeys((point.optimizer for point in points), 0)
+    counts = dict.fromkeys((point["optimizer"] for point in points), 0)
     for point, repetitions in points.items():
-        counts[point.optimizer] += repetitions
-    return counts, {point.layers for point in points}
+        counts[point["optimizer"]] += repetitions
+    return counts, {point["layers"] for point in points}
 
 
 def test_the_default_is_the_papers_size_and_the_protocols_share_does_not_grow():

@@ -5,11 +5,11 @@ import pytest
 from matplotlib.figure import Figure
 
 from qnfl_qiskit import plots
-from qnfl_qiskit.grid import GRID_KEYS
+from qnfl_qiskit.grid import grid_options
 from qnfl_qiskit.plots.paper import paper_figures
 from qnfl_qiskit.plots.studies import risk_figure
 
-USUAL = dict.fromkeys(GRID_KEYS) | {
+USUAL = dict.fromkeys(grid_options()) | {
     **{"structure": "random", "qubits": 2, "rank": 1, "samples": 1, "target": "haar"},
     **{"backend": "exact", "optimizer": "conditioned", "trials": 5, "unconverged": 0},
     **{"bound": 0.1, "expected_risk": 0.2, "distance": 0.5},

@@ -5,9 +5,10 @@ from qiskit import QuantumCircuit
 
 import qnfl_qiskit as qnfl
 from qnfl_qiskit import dqnn
-from qnfl_qiskit.circuits.overlap import OVERLAPS
+from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
 from tests.cli.invoke import invoke, invoke_json
-from tests.training.problems import problem, qiskit_loss
+from tests.oracle import qiskit_loss
+from tests.problems import problem
 
 
 @pytest.fixture
@@ -16,7 +17,7 @@ def half_trained(tmp_path):
     return qnfl.train(data, for_device=True, max_iterations=2, seed=1, out=tmp_path / "run")
 
 
-@pytest.mark.parametrize("overlap", OVERLAPS)
+@pytest.mark.parametrize("overlap", OVERLAP_TESTS)
 def test_one_job_measures_the_exact_loss(half_trained, overlap):
     measured = qnfl.evaluate(half_trained, "aer_shots", overlap=overlap, seed=1)
     exact = qiskit_loss(half_trained.data, half_trained.circuit)

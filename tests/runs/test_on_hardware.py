@@ -13,7 +13,7 @@ import qnfl_qiskit as qnfl
 from qnfl_qiskit.methods.likelihood import method as likelihood
 from tests.backends.stand_in import DROP, TOKEN, ibm  # noqa: F401
 from tests.cli.invoke import invoke, invoke_json
-from tests.training.problems import problem
+from tests.problems import problem
 
 TRAIN = shlex.split("train --qubits 2 --rank 4 --amplitudes equal --samples 1 --backend ibm")
 SMALL = problem(qubits=1, rank=2)

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from qnfl_qiskit.storage.folders import claim_folder, open_folder
-from qnfl_qiskit.storage.identity import fingerprint
+from qnfl_qiskit.storage.identity import Identity, fingerprint
 from qnfl_qiskit.support.files import atomic_file
 from qnfl_qiskit.support.seeds import stream
 
 
 def claim(path, kind="training", seed=None):
-    return claim_folder(path, kind, {"size": (1, 2)}, seed)
+    return claim_folder(path, kind, Identity({"size": (1, 2)}), seed)
 
 
 def test_folder_keeps_its_seed_and_results(tmp_path):

@@ -15,14 +15,16 @@ def points_of(study):
 def test_grids_inherit_from_the_top_and_overlapping_points_run_once():
     grids = [{"rank": [1, 2]}, {"rank": 2, "repetitions": 7}, {"samples": 1, "qubits": 1}]
     points = points_of({"qubits": 2, "samples": 3, "repetitions": 5, "grids": grids})
-    found = {(point.qubits, point.rank, point.samples): count for point, count in points.items()}
+    found = {
+        (point["qubits"], point["rank"], point["samples"]): count for point, count in points.items()
+    }
     assert found == {(2, 1, 3): 5, (2, 2, 3): 7, (1, 1, 1): 5}
 
 
 def test_spelling_out_a_default_names_the_same_point():
     (point,) = points_of({"qubits": 2})
     spelled = {"structure": "Random", "optimizer": "conditioned", "tol": "1e-6", "topology": "ring"}
-    assert list(points_of({"qubits": [2.0, "2"], "layers": point.layers, **spelled})) == [point]
+    assert list(points_of({"qubits": [2.0, "2"], "layers": point["layers"], **spelled})) == [point]
 
 
 def test_a_list_of_numbers_is_one_choice_of_amplitudes():
@@ -62,7 +64,7 @@ def test_impossible_points_are_named_with_their_reasons():
     ]
     with pytest.warns(Notice, match=r"(?s)Skipping 5 impossible.*rank 5.*above the dimension"):
         points, skipped = plan_points(read_study({"qubits": 2, "grids": grids}))
-    assert [point.rank for point in points] == [4]
+    assert [point["rank"] for point in points] == [4]
     causes = ["above the dimension", "Orthogonal", "does not run on", "budget", "gates"]
     for cause, point in zip(causes, skipped, strict=True):
         assert cause in point["reason"]
@@ -104,7 +106,7 @@ def test_a_target_lies_beside_the_study_and_gives_the_qubits(tmp_path):
     np.save(tmp_path / "u.npy", random_target(3, seed=1))
     (tmp_path / "study.yaml").write_bytes(b"\xef\xbb\xbftarget: u.npy\r\nbudget:\r\ntol: 1e-8\r\n")
     (point,) = points_of(tmp_path / "study.yaml")
-    assert (point.qubits, point.tol) == (3, 1e-8)
+    assert (point["qubits"], point["tol"]) == (3, 1e-8)
     with pytest.raises(InputError, match="acts on 3 qubits"):
         read_study({"target": tmp_path / "u.npy", "qubits": 2})
 
@@ -119,7 +121,7 @@ def test_the_example_study_has_no_impossible_point():
         read_study(ROOT / "docs/studies/entanglement-at-fixed-shots.yaml")
     )
     assert not skipped
-    assert {point.backend for point in points} == {"aer_shots", "fake_fez"}
+    assert {point["backend"] for point in points} == {"aer_shots", "fake_fez"}
 
 
 def test_a_seed_may_be_a_generator_and_amplitudes_may_be_quoted():

@@ -31,7 +31,7 @@ def test_one_plan_covers_all_paid_trials_and_nothing_is_sent_twice(tmp_path, ibm
     paid = [trial for trial in result.trials() if trial["backend"] == "ibm"]
     assert plan.jobs == len(ibm.paid_jobs) == sum(trial["jobs"] for trial in paid)
     assert sum(trial["total_shots"] for trial in paid) <= plan.shots <= 1800
-    assert {trial.point.backend for batch in inline.batches for trial in batch} == {"exact"}
+    assert {trial.point["backend"] for batch in inline.batches for trial in batch} == {"exact"}
 
     calls = ibm.calls.total()
     assert qnfl.sweep(study, tmp_path, confirm=asked).ran == 0

@@ -138,7 +138,7 @@ def test_a_damaged_store_is_refused_and_left_alone(tmp_path):
 
 def test_a_trial_that_kills_its_worker_costs_only_itself(tmp_path, inline):
     def is_deadly(trial):
-        return (trial.point.rank, trial.point.samples, trial.repetition) == (2, 1, 3)
+        return (trial.point["rank"], trial.point["samples"], trial.repetition) == (2, 1, 3)
 
     inline.dies_on = lambda trials: any(map(is_deadly, trials))
     with pytest.raises(qnfl.RunError, match=r"rank 2, 1 sample.*repetition 3: Its worker died"):
@@ -156,14 +156,14 @@ def test_workers_that_always_die_end_the_study(tmp_path, inline):
 
 
 def test_a_point_that_always_fails_is_given_up_and_reported(tmp_path, monkeypatch, inline):
-    train = trials_module.train
+    train = trials_module.run_training
 
-    def failing(data, **options):
-        if len(data) == 2:
+    def failing(setup, *options):
+        if len(setup.problem.data) == 2:
             raise np.linalg.LinAlgError("SVD did not converge")
-        return train(data, **options)
+        return train(setup, *options)
 
-    monkeypatch.setattr(trials_module, "train", failing)
+    monkeypatch.setattr(trials_module, "run_training", failing)
     with pytest.raises(qnfl.RunError, match=r"2 samples.*LinAlgError: SVD"):
         qnfl.sweep({**STUDY, "rank": 1, "repetitions": 50}, tmp_path)
     assert [row["trials"] for row in read_csv(tmp_path / "summary.csv")] == ["50"]

@@ -15,7 +15,8 @@ from qiskit.quantum_info import (
 from scipy.linalg import expm
 
 import qnfl_qiskit as qnfl
-from tests.training.problems import problem, qiskit_loss
+from tests.oracle import qiskit_loss
+from tests.problems import problem
 
 TIME = Parameter("t")
 NEAR_IDENTITY = expm(1e-5j * random_hermitian(4, seed=1).data)

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -7,9 +8,10 @@ from qiskit.circuit.library import Isometry, efficient_su2
 from qiskit.quantum_info import Operator
 
 import qnfl_qiskit as qnfl
-from qnfl_qiskit.training.run_folder import claim_run
-from qnfl_qiskit.training.setup import choose_setup
-from tests.training.test_train import full_data
+from qnfl_qiskit.storage.folders import claim_run, paid_folder
+from qnfl_qiskit.storage.identity import Identity
+from qnfl_qiskit.training.setup import CircuitSetup
+from tests.problems import full_data
 
 
 def contents(folder):
@@ -26,7 +28,7 @@ def test_saved_run_opens_whole(tmp_path, ansatz):
     np.testing.assert_allclose(loaded.data.input_matrices, result.data.input_matrices, atol=1e-15)
     np.testing.assert_array_equal(np.load(tmp_path / "unitary.npy"), result.unitary)
     assert Operator(qasm3.load(tmp_path / "circuit.qasm")).equiv(result.unitary)
-    assert json.loads((tmp_path / "run.json").read_text())["format_version"] == 1
+    assert json.loads((tmp_path / "run.json").read_text())["format_version"] == 2
 
 
 def test_target_circuit_is_kept(tmp_path):
@@ -105,13 +107,17 @@ def test_damaged_file_is_named(tmp_path, name):
 
 def test_seed_that_a_run_drew_names_its_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    setup = choose_setup(full_data(1))
-    drawn = qnfl.train(setup.data, out=setup.default_folder(None)).seed
-    assert setup.default_folder(drawn) == setup.default_folder(None)
-    assert setup.default_folder(drawn + 1) != setup.default_folder(None)
+    setup = CircuitSetup(full_data(1), {})
+    folder = partial(paid_folder, setup.kind, setup.identity)
+    drawn = qnfl.train(setup.problem.data, out=folder(None)).seed
+    assert folder(drawn) == folder(None)
+    assert folder(drawn + 1) != folder(None)
 
 
 def test_ctrl_c_before_any_job_leaves_the_folder_free(tmp_path):
-    with pytest.raises(KeyboardInterrupt), claim_run(tmp_path, "training", {"budget": 1}, 1):
+    with (
+        pytest.raises(KeyboardInterrupt),
+        claim_run(tmp_path, "training", Identity({"budget": 1}), 1),
+    ):
         raise KeyboardInterrupt
     assert qnfl.train(full_data(1), out=tmp_path).converged

@@ -10,12 +10,8 @@ from qiskit_machine_learning import optimizers
 from qiskit_machine_learning.utils import algorithm_globals
 
 import qnfl_qiskit as qnfl
-from tests.losses.test_exact import loss_by_qiskit
-
-
-def full_data(qubits=2, seed=1):
-    target = qnfl.random_target(qubits, seed)
-    return qnfl.random_training_set(target, 1, 2**qubits, amplitudes="equal", seed=seed)
+from tests.oracle import qiskit_loss
+from tests.problems import full_data
 
 
 def rows(states):
@@ -44,7 +40,7 @@ def test_result_agrees_with_qiskit():
     np.testing.assert_allclose(result.unitary, trained.data, atol=1e-12)
     assert result.risk == pytest.approx(1 - average_gate_fidelity(trained, Operator(data.target)))
     assert result.loss == pytest.approx(
-        loss_by_qiskit(data, result.ansatz, result.parameters), abs=1e-12
+        qiskit_loss(data, result.ansatz.assign_parameters(result.parameters)), abs=1e-12
     )
     assert f"{result.risk:.4f}" in repr(result)
     assert "conditioned on exact" in result._repr_html_()
@@ -114,7 +110,7 @@ def test_ctrl_c_keeps_the_best_angles():
     data = full_data()
     result = qnfl.train(data, optimizer="adam", seed=1, callback=interrupt)
     assert (result.stop_reason, result.converged) == ("interrupted", False)
-    assert loss_by_qiskit(data, result.ansatz, result.parameters) == pytest.approx(
+    assert qiskit_loss(data, result.ansatz.assign_parameters(result.parameters)) == pytest.approx(
         min(result.history)
     )
 

@@ -9,7 +9,7 @@ from qiskit_ibm_runtime import QiskitRuntimeService, Session
 from qnfl_qiskit.backends.hardware import jobs as requests
 from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.support.errors import InputError, RunError
-from tests.backends.circuits import distance, probabilities, probe, random_rows
+from tests.backends.circuits import compiled, distance, opened, probabilities, probe, random_rows
 from tests.backends.execution import decode
 from tests.backends.loopback import check_event
 from tests.backends.paid import one_job, three_jobs
@@ -36,8 +36,8 @@ def test_the_guard_refuses_every_other_host():
 
 def test_outcomes_come_back_in_order_with_their_bits_in_place(ibm, tmp_path):
     wide, rows = random_rows(1, qubits=9)[0] ** 3 / 9, random_rows(2)
-    with resolve_backend("ibm").open(folder=tmp_path) as runner:
-        bound, free = runner.compiled("both", lambda: [probe(9).assign_parameters(wide), probe()])
+    with opened("ibm", folder=tmp_path) as runner:
+        bound, free = compiled(runner, probe(9).assign_parameters(wide), probe())
         first, second = runner.run([(bound, np.empty((2, 0))), (free, rows)], 4000)
     assert first.shape == second.shape == (2, 4000)
     assert distance(first[1], probabilities(wide)) < 0.1
@@ -58,7 +58,7 @@ def test_a_request_past_the_limits_is_split_and_joined_again(ibm, tmp_path, monk
 
 def test_an_uncompiled_circuit_is_not_sent(ibm, tmp_path):
     with pytest.raises(InputError, match="no 'ry'"):
-        resolve_backend("ibm").open(folder=tmp_path).run([(probe(), random_rows(1))], 10)
+        opened("ibm", folder=tmp_path).run([(probe(), random_rows(1))], 10)
     assert not ibm.jobs
 
 

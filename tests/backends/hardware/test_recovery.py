@@ -10,9 +10,8 @@ import pytest
 from qnfl_qiskit.backends.hardware import courier, journal
 from qnfl_qiskit.backends.hardware import jobs as requests
 from qnfl_qiskit.backends.hardware.ibm import calls as ibm_calls
-from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.support.errors import InputError, RunError
-from tests.backends.circuits import probe, random_rows
+from tests.backends.circuits import compiled, opened, probe, random_rows
 from tests.backends.paid import one_job, three_jobs
 from tests.backends.stand_in import DROP
 
@@ -295,8 +294,8 @@ def test_a_split_call_that_is_repeated_after_a_failure_keeps_its_finished_job(
 ):
     monkeypatch.setattr(requests, "MAX_EXECUTIONS", 100)
     ibm.endings[1] = "Cancelled"
-    with resolve_backend("ibm").open(folder=tmp_path) as runner:
-        tasks = [(runner.compiled("probe", lambda: [probe()])[0], random_rows(2))]
+    with opened("ibm", folder=tmp_path) as runner:
+        tasks = [(compiled(runner, probe())[0], random_rows(2))]
         with pytest.raises(RunError, match="cancelled"):
             runner.run(tasks, 100)
         runner.run(tasks, 100)

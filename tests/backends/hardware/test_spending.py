@@ -5,9 +5,9 @@ from qiskit import QuantumCircuit
 
 from qnfl_qiskit.backends.devices import fake_device
 from qnfl_qiskit.backends.hardware.spending import Declined, estimate_seconds, spent_seconds
-from qnfl_qiskit.backends.names import resolve_backend
+from qnfl_qiskit.backends.requests import Batch, Circuits, Plan
 from qnfl_qiskit.support.errors import RunError
-from tests.backends.circuits import probe
+from tests.backends.circuits import opened, probe
 from tests.backends.paid import one_job, three_jobs
 
 
@@ -23,7 +23,9 @@ def test_the_estimate_follows_ibms_rule():
 
 
 def test_a_device_model_knows_its_own_pause_between_shots():
-    assert resolve_backend("fake_miami").open().repetition_delay == pytest.approx(4e-3)
+    assert opened(
+        "fake_miami",
+    ).repetition_delay == pytest.approx(4e-3)
 
 
 def test_the_plan_says_when_the_device_would_return_noise(ibm, tmp_path, capsys):
@@ -31,9 +33,9 @@ def test_the_plan_says_when_the_device_would_return_noise(ibm, tmp_path, capsys)
     deep_layer.cx([0, 1], [1, 2])
     for _ in range(400):
         deep.compose(deep_layer, front=True, inplace=True)
-    runner = resolve_backend("ibm").open(folder=tmp_path)
+    runner = opened("ibm", folder=tmp_path)
     for key, circuit in {"short": probe(), "deep": deep}.items():
-        runner.plan(runner.compiled(key, lambda circuit=circuit: [circuit]), jobs=1, shots=100)
+        runner.announce(Plan(Circuits(key, [circuit].copy), [Batch(1, 1, 100)]))
         assert ("too deep" in capsys.readouterr().err) == (key == "deep")
 
 
@@ -70,7 +72,7 @@ def test_work_past_the_default_cap_is_refused_before_asking(ibm, tmp_path, run):
 @pytest.mark.parametrize("cap", [-1, math.nan, math.inf, "60"])
 def test_a_cap_must_be_a_finite_number(tmp_path, cap):
     with pytest.raises(ValueError, match="max_qpu_seconds"):
-        resolve_backend("ibm").open(folder=tmp_path, max_qpu_seconds=cap)
+        opened("ibm", folder=tmp_path, max_qpu_seconds=cap)
 
 
 def test_true_charges_count_across_resumes_and_shrink_the_time_limits(ibm, tmp_path):

@@ -7,12 +7,11 @@ from qiskit_aer.noise import NoiseModel
 from qiskit_ibm_runtime import fake_provider
 
 from qnfl_qiskit.backends.devices import fake_device, fake_device_names
-from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.backends.simulated import device_model
 from qnfl_qiskit.backends.simulated.noisy_circuit import NoisyCircuit
 from qnfl_qiskit.compiling.native import compile_circuits
 from qnfl_qiskit.support.errors import InputError
-from tests.backends.circuits import distance, probe, random_rows
+from tests.backends.circuits import compiled, distance, opened, probe, random_rows
 
 
 def random_measured_circuit(qubits, rng):
@@ -80,8 +79,8 @@ def test_every_snapshot_of_the_client_has_its_name():
 
 
 def test_a_job_of_too_much_work_is_refused(monkeypatch):
-    runner = resolve_backend("fake_manila").open(1)
-    (circuit,) = runner.compiled("probe", lambda: [probe()])
+    runner = opened("fake_manila", 1)
+    (circuit,) = compiled(runner, probe())
     work = NoisyCircuit(circuit, runner.target).order.work
     monkeypatch.setattr(device_model, "MAX_NOISY_WORK", 10 * work)
     runner.run([(circuit, random_rows(10))], 10)
@@ -91,4 +90,4 @@ def test_a_job_of_too_much_work_is_refused(monkeypatch):
 
 def test_a_circuit_that_is_not_compiled_is_refused():
     with pytest.raises(InputError, match="no 'ry'"):
-        resolve_backend("fake_manila").open(1).run([(probe(), random_rows(1))], 10)
+        opened("fake_manila", 1).run([(probe(), random_rows(1))], 10)

@@ -8,12 +8,12 @@ from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.support.errors import InputError
-from tests.backends.circuits import distance, probabilities, probe, random_rows
+from tests.backends.circuits import compiled, distance, opened, probabilities, probe, random_rows
 
 
-def opened(backend, seed=1):
-    runner = resolve_backend(backend).open(seed)
-    return runner, runner.compiled("probe", lambda: [probe()])[0]
+def with_probe(backend, seed=1):
+    runner = opened(backend, seed)
+    return runner, compiled(runner, probe())[0]
 
 
 def flipping_aer(**options):
@@ -23,23 +23,23 @@ def flipping_aer(**options):
 
 
 @pytest.mark.parametrize(
-    ("backend", "kind", "is_noisy"),
+    ("backend", "is_noisy"),
     [
-        (lambda: "aer_shots", "shots", False),
-        (lambda: "fake_fez", "fake", True),
-        (FakeManilaV2, "fake", True),
-        (AerSimulator, "shots", False),
-        (lambda: AerSimulator.from_backend(FakeManilaV2()), "fake", True),
-        (lambda: GenericBackendV2(4, seed=1), "fake", True),
-        (BasicSimulator, "shots", False),
+        (lambda: "aer_shots", False),
+        (lambda: "fake_fez", True),
+        (FakeManilaV2, True),
+        (AerSimulator, False),
+        (lambda: AerSimulator.from_backend(FakeManilaV2()), True),
+        (lambda: GenericBackendV2(4, seed=1), True),
+        (BasicSimulator, False),
     ],
 )
-def test_outcomes_follow_the_circuit_row_by_row(backend, kind, is_noisy):
+def test_outcomes_follow_the_circuit_row_by_row(backend, is_noisy):
     backend = backend()
-    runner, circuit = opened(backend)
+    runner, circuit = with_probe(backend)
     rows = random_rows(3)
     outcomes = np.vstack(runner.run([(circuit, rows[:2]), (circuit, rows[2:])], 4000))
-    assert (resolve_backend(backend).kind, runner.is_noisy) == (kind, is_noisy)
+    assert resolve_backend(backend).is_noisy == is_noisy
     assert (outcomes.shape, outcomes.dtype) == ((3, 4000), np.uint64)
     for row, seen in zip(rows, outcomes, strict=True):
         assert distance(seen, probabilities(row)) < (0.16 if is_noisy else 0.03)
@@ -49,7 +49,7 @@ def test_outcomes_follow_the_circuit_row_by_row(backend, kind, is_noisy):
 @pytest.mark.parametrize("backend", ["aer_shots", "fake_manila"])
 def test_shot_noise_is_fresh_in_every_row_and_call_and_repeats_with_the_seed(backend):
     def sequence(seed):
-        runner, circuit = opened(backend, seed)
+        runner, circuit = with_probe(backend, seed)
         task = (circuit, np.repeat(random_rows(1), 2, axis=0))
         return np.vstack([each for _ in range(2) for each in runner.run([task, task], 2000)])
 
@@ -61,9 +61,9 @@ def test_shot_noise_is_fresh_in_every_row_and_call_and_repeats_with_the_seed(bac
 
 @pytest.mark.parametrize("backend", ["aer_shots", "fake_manila"])
 def test_a_circuit_without_angles_runs_once_for_each_row(backend):
-    runner = resolve_backend(backend).open(1)
+    runner = opened(backend, 1)
     row = random_rows(1)[0]
-    (circuit,) = runner.compiled("bound", lambda: [probe().assign_parameters(row)])
+    (circuit,) = compiled(runner, probe().assign_parameters(row))
     (outcomes,) = runner.run([(circuit, np.empty((2, 0)))], 1000)
     assert outcomes.shape == (2, 1000)
     assert distance(outcomes[1], probabilities(row)) < 0.16
@@ -71,21 +71,21 @@ def test_a_circuit_without_angles_runs_once_for_each_row(backend):
 
 @pytest.mark.parametrize("method", ["automatic", "statevector"])
 def test_the_noise_model_of_an_aer_object_is_applied(method):
-    runner, circuit = opened(flipping_aer(method=method))
+    runner, circuit = with_probe(flipping_aer(method=method))
     (outcomes,) = runner.run([(circuit, np.zeros((1, 3)))], 1000)
     assert np.mean(outcomes & 1) == pytest.approx(0.5, abs=0.06)
 
 
 @pytest.mark.parametrize("backend", [lambda: "fake_fez", flipping_aer])
 def test_a_noisy_simulation_past_the_limits_is_refused_before_compiling(backend):
-    runner = resolve_backend(backend()).open(1)
+    runner = opened(backend(), 1)
     with pytest.raises(InputError, match=r"26 qubits.*too large"):
-        runner.compiled("wide", lambda: [probe(26)])
+        compiled(runner, probe(26))
 
 
 def test_a_device_with_too_few_qubits_is_refused():
     with pytest.raises(InputError, match="need 6 qubits, and fake_manila has 5"):
-        resolve_backend("fake_manila").open(1).compiled("wide", lambda: [probe(6)])
+        compiled(opened("fake_manila", 1), probe(6))
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_a_device_with_too_few_qubits_is_refused():
     ],
 )
 def test_bad_requests_are_refused(rows, shots, message):
-    runner, circuit = opened("aer_shots")
+    runner, circuit = with_probe("aer_shots")
     with pytest.raises(InputError, match=message):
         runner.run([(circuit, rows)], shots)
     assert runner.jobs == 0
@@ -123,6 +123,6 @@ def test_simulators_of_one_name_are_the_same_work_only_with_the_same_noise():
 def test_running_a_simulator_leaves_its_identity_as_it_was():
     simulator = GenericBackendV2(3, seed=1)
     before = resolve_backend(simulator).identity
-    runner, circuit = opened(simulator)
+    runner, circuit = with_probe(simulator)
     runner.run([(circuit, random_rows(1))], 10)
     assert resolve_backend(simulator).identity == before

@@ -1,14 +1,27 @@
-"""Fidelities from Qiskit's own linear algebra, and awkward states."""
+"""The truth that tests compare with, from Qiskit's own linear algebra."""
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.quantum_info import Operator, Statevector, random_unitary
+from qiskit.quantum_info import Operator, Statevector
 
 
 def exact_fidelities(data, bound_ansatz):
     unitary, system = Operator(bound_ansatz), list(range(data.system_qubits))
     pairs = zip(data.inputs, data.outputs, strict=True)
     return np.array([abs(out.inner(given.evolve(unitary, system))) ** 2 for given, out in pairs])
+
+
+def qiskit_loss(data, bound_ansatz):
+    return 1 - exact_fidelities(data, bound_ansatz).mean()
+
+
+def qiskit_gradient(data, ansatz, angles):
+    def loss(x):
+        return qiskit_loss(data, ansatz.assign_parameters(x))
+
+    return (
+        np.array([loss(angles + h) - loss(angles - h) for h in 1e-5 * np.eye(len(angles))]) / 2e-5
+    )
 
 
 def outcome_probabilities(circuit):
@@ -34,14 +47,6 @@ def noiseless_fidelity(circuit, overlap):
     size = 2 ** (circuit.num_clbits // 2)
     signs = [(-1) ** (i // size & i % size).bit_count() for i in range(size * size)]
     return probabilities @ signs
-
-
-def schmidt_state(amplitudes, system_qubits, reference_qubits, seed):
-    rank = len(amplitudes)
-    left = random_unitary(2**system_qubits, seed=seed).data[:, :rank]
-    right = random_unitary(2**reference_qubits, seed=seed + 1000).data[:, :rank]
-    state = ((right * amplitudes) @ left.T).ravel()
-    return state / np.linalg.norm(state)
 
 
 def cnots(circuit):

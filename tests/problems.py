@@ -1,0 +1,50 @@
+"""Small learning problems, and awkward circuits and states."""
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter, ParameterVector
+from qiskit.circuit.random import random_circuit
+from qiskit.quantum_info import random_unitary
+
+import qnfl_qiskit as qnfl
+
+
+def problem(qubits=2, rank=4, samples=1, seed=0, amplitudes="equal", **options):
+    target = qnfl.random_target(qubits, seed)
+    return qnfl.random_training_set(
+        target, samples=samples, rank=rank, amplitudes=amplitudes, seed=seed, **options
+    )
+
+
+def tangled_circuit(qubits, seed):
+    """Random fixed gates among gates whose angles are shared, affine or curved."""
+    rng = np.random.default_rng(seed)
+    a = ParameterVector("a", 11)
+    b = Parameter("b")
+    circuit = QuantumCircuit(qubits, global_phase=b / 3 + 0.2)
+    for _ in range(12):
+        x, y = (a[i] for i in rng.choice(11, 2, replace=False))
+        angle = [x, 2 * x - y + 0.3, x * y, (x + b).sin(), -b][rng.integers(5)]
+        order = rng.permutation(qubits).tolist()
+        if qubits > 1 and rng.random() < 0.5:
+            getattr(circuit, rng.choice(["crx", "cry", "crz", "cp", "rzz", "rxx"]))(
+                angle, *order[:2]
+            )
+        else:
+            getattr(circuit, rng.choice(["rx", "ry", "rz", "p"]))(angle, order[0])
+        fixed = random_circuit(qubits, 1, min(qubits, 3), seed=int(rng.integers(2**31)))
+        circuit.compose(fixed, inplace=True)
+    return circuit
+
+
+def full_data(qubits=2, seed=1):
+    target = qnfl.random_target(qubits, seed)
+    return qnfl.random_training_set(target, 1, 2**qubits, amplitudes="equal", seed=seed)
+
+
+def schmidt_state(amplitudes, system_qubits, reference_qubits, seed):
+    rank = len(amplitudes)
+    left = random_unitary(2**system_qubits, seed=seed).data[:, :rank]
+    right = random_unitary(2**reference_qubits, seed=seed + 1000).data[:, :rank]
+    state = ((right * amplitudes) @ left.T).ravel()
+    return state / np.linalg.norm(state)
