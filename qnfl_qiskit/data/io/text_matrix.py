@@ -25,6 +25,9 @@ _SPACED_SIGN = re.compile(r" *([+-]) +")
 _IMAGINARY_UNIT = re.compile(r" ?\* ?[ij]\b|im?\b")
 _DETACHED_IMAGINARY = re.compile(r"(?<=[\d.]) +(?=[+-][\d.]*(?:e[+-]?\d+)?j)")
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
+_BRACKETED = re.compile(r"\(\s*[\d.]+(?:e[+-]?\d+)?\s*\)")
+_BRACKETED_COMMA = re.compile(r"\(\d+,\d+\)")
+_TRANSPOSED = re.compile(r"(?m)\]\.?'(?=\s*(?:;|$))|[])]\.(?:t|h|transpose|conj\w*)\b")
 
 
 class _Row(NamedTuple):
@@ -42,6 +45,7 @@ def parse_matrix(text: str, name: str) -> np.ndarray:
             "Save it with numpy.save or numpy.savetxt."
         )
     rows, skipped = _numeric_rows(text)
+    _refuse_ambiguities(text, rows, name)
     if len(rows) > 2 and _are_labels(rows[0].numbers, len(rows) - 1):
         rows = rows[1:]
     d = len(rows)
@@ -52,6 +56,28 @@ def parse_matrix(text: str, name: str) -> np.ndarray:
     if d > 1 and all(matrix):
         return np.array(matrix)
     raise InputError(f"{name}{_diagnosis(rows, skipped)}")
+
+
+def _refuse_ambiguities(text: str, rows: list[_Row], name: str) -> None:
+    if found := _TRANSPOSED.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise InputError(
+            f"{name}, line {line}: {found[0][1:]} would change the matrix, and formulas are not "
+            "evaluated. Save the resulting entries."
+        )
+    # (1,00) is a real and an imaginary part, unless other entries have decimal commas.
+    bracketed = [row for row in rows if "(" in row.text]
+    has_decimal_commas = bracketed and any(
+        _DECIMAL_COMMA.search(_PAIR.sub("", row.text)) for row in rows
+    )
+    for row in bracketed:
+        if found := _BRACKETED.search(row.text) or (
+            _BRACKETED_COMMA.search(row.text) if has_decimal_commas else None
+        ):
+            raise InputError(
+                f"{name}, {row.place}: {found[0]} is negative to a spreadsheet, and not to other "
+                "programs. Write it without brackets, with a minus sign if it is negative."
+            )
 
 
 def _numeric_rows(text: str) -> tuple[list[_Row], list[_Row]]:

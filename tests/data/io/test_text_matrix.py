@@ -67,6 +67,7 @@ def test_each_form_gives_the_same_matrix(form):
         ("0,1\n1,0", [[0, 1], [1, 0]]),
         ("0,6;0,8\n-0,8;0,6", [[0.6, 0.8], [-0.8, 0.6]]),
         ("0,6 0,8\n-0,8 0,6", [[0.6, 0.8], [-0.8, 0.6]]),
+        ("Gate (2)\n(0,1) 0\n0 (1,0)", [[1j, 0], [0, 1]]),
         ("1E-1,.5\n+1.,2e+0J", [[0.1, 0.5], [1, 2j]]),
     ],
 )
@@ -83,6 +84,11 @@ def test_the_number_of_rows_settles_what_one_entry_is(text, matrix):
         ("1,0,0,0\n0,1,0,0\n0,,1,0\n0,0,0,1", "line 3: this row has 3 numbers"),
         ("1,0\n0,#DIV/0!", "line 2: '#div/0!' is not a number"),
         ("1 0 0 0\n0 0 1 0", "2 rows of 4 numbers"),
+        ("1.00,0.00\n0.00,(1.00)", r"line 2: \(1.00\) is negative"),
+        ("0\t(1)\n1\t0", r"line 1: \(1\) is negative"),
+        ("1,00;0,00\n0,00;(1,00)", r"line 2: \(1,00\) is negative"),
+        ("U = [0 1;\n1i 0]';", "line 2: ' would change"),
+        ("np.array([[0, 1], [1j, 0]]).T", "line 1: .t would change"),
         (str(np.eye(64)), "shortened"),
     ],
 )
