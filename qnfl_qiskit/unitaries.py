@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qnfl_qiskit.support.errors import InputError, notify
+from qnfl_qiskit.support.layouts import KEEP_LAYOUT, without_layout
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
 from qnfl_qiskit.support.linalg import nearest_isometry
 from qnfl_qiskit.support.threads import one_blas_thread
@@ -57,7 +58,7 @@ def as_target(target: Any) -> tuple[np.ndarray, QuantumCircuit | None]:
         from qiskit import QuantumCircuit
 
         if isinstance(target, QuantumCircuit):
-            target = circuit = without_readout(target, "target")
+            target = circuit = bare_gates(target, "target")
     matrix = as_unitary(target).copy()
     matrix.flags.writeable = False
     return matrix, circuit
@@ -85,40 +86,54 @@ def qubits_of(dimension: int, subject: str) -> int:
     return dimension.bit_length() - 1
 
 
-def without_readout(circuit: QuantumCircuit, name: str) -> QuantumCircuit:
-    """Return a copy without barriers, first resets and final measurements, which files often hold.
+def bare_gates(circuit: QuantumCircuit, name: str) -> QuantumCircuit:
+    """Return a copy without barriers, first resets, final measurements and a transpiler's layout.
 
     Any other step that is not unitary is refused.
     """
-    from qiskit import QuantumCircuit
+    is_bare = not circuit.clbits and _NOT_GATES.isdisjoint(circuit.count_ops())
+    bare = circuit.copy() if is_bare else _without_readout(circuit, name)
+    return bare if circuit.layout is None else without_layout(bare, circuit.layout, name)
 
-    if not circuit.clbits and _NOT_GATES.isdisjoint(circuit.count_ops()):
-        return circuit.copy()
+
+def _without_readout(circuit: QuantumCircuit, name: str) -> QuantumCircuit:
+    from qiskit.circuit import Barrier, Delay, Measure, QuantumCircuit, Reset
+    from qiskit.circuit.library import Initialize
+
     bare = QuantumCircuit(circuit.qubits, name=circuit.name, global_phase=circuit.global_phase)
     bare.add_register(*circuit.qregs)
     used: set[object] = set()
     measured: set[object] = set()
+    read_from = {}
     for step in circuit.data:
-        if step.name in ("barrier", "delay"):
+        # By its class, since a user's own gate may have any name.
+        operation = None if step.is_standard_gate() else step.operation
+        if isinstance(operation, Barrier | Delay):
             continue
-        if step.name == "measure":
+        if isinstance(operation, Measure):
             measured.update(step.qubits)
+            read_from[step.clbits[0]] = circuit.find_bit(step.qubits[0]).index
         elif (
             step.clbits
             or step.is_control_flow()
             or not measured.isdisjoint(step.qubits)
-            or (step.name in ("reset", "initialize") and not used.isdisjoint(step.qubits))
+            or (isinstance(operation, Reset | Initialize) and not used.isdisjoint(step.qubits))
         ):
             when = "" if measured.isdisjoint(step.qubits) else " after a measurement"
             raise InputError(
                 f"{name} is not a plain sequence of gates: it has {step.name!r}{when}. "
                 "Keep only gates and final measurements, and write loops out."
             )
-        elif step.name != "reset":
+        elif not isinstance(operation, Reset):
             used.update(step.qubits)
             bare.append(step, copy=False)
+    order, caveat = [read_from[bit] for bit in circuit.clbits if bit in read_from], ""
+    if circuit.layout is not None:
+        caveat = " The transpiler drops phases and swaps before them, so transpile without them."
+    elif order != sorted(order):
+        caveat = f" They put the qubits in another order, which is ignored. {KEEP_LAYOUT}"
     if measured:
-        notify(f"The final measurements of {name} are left out.")
+        notify(f"The final measurements of {name} are left out.{caveat}")
     return bare
 
 
@@ -145,11 +160,16 @@ def _data(target: Any, name: str) -> Any:
             f"{name} must be a matrix or a circuit, not {target!r}. "
             "qnfl.read_target(path) reads one, and qnfl.random_target(qubits) draws one."
         )
+    if isinstance(target, list | tuple) and any(map(_is_whole_target, target)):
+        raise InputError(
+            f"{name} must be one matrix or circuit, not a list of file names or targets. "
+            "Give one at a time; qnfl.read_target(path) reads a file."
+        )
     if not hasattr(target, "num_qubits"):
         return target
     if isinstance(target, QuantumCircuit):
+        target = bare_gates(target, name)
         check_target_circuit(target, name)
-        target = without_readout(target, name)
     elif target.num_qubits is not None:
         _check_qubits(target.num_qubits, name)
     try:
@@ -160,10 +180,15 @@ def _data(target: Any, name: str) -> Any:
         ) from None
 
 
+def _is_whole_target(item: Any) -> bool:
+    is_matrix = isinstance(item, np.ndarray) and item.ndim == 2
+    return is_matrix or isinstance(item, str | Path) or hasattr(item, "to_instruction")
+
+
 def _check_qubits(qubits: int, name: str) -> None:
     if not 1 <= qubits <= MAX_SYSTEM_QUBITS:
         raise InputError(
             f"{name} acts on {qubits} qubits, and the limit is 1 to {MAX_SYSTEM_QUBITS}. "
-            "Leave out qubits that it does not use."
+            f"Leave out qubits that it does not use. {KEEP_LAYOUT}"
         )
     require_memory(4 * 16 * 4**qubits, f"The matrix of {name}", "Use fewer qubits.")

@@ -15,7 +15,9 @@ from qnfl_qiskit.circuits.angles import Angle, AngleMap, Term, angle_map
 from qnfl_qiskit.circuits.synthesis import definition_of
 from qnfl_qiskit.storage.identity import fingerprint
 from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.support.layouts import KEEP_LAYOUT
 from qnfl_qiskit.support.limits import MAX_CIRCUIT_GATES, MAX_SYSTEM_QUBITS
+from qnfl_qiskit.unitaries import bare_gates
 
 NO_CONTROL = -1
 
@@ -109,19 +111,19 @@ def lower(circuit: QuantumCircuit | LoweredCircuit) -> LoweredCircuit:
         return circuit
     if not isinstance(circuit, QuantumCircuit):
         raise InputError(f"The ansatz must be a QuantumCircuit, not {type(circuit).__name__}.")
+    if circuit.layout is not None:
+        circuit = bare_gates(circuit, "The ansatz")
     if not 1 <= circuit.num_qubits <= MAX_SYSTEM_QUBITS:
         raise InputError(
-            f"The circuit has {circuit.num_qubits} qubits; the limit is 1 to {MAX_SYSTEM_QUBITS}."
+            f"The circuit has {circuit.num_qubits} qubits; the limit is 1 to {MAX_SYSTEM_QUBITS}. "
+            + KEEP_LAYOUT
         )
     check_gate_count(len(circuit))
     source = circuit.copy()  # the caller may go on editing theirs
     gates = _Gates()
     gates.add(source, range(source.num_qubits))
     if source.num_clbits:  # idle ones, which would be taken for an overlap circuit's own
-        bare = QuantumCircuit(source.qubits, *source.qregs, global_phase=source.global_phase)
-        for instruction in source.data:
-            bare.append(instruction)
-        source = bare
+        source = bare_gates(source, "The ansatz")
     return LoweredCircuit(
         source.num_qubits,
         np.array(gates.controls, np.int32),

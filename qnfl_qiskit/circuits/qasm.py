@@ -3,8 +3,10 @@
 import warnings
 
 from qiskit import QuantumCircuit, qasm3
-from qiskit.circuit import Parameter
+from qiskit.circuit import Barrier, CircuitInstruction, Delay, Measure, Parameter, Reset
 from qiskit.exceptions import ExperimentalWarning
+
+from qnfl_qiskit.circuits.synthesis import flattened
 
 
 def to_qasm3(circuit: QuantumCircuit) -> str:
@@ -13,6 +15,8 @@ def to_qasm3(circuit: QuantumCircuit) -> str:
     Parameters are renamed p0, p1, ... with leading zeros, so that they keep their order when a
     reader sorts them by name.
     """
+    if not all(map(_is_standard, circuit.data)):  # the exporters go by names
+        circuit = flattened(circuit, keep=_is_standard)
     if circuit.num_parameters:
         digits = len(str(circuit.num_parameters - 1))
         names = [Parameter(f"p{i:0{digits}}") for i in range(circuit.num_parameters)]
@@ -22,3 +26,7 @@ def to_qasm3(circuit: QuantumCircuit) -> str:
         with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
             return qasm3.dumps_experimental(circuit)
     return qasm3.dumps(circuit)
+
+
+def _is_standard(step: CircuitInstruction) -> bool:
+    return step.is_standard_gate() or isinstance(step.operation, Barrier | Delay | Measure | Reset)

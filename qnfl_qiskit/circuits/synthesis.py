@@ -13,6 +13,7 @@ from qiskit.circuit import (
     Barrier,
     CircuitInstruction,
     Delay,
+    Measure,
     Operation,
     ParameterExpression,
     Qubit,
@@ -84,7 +85,7 @@ def applied(circuit: QuantumCircuit, columns: np.ndarray) -> np.ndarray:
 def _is_elementary(instruction: CircuitInstruction) -> bool:
     if instruction.is_standard_gate():
         return len(instruction.qubits) == 1 or instruction.name == "cx"
-    return instruction.name == "measure"
+    return isinstance(instruction.operation, Measure)
 
 
 def flattened(
@@ -134,6 +135,8 @@ def definition_of(instruction: CircuitInstruction) -> QuantumCircuit:
             return synthesized_block(matrix, probe).circuit
         if (definition := getattr(operation, "definition", None)) is not None:
             return definition
+        if isinstance(operation, AnnotatedOperation):
+            operation = _in_standard_gates(operation)
         alone.append(operation, alone.qubits)
         if (translated := _unrolled(alone, optimization_level=0)) != alone:
             return translated
@@ -142,6 +145,16 @@ def definition_of(instruction: CircuitInstruction) -> QuantumCircuit:
     raise InputError(
         f"{instruction.name!r} cannot be written in u and cx gates. Use standard gates for it."
     )
+
+
+def _in_standard_gates(operation: AnnotatedOperation) -> AnnotatedOperation:
+    """The transpiler would take a user's gate under a modifier for the standard one of its name."""
+    base = QuantumCircuit(operation.base_op.num_qubits, name="modified")
+    base.append(operation.base_op, base.qubits)
+    if base.data[0].is_standard_gate():
+        return operation
+    gate = flattened(base, keep=CircuitInstruction.is_standard_gate).to_gate()
+    return AnnotatedOperation(gate, operation.modifiers)
 
 
 def _is_matrix(operation: Operation) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from qnfl_qiskit.support.errors import InputError, notify
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
-from qnfl_qiskit.unitaries import as_complex_array, qubits_of, require_bound, without_readout
+from qnfl_qiskit.unitaries import as_complex_array, bare_gates, qubits_of, require_bound
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -46,14 +46,24 @@ def as_state_rows(states: Any, name: str) -> np.ndarray:
     return given.normalised()
 
 
-def read_states(states: Any, name: str) -> GivenStates:
-    """Check a list or array of states, or a single state."""
+def read_states(states: Any, name: str, count: int | None = None) -> GivenStates:
+    """Check a list or array of states, or a single state; `count` is how many are expected."""
     circuits: tuple[QuantumCircuit | None, ...] = ()
     if not isinstance(states, np.ndarray) or states.dtype == object:
         states, circuits = _amplitudes(states, name)
     rows = as_complex_array(states, name)
     if rows.size == 0:
         raise InputError(f"{name} is empty. Give at least one state.")
+    if rows.size == count:
+        raise InputError(
+            f"{name} holds one plain number for each input, such as a label or an expectation "
+            "value. Give a state for each: its vector of amplitudes, or a circuit."
+        )
+    if _are_density_matrices(rows):
+        raise InputError(
+            f"{name} holds density matrices, and pure states are needed here. Give state vectors: "
+            "DensityMatrix.to_statevector() makes one of a pure state."
+        )
     if rows.ndim == 3 and rows.shape[2] == 1:
         rows = rows[:, :, 0]
     if rows.ndim not in (1, 2):
@@ -72,6 +82,14 @@ def mention_normalising(*groups: GivenStates) -> None:
         names = " and ".join(given.name for given in rounded)
         error = max(given.norm_error for given in rounded)
         notify(f"The norms of {names} differ from 1 by up to {error:.0e}, so they were normalised.")
+
+
+def _are_density_matrices(array: np.ndarray) -> bool:
+    """Rows of norm 1 hold more weight than a density matrix can, so the two are never confused."""
+    if array.ndim < 2 or not 1 < array.shape[-1] == array.shape[-2]:
+        return False
+    first = array.reshape(-1, *array.shape[-2:])[0]
+    return max(abs(first.trace() - 1), np.linalg.norm(first) - 1) <= _NORM_TOLERANCE
 
 
 def _check_rows(rows: np.ndarray, norms: np.ndarray, name: str) -> None:
@@ -97,9 +115,9 @@ def _check_qubits(qubits: int, name: str) -> None:
 
 def _amplitudes(states: Any, name: str) -> tuple[Any, tuple[QuantumCircuit | None, ...]]:
     from qiskit import QuantumCircuit
-    from qiskit.quantum_info import Statevector
+    from qiskit.quantum_info import DensityMatrix, Statevector
 
-    if isinstance(states, QuantumCircuit | Statevector):
+    if isinstance(states, QuantumCircuit | Statevector | DensityMatrix):
         states = [states]
     if isinstance(states, str | bytes) or not isinstance(states, Iterable):
         raise InputError(
@@ -115,6 +133,8 @@ def _amplitudes(states: Any, name: str) -> tuple[Any, tuple[QuantumCircuit | Non
         else as_complex_array(state, f"{name}[{j}]")
         for j, state in enumerate(states)
     ]
+    if densities := [s for s in states if isinstance(s, np.ndarray) and _are_density_matrices(s)]:
+        return densities[0], ()
     sizes = [s.size if isinstance(s, np.ndarray) else 2**s.num_qubits for s in states]
     for j, size in enumerate(sizes):
         if size != sizes[0]:
@@ -135,9 +155,10 @@ def _amplitudes(states: Any, name: str) -> tuple[Any, tuple[QuantumCircuit | Non
 
 def _checked_circuit(circuit: QuantumCircuit, name: str) -> QuantumCircuit:
     name = f"a circuit in {name}"
+    circuit = bare_gates(circuit, name)
     _check_qubits(circuit.num_qubits, name)
     require_bound(circuit, name)
-    return without_readout(circuit, name)
+    return circuit
 
 
 def _simulated(circuit: QuantumCircuit, name: str) -> tuple[np.ndarray, QuantumCircuit | None]:
@@ -147,16 +168,24 @@ def _simulated(circuit: QuantumCircuit, name: str) -> tuple[np.ndarray, QuantumC
     such a circuit is not kept.
     """
     from qiskit import QiskitError
+    from qiskit.circuit.library import Initialize, StatePreparation
     from qiskit.quantum_info import Statevector
 
     indices, amplitudes = np.zeros(1, int), np.ones(1, complex)
     gates, used = circuit.copy_empty_like(), set[object]()
     for step in circuit.data:
         operation = step.operation
-        if step.name == "initialize":
+        if isinstance(operation, Initialize):
             operation = operation.definition.data[-1].operation
-        is_listed = operation.name == "state_preparation" and used.isdisjoint(step.qubits)
-        if is_listed and len(operation.params) == 2 ** len(step.qubits):
+        # Its inverse is of the same class, and differs by name.
+        is_listed = (
+            isinstance(operation, StatePreparation) and operation.name == "state_preparation"
+        )
+        if (
+            is_listed
+            and used.isdisjoint(step.qubits)
+            and len(operation.params) == 2 ** len(step.qubits)
+        ):
             for qubit in step.qubits:
                 indices = np.concatenate([indices, indices + (1 << circuit.find_bit(qubit).index)])
             amplitudes = np.kron(np.array(operation.params, complex), amplitudes)

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qnfl_qiskit.data.geometry.subspace import Geometry, find_geometry
+from qnfl_qiskit.data.io.files import read_arrays
+from qnfl_qiskit.data.io.set_arrays import SetArrays, parse_set, write_set
 from qnfl_qiskit.data.precision import hidden_precision, printed_precision
 from qnfl_qiskit.data.states import EXACT, GivenStates, mention_normalising, read_states
 from qnfl_qiskit.support.display import Summary
-from qnfl_qiskit.support.errors import InputError, check_count, check_nonnegative
-from qnfl_qiskit.support.files import atomic_file, user_path
+from qnfl_qiskit.support.errors import InputError, check_count, check_nonnegative, notify
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
 from qnfl_qiskit.support.threads import one_blas_thread
 from qnfl_qiskit.unitaries import as_target
@@ -28,6 +29,8 @@ MAX_SAMPLES = 1_000_000
 MAX_PRECISION = 1e-2
 # Inputs, outputs, and the copies that analysing them takes.
 _WORKING_COPIES = 7
+# Far above what rounding leaves, and far below what a wrong qubit order does.
+_OTHER_TARGET_LOSS = 0.05
 
 
 class TrainingSet(Summary):
@@ -61,7 +64,8 @@ class TrainingSet(Summary):
         self, inputs: Any, outputs: Any, system_qubits: int, precision: float | None = None
     ) -> None:
         d = 2 ** check_count("system_qubits", system_qubits, maximum=MAX_SYSTEM_QUBITS)
-        given, wanted = _read_inputs(inputs, d), read_states(outputs, "outputs")
+        given = _read_inputs(inputs, d)
+        wanted = read_states(outputs, "outputs", len(given.rows))
         if given.rows.shape != wanted.rows.shape:
             raise InputError(
                 f"There are {_shape(given)} in inputs, and {_shape(wanted)} in outputs. "
@@ -153,16 +157,15 @@ class TrainingSet(Summary):
 
     def save(self, path: str | Path) -> None:
         """Write an `.npz` file with the pairs, their precision and circuits, but not the target."""
-        from qnfl_qiskit.data.io.set_arrays import to_arrays
-
-        with atomic_file(user_path(path)) as file:
-            np.savez(file, **to_arrays(self))
+        inputs = self.input_matrices.mT.reshape(len(self), -1)
+        outputs = self.output_matrices.mT.reshape(len(self), -1)
+        numbers = (self.system_qubits, self.precision, self.loss_floor)
+        circuits = self.input_circuits + self.output_circuits
+        write_set(path, SetArrays(inputs, outputs, *numbers, circuits))
 
     @staticmethod
     def load(path: str | Path) -> TrainingSet:
         """Read an `.npz` file with `inputs`, `outputs` (a state a row) and `system_qubits`."""
-        from qnfl_qiskit.data.io.files import read_training_set
-
         return read_training_set(path)
 
     def as_dict(self) -> dict[str, Any]:
@@ -189,6 +192,41 @@ class TrainingSet(Summary):
             ("Schmidt rank", str(low) if low == high else f"{low} to {high}, mean {mean:.4g}"),
             ("precision", "exact" if self.precision == EXACT else f"{self.precision:.0e}"),
         ]
+
+
+def read_training_set(path: str | Path, target: Any = None) -> TrainingSet:
+    """Read an `.npz` training set. With a target, `inputs` is all that it needs to hold."""
+    arrays = read_arrays(path)
+    try:
+        data = _from_arrays(parse_set(arrays, target is not None), target)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if data.target is not None and (loss := data.loss_of(data.target)) > _OTHER_TARGET_LOSS:
+        notify(
+            f"The target does not make the outputs in {path}: its loss on them is {loss:.2g}. "
+            "Check that they belong together, and the qubit order."
+        )
+    return data
+
+
+def _from_arrays(arrays: SetArrays, target: Any) -> TrainingSet:
+    inputs, outputs, qubits, precision, loss_floor, circuits = arrays
+    if outputs is None:
+        data = TrainingSet.from_target(target, inputs, precision)
+        if qubits not in (None, data.system_qubits):
+            raise InputError(
+                f"system_qubits is {qubits}, but the target acts on {data.system_qubits}. "
+                "Check that they belong together."
+            )
+        return data
+    if qubits is None:
+        qubits = getattr(target, "num_qubits", None) or len(target).bit_length() - 1
+    data = TrainingSet(inputs, outputs, qubits, precision)
+    if loss_floor is not None:
+        data.loss_floor = check_nonnegative("loss_floor", loss_floor)
+    if circuits:
+        data.input_circuits, data.output_circuits = circuits[: len(data)], circuits[len(data) :]
+    return data if target is None else data.with_target(target)
 
 
 def require_room(samples: int, amplitudes: int) -> None:

@@ -74,7 +74,7 @@ def read_pairs(
     """
     first, last = (None, None) if widths is None else (widths[0], widths[-1])
     inputs, input_floor = _read(inputs, f"{prefix}inputs", first)
-    outputs, output_floor = _read(outputs, f"{prefix}outputs", last)
+    outputs, output_floor = _read(outputs, f"{prefix}outputs", last, len(inputs))
     if len(inputs) != len(outputs):
         raise InputError(
             f"{prefix}inputs has {len(inputs):,} states and outputs has {len(outputs):,}. "
@@ -109,7 +109,9 @@ def best_constant(outputs: np.ndarray, weights: np.ndarray | float = 1) -> tuple
     return float(costs[-1]), states[:, -1]
 
 
-def _read(states: Any, name: str, qubits: int | None) -> tuple[np.ndarray, float]:
+def _read(
+    states: Any, name: str, qubits: int | None, count: int | None = None
+) -> tuple[np.ndarray, float]:
     if isinstance(states, DensityMatrix):
         states = [states]
     if not isinstance(states, np.ndarray | Statevector | QuantumCircuit | str | bytes):
@@ -117,7 +119,7 @@ def _read(states: Any, name: str, qubits: int | None) -> tuple[np.ndarray, float
     if isinstance(states, np.ndarray) and states.ndim == 3 and states.shape[2] != 1:
         _check_qubits(states.shape[1], name, qubits)
         return _density_matrices(as_complex_array(states, name), name)
-    given = read_states(states, name)
+    given = read_states(states, name, count)
     levels = given.rows.shape[1]
     _check_qubits(levels, name, qubits)
     mention_normalising(given)

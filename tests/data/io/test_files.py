@@ -1,13 +1,17 @@
 import numpy as np
 import pytest
-from qiskit import QuantumCircuit, qasm2, qasm3, qpy
+import scipy.io
+import scipy.sparse
+from qiskit import QuantumCircuit, qasm2, qasm3
 from qiskit.circuit.library import efficient_su2
 from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import Operator, random_unitary
 
 from qnfl_qiskit import InputError, Notice, TrainingSet, random_training_set
-from qnfl_qiskit.data.io import files
-from qnfl_qiskit.data.io.files import read_circuit, read_target, read_training_set
+from qnfl_qiskit.data.io import text
+from qnfl_qiskit.data.io.files import read_circuit, read_target
+from qnfl_qiskit.data.training_set import read_training_set
+from tests.data.io.written import written
 
 MATRIX = random_unitary(4, seed=1).data
 DATA = random_training_set(MATRIX, 3, 2, "dependent", "equal", seed=1)
@@ -15,26 +19,10 @@ INPUTS, OUTPUTS = np.array(DATA.inputs), np.array(DATA.outputs)
 HEADER = 'OPENQASM 3;\ninclude "stdgates.inc";\n'
 
 
-@pytest.fixture(autouse=True)
-def _empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def written(name, content):
-    with open(name, "wb") as file:
-        if isinstance(content, np.ndarray):
-            np.save(file, content)
-        elif isinstance(content, QuantumCircuit | list):
-            qpy.dump(content, file)
-        else:
-            file.write(content if isinstance(content, bytes) else content.encode())
-    return name
-
-
 def test_matrices_are_read_from_npy_and_from_a_spreadsheets_text():
     lines = [";".join(f"{z.real}{z.imag:+}i" for z in row) for row in MATRIX]
-    text = "\ufeff" + "\r\n".join(lines).replace(".", ",")
-    assert np.array_equal(read_target(written("U.CSV", text)), MATRIX)
+    sheet = "\ufeff" + "\r\n".join(lines).replace(".", ",")
+    assert np.array_equal(read_target(written("U.CSV", sheet)), MATRIX)
     assert np.array_equal(read_target(written("u.npy", np.asfortranarray(MATRIX))), MATRIX)
 
 
@@ -50,13 +38,21 @@ def test_a_measured_circuit_is_read_as_its_gates(name, dump):
     assert Operator(circuit).equiv(Operator(gates))
 
 
-def test_openqasm_3_means_what_it_means_to_qiskit():
-    text = HEADER + (
-        "gate mine(a) l, r { rz(-a / 2) l; ctrl @ inv @ s l, r; }\n"
-        "qubit[3] q;\nh q;\nmine(1 - 2 * pi / 3 + 0.5) q[2], q[0];\ngphase(0.3);\n"
-        "U(1 - 0.2 - 0.3, 6.0 / 2 / 5, -(1 + 2) * 3) q[1];\npow(2) @ t q[0:1];\n"
-    )
-    assert Operator(read_circuit(written("u.qasm", text))) == Operator(qasm3.loads(text))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+def test_text_is_read_in_the_encodings_that_windows_saves(encoding):
+    matrix = "Unitär\r\n0\t-i\r\ni\t0\r\n".encode(encoding)
+    assert np.array_equal(read_target(written("y.unitary", matrix)), [[0, -1j], [1j, 0]])
+    circuit = (HEADER + "// Rückwärts\rqubit q;\ry q;").encode(encoding)
+    assert np.array_equal(Operator(read_target(written("y.qasm", circuit))), [[0, -1j], [1j, 0]])
+
+
+@pytest.mark.parametrize("stored", [np.array, scipy.sparse.csc_array])
+def test_a_matlab_file_gives_its_one_square_matrix(stored):
+    scipy.io.savemat("u.mat", {"n": 2, "psi": MATRIX[0], "U": stored(MATRIX)}, do_compression=True)
+    assert np.array_equal(read_target("u.mat"), MATRIX)
+    scipy.io.savemat("u.mat", {"U": MATRIX, "H": np.eye(4)})
+    with pytest.raises(InputError, match=r"u\.mat must hold one square matrix.*'H'"):
+        read_target("u.mat")
 
 
 def test_an_exported_ansatz_keeps_the_order_of_its_parameters():
@@ -70,10 +66,10 @@ def test_an_exported_ansatz_keeps_the_order_of_its_parameters():
 @pytest.mark.filterwarnings("ignore::qnfl_qiskit.Notice")
 @pytest.mark.parametrize("names", [[f"t{j}" for j in range(1, 13)], ["gamma", "beta"], ["a", "b"]])
 def test_typed_parameters_follow_their_declarations(names):
-    text = HEADER + "// input float old;\nqubit q;\n"
-    text += "".join(f"input float[64] {name};\n" for name in names)
-    text += "".join(f"rx({name}) q;\n" for name in reversed(names))
-    bound = read_circuit(written("a.qasm", text)).assign_parameters(range(len(names)))
+    code = HEADER + "// input float old;\nqubit q;\n"
+    code += "".join(f"input float[64] {name};\n" for name in names)
+    code += "".join(f"rx({name}) q;\n" for name in reversed(names))
+    bound = read_circuit(written("a.qasm", code)).assign_parameters(range(len(names)))
     assert [step.params[0] for step in bound.data] == list(reversed(range(len(names))))
 
 
@@ -83,7 +79,9 @@ def test_typed_parameters_follow_their_declarations(names):
         ("u.xlsx", "", "must end in one of"),
         ("u.txt", "1 1\n1 1", "not unitary"),
         ("u.txt", "1 0\n0 nan", "NaN"),
-        ("u.txt", "1 0\n0 1".encode("utf-16"), "UTF-8"),
+        ("u.txt", b"PK\3\4\0\0", "UTF-8"),
+        ("u.mat", "1 0\n0 1", "-v7"),
+        ("u.mat", b"MATLAB 7.3".ljust(124) + b"\0\2IM", "-v7"),
         ("u.npy", "1 0\n0 1", "not an .npy array"),
         ("u.npy", "", "not an .npy array"),
         ("u.npy", np.array([{}, {}]), "not an .npy array"),
@@ -110,7 +108,7 @@ def test_a_bad_target_file_is_named_with_the_cause(name, content, message):
 def test_missing_and_oversized_files_are_refused(monkeypatch):
     with pytest.raises(InputError, match="no such file"):
         read_target("u.npy")
-    monkeypatch.setattr(files, "MAX_TEXT_BYTES", 4)
+    monkeypatch.setattr(text, "MAX_TEXT_BYTES", 4)
     with pytest.raises(InputError, match="limit"):
         read_target(written("u.txt", "1 0\n0 1"))
 
@@ -170,10 +168,10 @@ def test_a_bad_archive_is_named_with_the_cause(arrays, target, message):
         read_training_set("data.npz", target)
 
 
-@pytest.mark.parametrize(
-    ("name", "read"), [("a.npz", TrainingSet.load), ("a.npy", read_target), ("a.qpy", read_target)]
-)
-def test_a_file_cut_short_anywhere_is_refused(name, read, tmp_path):
+@pytest.mark.parametrize("name", ["a.npz", "a.npy", "a.qpy", "a.mat"])
+def test_a_file_cut_short_anywhere_is_refused(name, tmp_path):
+    read = TrainingSet.load if name == "a.npz" else read_target
+    scipy.io.savemat("a.mat", {"U": MATRIX})
     DATA.save("a.npz")
     written("a.npy", MATRIX)
     written("a.qpy", random_circuit(2, 3, seed=1))
