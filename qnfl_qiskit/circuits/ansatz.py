@@ -34,7 +34,7 @@ def u3_cnot_ansatz(qubits: int, layers: int, topology: str = "ring") -> QuantumC
 
 def lower_ansatz(circuit: QuantumCircuit) -> LoweredCircuit:
     """Like `lower`, but an unchanged `u3_cnot_ansatz` is only compared, ten times faster."""
-    if isinstance(circuit, QuantumCircuit) and circuit.global_phase == 0:
+    if isinstance(circuit, QuantumCircuit) and circuit.global_phase == 0 and circuit.layout is None:
         for ansatz in _handed_out:
             if circuit.num_qubits == ansatz.num_qubits and circuit._data == ansatz.circuit._data:
                 return ansatz

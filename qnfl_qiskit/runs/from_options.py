@@ -14,9 +14,8 @@ from qnfl_qiskit.data.io.files import (
     TEXT_SUFFIXES,
     read_circuit,
     read_target,
-    read_training_set,
 )
-from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.data.training_set import TrainingSet, read_training_set
 from qnfl_qiskit.options import checked_options, declared, design_of
 from qnfl_qiskit.storage.folders import paid_folder, seed_for
 from qnfl_qiskit.support.errors import InputError

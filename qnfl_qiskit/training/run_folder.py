@@ -1,6 +1,5 @@
 """A training's files in its run folder."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ from qiskit.circuit import CircuitInstruction
 from qnfl_qiskit.circuits.lowering import lower
 from qnfl_qiskit.circuits.qasm import to_qasm3
 from qnfl_qiskit.circuits.synthesis import flattened
-from qnfl_qiskit.data.io.circuit_files import parse_qpy, survives_qpy, write_qpy
+from qnfl_qiskit.data.io.circuit_files import parse_stored, survives_qpy, write_qpy
 from qnfl_qiskit.data.io.files import read_arrays
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.losses.problem import CircuitProblem
@@ -26,7 +25,7 @@ def save_problem(folder: Path, problem: CircuitProblem) -> None:
     """Write what is known before training, unless it is there and whole."""
     if not is_whole(folder / "data.npz", read_arrays):
         problem.data.save(folder / "data.npz")
-    if not is_whole(folder / "ansatz.qpy", _stored_circuit):
+    if not is_whole(folder / "ansatz.qpy", stored_circuit):
         ansatz = problem.ansatz.circuit
         if not survives_qpy(ansatz):
             ansatz = flattened(ansatz, keep=CircuitInstruction.is_standard_gate)
@@ -47,7 +46,7 @@ def load_training(manifest: Manifest) -> TrainingResult:
     """Read a finished run, whole."""
     manifest.finished_results()
     data = _with_stored_target(TrainingSet.load(manifest.folder / "data.npz"), manifest.folder)
-    ansatz = lower(_stored_circuit(manifest.folder / "ansatz.qpy"))
+    ansatz = lower(stored_circuit(manifest.folder / "ansatz.qpy"))
     shape = manifest.settings.get("layers"), manifest.settings.get("topology")
     return _stored_result(manifest, CircuitProblem(data, ansatz, *shape))
 
@@ -91,22 +90,24 @@ def _save_target(folder: Path, target: np.ndarray, circuit: QuantumCircuit | Non
             notify(f"{folder} held another target for these pairs, and now holds this one.")
             circuit_file.unlink(missing_ok=True)
         write_array(matrix_file, target)
-    if not is_whole(circuit_file, _stored_circuit):
+    if not is_whole(circuit_file, stored_circuit):
         circuit_file.unlink(missing_ok=True)
         if circuit is not None and survives_qpy(circuit):
             write_qpy(circuit_file, circuit)
 
 
+def stored_target(folder: Path) -> QuantumCircuit | np.ndarray | None:
+    if (folder / "target.qpy").exists():
+        return stored_circuit(folder / "target.qpy")
+    return read_array(folder / "target.npy") if (folder / "target.npy").exists() else None
+
+
 def _with_stored_target(data: TrainingSet, folder: Path) -> TrainingSet:
-    readers: dict[str, Callable] = {"target.qpy": _stored_circuit, "target.npy": read_array}
-    for name, read in readers.items():
-        if (folder / name).exists():
-            return data.with_target(read(folder / name))
-    return data
+    return data if (target := stored_target(folder)) is None else data.with_target(target)
 
 
-def _stored_circuit(file: Path) -> QuantumCircuit:
+def stored_circuit(file: Path) -> QuantumCircuit:
     """Unlike a user's file, ours is read whatever its size, and with its barriers."""
     if not file.is_file():
         raise InputError(f"{file} is missing. Restore it, or train again.")
-    return parse_qpy(file.read_bytes(), str(file))[0]
+    return parse_stored(file.read_bytes(), str(file))[0]

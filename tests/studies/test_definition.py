@@ -29,15 +29,15 @@ def test_spelling_out_a_default_names_the_same_point():
 
 def test_a_list_of_numbers_is_one_choice_of_amplitudes():
     def amplitudes(given):
-        return [p.design["amplitudes"] for p in points_of({"qubits": 1, "rank": 2, **given})]
+        return [p["amplitudes"] for p in points_of({"qubits": 1, "rank": 2, **given})]
 
-    assert amplitudes({"amplitudes": [0.8, 0.6]}) == [[0.8, 0.6]]
+    assert amplitudes({"amplitudes": [0.8, 0.6]}) == ["0.8,0.6"]
     assert amplitudes({"amplitudes": [[3, 1], "equal"]}) == [[3, 1], "equal"]
 
 
 def test_shot_options_do_not_multiply_exact_points():
     study = {"qubits": 1, "backend": ["exact", "aer_shots"], "budget": [1000, 2000], "tol": 1e-8}
-    assert [(p.backend, p.optimizer, p.budget, p.tol) for p in points_of(study)] == [
+    assert [(p["backend"], p["optimizer"], p["budget"], p["tol"]) for p in points_of(study)] == [
         ("exact", "conditioned", None, 1e-8),
         ("aer_shots", "likelihood", 1000, None),
         ("aer_shots", "likelihood", 2000, None),
@@ -50,8 +50,8 @@ def test_all_backends_get_a_devices_ansatz_if_one_is_a_device():
     design = {"qubits": 2, "rank": 4}
     (alone,) = points_of(design)
     exact, device = points_of({**design, "backend": ["exact", "ibm"]})
-    assert (exact.topology, exact.layers) == (device.topology, device.layers)
-    assert (alone.topology, exact.topology) == ("ring", "line")
+    assert (exact["topology"], exact["layers"]) == (device["topology"], device["layers"])
+    assert (alone["topology"], exact["topology"]) == ("ring", "line")
 
 
 def test_impossible_points_are_named_with_their_reasons():
