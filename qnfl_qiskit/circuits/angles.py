@@ -68,16 +68,28 @@ class AngleMap:
             values[angle.position] += angle.evaluate(angle.expression, parameters)
         return values
 
+    def derivatives(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return `rows`, `columns` and `weights` as they are here, in the order of the rows."""
+        terms = self.rows, self.columns, self.weights
+        if self.is_independent:
+            return terms
+        if curved := [
+            (angle.position, column, angle.evaluate(derivative, parameters))
+            for angle in self.curved
+            for column, derivative in zip(angle.columns.values(), angle.derivatives, strict=True)
+        ]:
+            terms = tuple(map(np.append, terms, zip(*curved, strict=True)))  # type: ignore[assignment]
+        order = np.argsort(terms[0])
+        return terms[0][order], terms[1][order], terms[2][order]
+
     def pull_back(self, parameters: np.ndarray, angle_gradient: np.ndarray) -> np.ndarray:
         if self.is_independent:
             return angle_gradient[:-1]
-        terms = self.weights * angle_gradient[self.rows]
-        gradient = np.bincount(self.columns, terms, self.num_parameters).astype(float, copy=False)
-        for angle in self.curved:
-            for column, derivative in zip(angle.columns.values(), angle.derivatives, strict=True):
-                slope = angle.evaluate(derivative, parameters)
-                gradient[column] += slope * angle_gradient[angle.position]
-        return gradient
+        rows, columns, weights = (
+            self.derivatives(parameters) if self.curved else (self.rows, self.columns, self.weights)
+        )
+        gradient = np.bincount(columns, weights * angle_gradient[rows], self.num_parameters)
+        return gradient.astype(float, copy=False)
 
     def is_one_to_one(self, positions: np.ndarray) -> bool:
         """Whether no parameter enters the angles at `positions` twice, or with a factor."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -10,8 +11,8 @@ from qiskit.circuit import ParameterVector
 
 from qnfl_qiskit.circuits.lowering import LoweredCircuit, lower
 from qnfl_qiskit.circuits.synthesis import TOLERANCE, Block, applied, qubits_for
-from qnfl_qiskit.engine.choice import engine_for
-from qnfl_qiskit.engine.protocol import Engine
+from qnfl_qiskit.engine.column_fit import ColumnFit
+from qnfl_qiskit.optimize.least_squares import levenberg_marquardt
 from qnfl_qiskit.support.threads import one_blas_thread
 
 # Of real numbers to match. A fit of this size takes a fraction of a second.
@@ -21,7 +22,6 @@ _MAX_NUMBERS = 250
 _EFFORT = 300
 _MAX_STEPS = 120
 _SMALL_FIT_EVALUATIONS = 12_000
-_DIFFERENCE = 1e-7
 
 
 def fitted_block(columns: np.ndarray) -> Block | None:
@@ -35,14 +35,16 @@ def fitted_block(columns: np.ndarray) -> Block | None:
     rng = np.random.default_rng(0)
     for cnots in _lengths(columns, numbers):
         template = _template(qubits, cnots)
-        engine = engine_for(template, first_columns)
+        fit = ColumnFit(template, first_columns, columns, [1] * count, tol=0)
         for _ in range(_EFFORT // numbers if cnots or qubits == 1 else 2):
             start = rng.uniform(0, 2 * np.pi, template.num_parameters)
+            # So few CNOTs leave valleys too narrow for L-BFGS to reach rounding.
+            steps = levenberg_marquardt(fit.residuals, start, stall=0.1)
             with one_blas_thread(numbers):
-                angles = _fit(engine, columns, start)
-            if angles is not None:
-                circuit = template.circuit.assign_parameters(angles)
-                return Block(circuit, applied(circuit, first_columns))
+                for step in islice(steps, max(_MAX_STEPS, _SMALL_FIT_EVALUATIONS // len(start))):
+                    if 2 * count * step.value <= (TOLERANCE / 100) ** 2:
+                        circuit = template.circuit.assign_parameters(step.x)
+                        return Block(circuit, applied(circuit, first_columns))
     return None
 
 
@@ -73,34 +75,3 @@ def _template(qubits: int, cnots: int) -> LoweredCircuit:
         for qubit in (control, control + 1):
             circuit.u(next(angles), next(angles), 0, qubit)
     return lower(circuit)
-
-
-def _fit(engine: Engine, columns: np.ndarray, angles: np.ndarray) -> np.ndarray | None:
-    """Levenberg-Marquardt. So few CNOTs leave valleys too narrow for L-BFGS to reach rounding."""
-
-    def residuals(rows: np.ndarray) -> np.ndarray:
-        outputs = np.array([engine.apply(row).output for row in rows])
-        phases = np.exp(-1j * np.angle((columns.conj() * outputs).sum(axis=1, keepdims=True)))
-        return (outputs * phases - columns).reshape(len(rows), -1).view(float)
-
-    identity = np.eye(len(angles))
-    (residual,) = residuals(angles[None])
-    errors, damping = [residual @ residual], 0.1
-    for _ in range(max(_MAX_STEPS, _SMALL_FIT_EVALUATIONS // len(angles))):
-        if errors[-1] <= (TOLERANCE / 100) ** 2:
-            return angles
-        if len(errors) > 10 and errors[-1] > 0.8 * errors[-10]:
-            return None
-        jacobian = (residuals(angles + _DIFFERENCE * identity) - residual) / _DIFFERENCE
-        curvature, slope = jacobian @ jacobian.T, jacobian @ residual
-        while True:
-            trial = angles - np.linalg.solve(curvature + damping * identity, slope)
-            (residual,) = residuals(trial[None])
-            if residual @ residual < errors[-1]:
-                break
-            damping *= 4
-            if damping > 1e3:
-                return None
-        angles, damping = trial, max(damping / 5, 1e-13)
-        errors.append(residual @ residual)
-    return None

@@ -13,6 +13,9 @@ class Sweep(Protocol):
     def vjp(self, cotangent: np.ndarray) -> np.ndarray:
         """Return the gradient of Re Tr(cotangent^H V B) in the parameters."""
 
+    def jacobian(self) -> np.ndarray:
+        """Return the derivatives of V B, indexed [parameter, column, row]."""
+
 
 class Engine(Protocol):
     """A circuit on fixed columns. It serves one caller at a time."""

@@ -15,7 +15,7 @@ from qnfl_qiskit.compiling.samples import SamplePair, floor_pair, loss_circuit, 
 from qnfl_qiskit.data.known_outputs import known_outputs
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.choice import unitary_of
-from qnfl_qiskit.losses.columns import fit_columns
+from qnfl_qiskit.engine.column_fit import fit_columns
 from qnfl_qiskit.losses.objective import ESTIMATE_SHOTS, Measurement, Objective
 from qnfl_qiskit.losses.shifts import shift_gradient, shift_rows
 from qnfl_qiskit.storage.identity import fingerprint

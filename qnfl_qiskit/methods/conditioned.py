@@ -10,7 +10,7 @@ import numpy as np
 
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.data.known_outputs import known_outputs
-from qnfl_qiskit.losses.columns import ColumnFit
+from qnfl_qiskit.engine.column_fit import ColumnFit
 from qnfl_qiskit.losses.exact import ExactLoss, PairOverlaps
 from qnfl_qiskit.methods.descent import ROUNDING, Descent
 from qnfl_qiskit.methods.method import Outcome

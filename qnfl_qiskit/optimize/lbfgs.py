@@ -4,7 +4,7 @@ It has half the overhead of SciPy's L-BFGS-B, which is most of a small training,
 """
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _STALL_STEPS = 10
 class Iterate(NamedTuple):
     x: np.ndarray
     value: float
-    gradient: np.ndarray
+    gradient: Any
 
 
 def lbfgs(

@@ -8,7 +8,6 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from qnfl_qiskit.backends.names import resolve_backend
-from qnfl_qiskit.data.io.files import read_target
 from qnfl_qiskit.grid import Row, describe, grid_options, telling_keys, varying_keys
 from qnfl_qiskit.storage.folders import open_folder
 from qnfl_qiskit.storage.manifest import Manifest
@@ -24,7 +23,7 @@ from qnfl_qiskit.studies.trials import Experiment, Trial
 from qnfl_qiskit.support.display import Summary, counted, format_number
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.training.result import TrainingResult
-from qnfl_qiskit.training.run_folder import load_training
+from qnfl_qiskit.training.run_folder import load_training, stored_target
 from qnfl_qiskit.unitaries import as_target
 
 KIND = "study"
@@ -93,10 +92,11 @@ class StudyResult(Summary):
             if backends[point["backend"]].is_paid:
                 raise InputError(f"{paid} is missing, and a replay never spends. Restore it.")
             store.check_backends(backends)
-        file = (
-            next(self.folder.glob("target.*"), None) if self.manifest.settings["target"] else None
+        target = (
+            as_target(stored_target(self.folder))
+            if self.manifest.settings["target"]
+            else (None, None)
         )
-        target = (None, None) if file is None else as_target(read_target(file))
         with threadpool_limits(1):  # as in the workers, for the same last digits
             return Experiment(self.seed, backends, *target).train(wanted)
 

@@ -107,3 +107,18 @@ def test_a_sweep_gives_its_own_gradient_whatever_happened_since():
     x += 1
     assert not np.allclose(engine.apply(x).vjp(np.eye(4)), first)
     np.testing.assert_array_equal(sweep.vjp(np.eye(4)), first)
+
+
+@pytest.mark.parametrize("name", [*CIRCUITS, "deep"])
+def test_the_jacobian_against_differences_of_qiskits_operator(name):
+    circuit = (
+        tangled_circuit(2, 1).repeat(12).compose(u3_cnot_ansatz(2, 9))
+        if name == "deep"
+        else CIRCUITS[name]()
+    )
+    rng = np.random.default_rng(6)
+    columns = complex_normal(rng, 2**circuit.num_qubits, 3)
+    x, direction = rng.uniform(-3, 3, (2, circuit.num_parameters))
+    up, down = (Operator(circuit.assign_parameters(x + h * direction)).data for h in (1e-7, -1e-7))
+    found = np.tensordot(direction, engine_for(lower(circuit), columns).apply(x).jacobian(), 1)
+    np.testing.assert_allclose(found.T, (up - down) @ columns / 2e-7, rtol=1e-6, atol=1e-5)

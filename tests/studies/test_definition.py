@@ -32,7 +32,7 @@ def test_a_list_of_numbers_is_one_choice_of_amplitudes():
         return [p["amplitudes"] for p in points_of({"qubits": 1, "rank": 2, **given})]
 
     assert amplitudes({"amplitudes": [0.8, 0.6]}) == ["0.8,0.6"]
-    assert amplitudes({"amplitudes": [[3, 1], "equal"]}) == [[3, 1], "equal"]
+    assert amplitudes({"amplitudes": [[3, 1], "equal"]}) == ["3.0,1.0", "equal"]
 
 
 def test_shot_options_do_not_multiply_exact_points():

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
-from qnfl_qiskit.engine.cpu import kernels
+from qnfl_qiskit.engine.cpu import kernels, tangents
 from qnfl_qiskit.engine.cpu.passes import ROW_BYTES
 from qnfl_qiskit.engine.cpu.tables import Factors, Tables, fill_factors
 from qnfl_qiskit.engine.cpu.vectors import VECTOR_BYTES
@@ -39,7 +39,7 @@ class CpuEngine:
         if circuit not in _schedules:
             _schedules[circuit] = schedule(circuit)
         self._stages = stages = _schedules[circuit]
-        self._angles = circuit.angles
+        self._circuit, self._angles = circuit, circuit.angles
         self._columns = np.require(columns, complex, ["C", "W"])
         count, qubits = stages.places.shape
         size, width = self._columns.shape
@@ -123,6 +123,9 @@ class CpuSweep:
 
     def vjp(self, cotangent: np.ndarray) -> np.ndarray:
         return self._engine._vjp(self._parameters, cotangent)
+
+    def jacobian(self) -> np.ndarray:
+        return tangents.jacobian(self._engine._circuit, self._engine._columns, self._parameters)
 
 
 def sweep_work(circuit: LoweredCircuit, columns: int) -> int:

@@ -14,7 +14,7 @@ from qnfl_qiskit.circuits.counts import Counts, Evidence
 from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS, OverlapTest
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.choice import engine_for
-from qnfl_qiskit.losses.columns import fit_columns
+from qnfl_qiskit.engine.column_fit import fit_columns
 from qnfl_qiskit.losses.exact import ExactLoss
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.losses.sampled import SampledLoss

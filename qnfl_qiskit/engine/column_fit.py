@@ -1,7 +1,7 @@
 """The distance of a circuit's outputs from wanted ones, on orthonormal columns."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -43,9 +43,29 @@ class ColumnFit:
     def __call__(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         value, residual = self._residual(parameters)
         if self.is_single_precision and value <= self._single_until:
-            self.is_single_precision, self._engine = False, engine_for(self._ansatz, self._columns)
+            self._use_double_precision()
             value, residual = self._residual(parameters)
         return value, self._sweep.vjp(residual / residual.shape[1])
+
+    def residuals(self, parameters: np.ndarray) -> tuple[np.ndarray, Callable[[], np.ndarray]]:
+        """The same objective as a sum of squares, with its Jacobian at free phases."""
+        self._use_double_precision()
+        residual, sweep = self._residual(parameters)[1], self._sweep
+        scale = (2 * residual.shape[1]) ** -0.5
+
+        def jacobian() -> np.ndarray:
+            derivatives, outputs = sweep.jacobian(), sweep.output.T
+            turning = np.add.reduceat(np.vecdot(outputs, derivatives), self._starts, axis=1)
+            derivatives -= (turning / self._groups).repeat(self._groups, axis=1)[
+                ..., None
+            ] * outputs
+            return scale * derivatives.reshape(len(parameters), -1).view(float)
+
+        return scale * residual.T.ravel().view(float), jacobian
+
+    def _use_double_precision(self) -> None:
+        if self.is_single_precision:
+            self.is_single_precision, self._engine = False, engine_for(self._ansatz, self._columns)
 
     def _residual(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         """The objective as a squared distance, which keeps its digits near zero."""
