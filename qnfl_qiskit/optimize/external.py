@@ -1,8 +1,7 @@
 """Any qiskit-machine-learning optimizer, under our monitor."""
 
 import copy
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -53,7 +52,7 @@ def drive(
     is_spsa = _is_spsa(optimizer)
     asked_gradient = False  # many claim to support gradients, and then never ask for one
     recorded: np.ndarray | None = None
-    optimizer = copy.copy(optimizer)
+    optimizer, swapped = copy.copy(optimizer), _LentGenerator(int(rng.integers(2**31)))
     if hasattr(optimizer, "_max_processes"):
         # P_BFGS would fork, and its children would spend shots that nothing counts or stops.
         optimizer._max_processes = 0
@@ -61,7 +60,8 @@ def drive(
     def function(x: np.ndarray) -> float | np.ndarray:
         nonlocal recorded
         points = np.reshape(x, (-1, len(start)))  # some optimizers ask for several at once
-        losses = values(points)
+        with swapped:
+            losses = values(points)
         if not (is_spsa or asked_gradient):
             for point, loss in zip(points, losses.tolist(), strict=True):
                 recorded = point.copy()
@@ -70,7 +70,8 @@ def drive(
 
     def gradient(x: np.ndarray) -> np.ndarray:
         nonlocal asked_gradient
-        loss, derivatives = value_and_gradient(x)
+        with swapped:
+            loss, derivatives = value_and_gradient(x)
         if asked_gradient or recorded is None or not np.array_equal(x, recorded):
             record(x.copy(), loss)
         asked_gradient = True
@@ -86,7 +87,7 @@ def drive(
 
         optimizer.termination_checker = after_step
         optimizer.set_max_evals_grouped(SPSA_CALIBRATION_POINTS)
-    with _seeded_globals(rng):
+    with swapped:
         return np.array(optimizer.minimize(function, start.copy(), jac=gradient).x, dtype=float)
 
 
@@ -96,14 +97,21 @@ def _is_spsa(optimizer: Any) -> bool:
     return isinstance(optimizer, SPSA)
 
 
-@contextmanager
-def _seeded_globals(rng: np.random.Generator) -> Iterator[None]:
-    """Lend the library's global generator our stream, and put the user's back afterwards."""
-    from qiskit_machine_learning.utils import algorithm_globals
+class _LentGenerator:
+    """Swaps the library's global generator with ours, and back.
 
-    saved = dict(vars(algorithm_globals))
-    algorithm_globals.random_seed = int(rng.integers(2**31))
-    try:
-        yield
-    finally:
-        vars(algorithm_globals).update(saved)
+    Only the optimizer's own steps see ours, so trainings that take turns do not disturb each other.
+    """
+
+    def __init__(self, seed: int) -> None:
+        from qiskit_machine_learning.utils import algorithm_globals
+
+        self._globals = vars(algorithm_globals)
+        self._aside = {**self._globals, "_random_seed": seed, "_random": None}
+
+    def __enter__(self) -> None:
+        self._aside, swapped = dict(self._globals), self._aside
+        self._globals.update(swapped)
+
+    def __exit__(self, *_: object) -> None:
+        self.__enter__()

@@ -5,6 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -19,6 +20,7 @@ from qnfl_qiskit.storage.checkpoints import Checkpoints
 from qnfl_qiskit.storage.folders import claim_run, paid_folder
 from qnfl_qiskit.storage.identity import Identity
 from qnfl_qiskit.storage.manifest import Manifest
+from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.progress import say
 from qnfl_qiskit.support.seeds import Seed, resolve_seed, stream
 from qnfl_qiskit.support.signals import terminating_after
@@ -89,6 +91,8 @@ def run_training(
             return earlier
         if earlier is not None and not setup.method.can_go_on(earlier.stop_reason, earlier.history):
             return earlier
+        if manifest.results is not None and setup.backend.is_paid:
+            wallet = replace(wallet, confirm=_refuse_to_pay_again)  # the journal makes it again
         work = Work(manifest.seed, manifest.folder, progress, wallet)
         result = fit(setup, work, callback, earlier and setup.state_of(earlier))
         setup.save(manifest, result)
@@ -142,6 +146,12 @@ def fit(
     outcome.shots, outcome.jobs = session.shots, session.jobs
     outcome.qpu_seconds, outcome.seconds = session.qpu_seconds, time.perf_counter() - began
     return setup.result(outcome, seed, state)
+
+
+def _refuse_to_pay_again(_: object) -> bool:
+    raise InputError(
+        "This run has finished, but its angles and its journal are lost. Restore them."
+    )
 
 
 def _as_state(saved: dict[str, np.ndarray]) -> State:

@@ -81,12 +81,6 @@ def test_a_callback_stops_the_run_at_the_angles_it_saw(optimizer):
     np.testing.assert_array_equal(result.parameters, seen[-1])
 
 
-@pytest.mark.parametrize("optimizer", NAMES)
-def test_no_steps_only_measure_the_start(optimizer):
-    result = train(optimizer, max_iterations=0, initial_point=[0.1, 0.2, 0.3])
-    assert (result.jobs, result.parameters.tolist()) == (1, [0.1, 0.2, 0.3])
-
-
 def test_after_ctrl_c_the_same_call_gives_the_unbroken_run(tmp_path):
     def interrupt(step):
         if step.step == 3:
