@@ -103,7 +103,7 @@ _first = partial(Option, format=1)
 # The keys of format 1 keep this order, from which the seeds and folders of trials derive.
 # fmt: off
 OPTIONS: list[Option] = [
-    _first("structure", str, "data", "random, varying-rank, orthogonal or dependent.",
+    _first("structure", str, "data", "random, varying-rank, orthogonal, dependent or product.",
            default="random", choices=_structures, phrase="{value}"),
     _first("qubits", int, "data", "System qubits of a Haar-random target.",
            check=_qubits, phrase="{value} qubit{s}"),
@@ -113,9 +113,6 @@ OPTIONS: list[Option] = [
            default=1, check=_count, phrase="{value} sample{s}"),
     _first("amplitudes", str, "data", "Schmidt amplitudes: random, equal, or numbers like 0.8,0.6.",
            default="random"),
-    Option("target", Path, "data", "Your own target: a circuit or a matrix.", is_key=False),
-    Option("data", Path, "data", "Your own pairs: an .npz with inputs, outputs and system_qubits.",
-           is_key=False),
     _first("backend", str, "backend", "exact, aer_statevector, aer_shots, a device model such as "
            "fake_fez, ibm, or an entry of backends.yaml. In Python also a Qiskit BackendV2.",
            default="exact", phrase="{value}"),
@@ -137,10 +134,18 @@ OPTIONS: list[Option] = [
            choices=_topologies, phrase="{value}"),
     _first("layers", int, "ansatz", "U3+CNOT layers; by default as many as the data need.",
            check=_count, phrase="{value} layer{s}"),
+    Option("entropy", float, "data", "In place of amplitudes: each input's entanglement in bits.",
+           check=check_nonnegative, phrase="{value} bit{s}"),
+    Option("target", Path, "data", "Your own target: a circuit or a matrix."),
+    Option("data", Path, "data", "Your own pairs: an .npz with inputs, outputs and system_qubits."),
+    Option("ansatz", Path, "ansatz", "Your own parameterized circuit on the system qubits."),
+    Option("restarts", int, "training", "The most further starts after one that ends in a minimum "
+           "above tol; by default as many as take a few seconds.",
+           check=partial(_count, minimum=0), shots=False, phrase="{value} restart{s}"),
+    Option("validation", Path, "training", "Held-out pairs, from which the risk is estimated.",
+           is_key=False),
     Option("for_device", bool, "ansatz", "Use a device's shorter ansatz, on any backend.",
            default=False, is_key=False),
-    Option("ansatz", Path, "ansatz", "Your own parameterized circuit on the system qubits.",
-           is_key=False),
     Option("initial_point", Path, "training", "Starting angles in the order of ansatz.parameters, "
            "such as a run's parameters.npy.", is_key=False),
     Option("backends", Path, "backend", "The file of backend entries, if not backends.yaml in the "

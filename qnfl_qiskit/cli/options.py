@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -20,7 +20,9 @@ _GROUPS = {
 Yes = Annotated[bool, Parameter(group=_GROUPS["backend"], help="Spend on real hardware unasked.")]
 
 
-def taking(*wanted: str) -> Callable[[options.Function], options.Function]:
+def taking(
+    *wanted: str, without: Collection[str] = ()
+) -> Callable[[options.Function], options.Function]:
     """Give a command's `**given` the declared options of these groups or names."""
 
     def flag(option: options.Option) -> inspect.Parameter:
@@ -31,7 +33,8 @@ def taking(*wanted: str) -> Callable[[options.Function], options.Function]:
             option.name, kind, default=default, annotation=Annotated[hint, shown]
         )
 
-    flags = [flag(each) for each in options.OPTIONS if {each.group, each.name} & set(wanted)]
+    chosen = [each for each in options.OPTIONS if {each.group, each.name} & set(wanted)]
+    flags = [flag(each) for each in chosen if each.name not in without]
     return lambda command: options.spelled_out(command, flags)
 
 

@@ -7,7 +7,7 @@ from qnfl_qiskit.cli.options import OutputOptions, Yes, taking
 from qnfl_qiskit.cli.output import show
 
 
-@taking("data", "ansatz", "backend", "training")
+@taking("data", "ansatz", "backend", "training", without=["restarts", "validation"])
 def transpile(
     *,
     seed: int | None = None,

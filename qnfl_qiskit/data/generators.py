@@ -1,19 +1,20 @@
 """Random targets, and the random training sets of Appendix E of arXiv:2309.13711."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from qnfl_qiskit.data.haar import haar_isometries, haar_unitary
+from qnfl_qiskit.data.haar import haar_isometries, haar_unitary, product_states
 from qnfl_qiskit.data.training_set import TrainingSet, require_room
-from qnfl_qiskit.support.errors import InputError, check_choice, check_count
+from qnfl_qiskit.support.errors import InputError, check_choice, check_count, check_nonnegative
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
 from qnfl_qiskit.support.seeds import Seed, stream
 from qnfl_qiskit.support.threads import one_blas_thread
 from qnfl_qiskit.unitaries import as_target
 
-STRUCTURES = ("random", "varying-rank", "orthogonal", "dependent")
+STRUCTURES = ("random", "varying-rank", "orthogonal", "dependent", "product")
 AMPLITUDES = ("random", "equal")
 
 Amplitudes = str | Sequence[float] | np.ndarray
@@ -33,6 +34,8 @@ def random_training_set(
     structure: str = "random",
     amplitudes: Amplitudes = "random",
     seed: Seed = None,
+    *,
+    entropy: float | None = None,
 ) -> TrainingSet:
     """Draw random inputs, and apply the target to them.
 
@@ -42,21 +45,31 @@ def random_training_set(
         rank: The Schmidt rank of each input, from 1 (unentangled) to the dimension d.
         structure: "random" draws each input on its own. "varying-rank" does too, with ranks whose
             mean is `rank`. "orthogonal" gives them pairwise orthogonal supports, and needs
-            rank x samples <= d. "dependent" gives them all the same support.
+            rank x samples <= d. "dependent" gives them all the same support. "product" gives
+            each qubit a random state of its own, and needs rank 1.
         amplitudes: The Schmidt amplitudes: "random" (uniform), "equal" (maximal entanglement), or
             `rank` positive numbers. They are normalised.
         seed: An integer or a `Generator`. The inputs depend on it, but not on the target.
+        entropy: In place of `amplitudes`, each input's entanglement in bits, up to log2(rank). One
+            amplitude is then the largest, and the others are equal.
     """
     matrix, circuit = as_target(target)
     d = len(matrix)
-    structure, amplitudes = check_design(d.bit_length() - 1, samples, rank, structure, amplitudes)
+    structure, amplitudes = check_design(
+        d.bit_length() - 1, samples, rank, structure, amplitudes, entropy
+    )
     with one_blas_thread(d):
         inputs = _random_inputs(d, samples, rank, structure, amplitudes, stream(seed, "data"))
         return TrainingSet.from_checked(matrix, circuit, inputs)
 
 
 def check_design(
-    qubits: int, samples: int, rank: int, structure: str, amplitudes: Amplitudes
+    qubits: int,
+    samples: int,
+    rank: int,
+    structure: str,
+    amplitudes: Amplitudes,
+    entropy: float | None = None,
 ) -> tuple[str, str | np.ndarray]:
     """Refuse a training set that cannot be drawn; return `structure` and `amplitudes`, tidied."""
     d = 2 ** check_count("qubits", qubits, maximum=MAX_SYSTEM_QUBITS)
@@ -72,22 +85,29 @@ def check_design(
             f"Orthogonal supports need rank x samples <= {d}, the dimension, and {rank} x "
             f"{samples} is more. Use at most {d // rank} samples, or a lower rank."
         )
+    if structure == "product" and rank > 1:
+        raise InputError(f"Product states have rank 1, not {rank}. Use the structure 'random'.")
     require_room(samples, d * _reference_dimension(d, rank, structure))
+    if entropy is not None and not (isinstance(amplitudes, str) and amplitudes == "random"):
+        raise InputError("entropy sets the amplitudes. Give one or the other.")
     if isinstance(amplitudes, str) and any(map(str.isdigit, amplitudes)):
         amplitudes = amplitudes.strip("[]() ").replace(",", " ").split()  # type: ignore[assignment]
-    if isinstance(amplitudes, str):
+    if isinstance(amplitudes, str) and entropy is None:
         return structure, check_choice("amplitudes", amplitudes, AMPLITUDES)
     if structure == "varying-rank" and 1 < rank < d:
         raise InputError(
-            "A list of amplitudes fixes the rank, which structure 'varying-rank' varies. "
+            "An entropy or a list of amplitudes fixes the rank, which structure 'varying-rank' varies. "
             "Use structure 'random', or amplitudes 'random' or 'equal'."
         )
+    if entropy is not None:
+        return structure, _amplitudes_with(check_nonnegative("entropy", entropy), rank)
     return structure, _listed_amplitudes(amplitudes, rank)
 
 
-def known_dimension(qubits: int, samples: int, rank: int, structure: str, **_: Any) -> int:
+def known_dimension(qubits: int, samples: int, rank: int, structure: str, **others: Any) -> int:
     """Return the dimension that such inputs span, without drawing them."""
-    return min(2**qubits, rank * (1 if structure == "dependent" else samples))
+    used = 1 if others.get("entropy") == 0 else rank
+    return min(2**qubits, used * samples, rank if structure == "dependent" else 2**qubits)
 
 
 def _random_inputs(
@@ -98,6 +118,8 @@ def _random_inputs(
     amplitudes: str | np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
+    if structure == "product":
+        return product_states(samples, d.bit_length() - 1, rng)[:, None]
     schmidt = _schmidt_amplitudes(_ranks(d, samples, rank, structure, rng), amplitudes, rng)
     width, m = schmidt.shape[1], _reference_dimension(d, rank, structure)
     if structure == "orthogonal":
@@ -109,6 +131,22 @@ def _random_inputs(
     # With a Haar reference basis for each, dependent inputs overlap (are OPR) with probability 1.
     reference = haar_isometries(1 if structure == "orthogonal" else samples, m, width, rng)
     return (reference * schmidt[:, None, :]) @ system
+
+
+def _amplitudes_with(entropy: float, rank: int) -> np.ndarray:
+    """Of all with this entropy, these keep the smallest amplitude largest."""
+    if entropy > math.log2(rank) + 1e-9:
+        raise InputError(
+            f"Rank {rank} holds at most {math.log2(rank):.4g} bits of entanglement, not "
+            f"{entropy:g}. Lower the entropy, or raise the rank."
+        )
+    low, high = 0.0, 1 / rank  # each of the smaller probabilities
+    for _ in range(100 if entropy and rank > 1 else 0):
+        small = (low + high) / 2
+        rest = (rank - 1) * small
+        bits = -rest * math.log2(small) - (1 - rest) * math.log2(1 - rest)
+        low, high = (small, high) if bits <= entropy else (low, small)
+    return np.sqrt([1 - (rank - 1) * low, *[low] * (rank - 1)])
 
 
 def _listed_amplitudes(amplitudes: Amplitudes, rank: int) -> np.ndarray:

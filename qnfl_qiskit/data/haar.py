@@ -12,6 +12,25 @@ def haar_states(count: int, d: int, rng: np.random.Generator) -> np.ndarray:
     return parts.view(complex)
 
 
+def product_states(count: int, qubits: int, rng: np.random.Generator) -> np.ndarray:
+    """Return `count` states in which each qubit has a random state of its own, one a row."""
+    states = np.ones((count, 1), complex)
+    for factors in haar_states(count * qubits, 2, rng).reshape(count, qubits, 2).swapaxes(0, 1):
+        states = (factors[:, :, None] * states[:, None]).reshape(count, -1)
+    return states
+
+
+def are_products(states: np.ndarray, precision: float) -> bool:
+    """Whether no qubit of these rows is entangled with another."""
+    for qubit in range(states.shape[1].bit_length() - 1):
+        halves = (
+            states.reshape(len(states), -1, 2, 2**qubit).swapaxes(1, 2).reshape(len(states), 2, -1)
+        )
+        if np.abs(np.linalg.det(halves @ halves.conj().mT)).max() > max(precision, 1e-12):
+            return False
+    return True
+
+
 def haar_unitary(d: int, rng: np.random.Generator) -> np.ndarray:
     """Return a random d x d unitary."""
     return haar_isometries(1, d, d, rng)[0]

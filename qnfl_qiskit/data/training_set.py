@@ -121,6 +121,22 @@ class TrainingSet(Summary):
     def __len__(self) -> int:
         return len(self.input_matrices)
 
+    def __getitem__(self, which: Any) -> TrainingSet:
+        """Return some of the pairs, chosen by a slice, a number, a list of numbers or a mask."""
+        chosen = np.atleast_1d(np.arange(len(self))[which])
+        if chosen.ndim != 1 or not len(chosen):
+            raise InputError(
+                f"{which!r} picks none of the {len(self):,} samples. Pick at least one."
+            )
+        part = type(self).__new__(type(self))
+        states = self.input_matrices.mT[chosen], self.output_matrices.mT[chosen]
+        part._hold(*states, self.dimension, self.precision)
+        part.input_circuits = tuple(self.input_circuits[index] for index in chosen)
+        part.output_circuits = tuple(self.output_circuits[index] for index in chosen)
+        part.target, part.target_circuit = self.target, self.target_circuit
+        part.loss_floor = self.loss_floor
+        return part
+
     @cached_property
     def inputs(self) -> tuple[Statevector, ...]:
         """The input states."""
@@ -150,10 +166,13 @@ class TrainingSet(Summary):
 
     def loss_of(self, matrix: np.ndarray) -> float:
         """Return the loss of a d x d matrix on these pairs: 1 minus the mean fidelity."""
+        return float(self.losses_of(matrix).mean())
+
+    def losses_of(self, matrix: np.ndarray) -> np.ndarray:
+        """Return its loss on each pair."""
         made = self.input_matrices.mT.reshape(-1, self.dimension) @ matrix.T
         wanted = self.output_matrices.mT.reshape(len(self), -1)
-        fidelities = np.abs(np.vecdot(wanted, made.reshape(wanted.shape))) ** 2
-        return max(0.0, 1 - float(fidelities.mean()))
+        return np.maximum(0.0, 1 - np.abs(np.vecdot(wanted, made.reshape(wanted.shape))) ** 2)
 
     def save(self, path: str | Path) -> None:
         """Write an `.npz` file with the pairs, their precision and circuits, but not the target."""
@@ -227,6 +246,15 @@ def _from_arrays(arrays: SetArrays, target: Any) -> TrainingSet:
     if circuits:
         data.input_circuits, data.output_circuits = circuits[: len(data)], circuits[len(data) :]
     return data if target is None else data.with_target(target)
+
+
+def check_training_set(name: str, data: Any) -> TrainingSet:
+    if not isinstance(data, TrainingSet):
+        raise InputError(
+            f"{name} must be a TrainingSet, not {type(data).__name__}. Make one with TrainingSet, "
+            "TrainingSet.from_target, TrainingSet.load or random_training_set."
+        )
+    return data
 
 
 def require_room(samples: int, amplitudes: int) -> None:

@@ -5,16 +5,20 @@ from functools import cache, partial
 
 from qnfl_qiskit.dqnn.losses import AngleLoss, PolarLoss
 from qnfl_qiskit.losses.objective import Objective
-from qnfl_qiskit.methods.descent import Lbfgs, Stepping
-from qnfl_qiskit.optimize.lbfgs import Iterate
+from qnfl_qiskit.methods.descent import Stepping
+from qnfl_qiskit.optimize.lbfgs import Iterate, lbfgs
 from qnfl_qiskit.optimize.monitor import Monitor
 
 _SHORTEST_STEP = 1e-9
 _STEP_TOLERANCE = 1e-2
 
 
-class PolarLbfgs(Lbfgs):
+class PolarLbfgs(Stepping):
+    name = "lbfgs"
     max_iterations = 10_000
+
+    def steps(self, objective: Objective, monitor: Monitor) -> Iterator[Iterate]:
+        return lbfgs(monitor.counting(objective.value_and_gradient), monitor.angles)
 
 
 class Ascent(Stepping):

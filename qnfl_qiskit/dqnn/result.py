@@ -12,14 +12,14 @@ from qnfl_qiskit.dqnn.commutators import uncertainty_rows
 from qnfl_qiskit.dqnn.losses import NetworkProblem
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs, best_constant
-from qnfl_qiskit.dqnn.widths import format_widths
+from qnfl_qiskit.dqnn.widths import MAX_CIRCUIT_WIDTH, format_widths
 from qnfl_qiskit.optimize.monitor import StopReason
 from qnfl_qiskit.storage.identity import Identity, fingerprint
 from qnfl_qiskit.support.display import Summary, counted
 
 _PLAIN_FIELDS = (
     "cost baseline validation_cost validation_baseline margin margin_stderr beats_baseline loss "
-    "converged stop_reason steps evaluations seconds seed backend optimizer tol uncertainty"
+    "converged stop_reason steps evaluations seconds seed backend optimizer tol uncertainty cnots"
 )
 _REMEDIES = {
     StopReason.MINIMUM: "The cost is at a maximum below 1. Perhaps no channel fits these pairs; "
@@ -70,6 +70,13 @@ class Fit(Summary):
     def converged(self) -> bool:
         """Whether the cost came within `tol` of 1."""
         return self.stop_reason == StopReason.TOLERANCE
+
+    @cached_property
+    def cnots(self) -> int | None:
+        """Those of `network.circuit()`; None where a layer is too wide for that to be of use."""
+        if max(self.network.widths[:-1]) > MAX_CIRCUIT_WIDTH:
+            return None
+        return self.network.circuit().count_ops().get("cx", 0)
 
     @property
     def steps(self) -> int:
@@ -153,6 +160,8 @@ class Fit(Summary):
             rows.append(("margin", f"{self.margin:+.4f} ± {self.margin_stderr:.4f} on validation"))
         if self.uncertainty:
             rows += uncertainty_rows(self.uncertainty[-1])
+        if self.cnots is not None:
+            rows.append(("circuit", counted(self.cnots, "CNOT")))
         work = counted(self.steps, "step"), counted(self.evaluations, "evaluation")
         rows += [("work", f"{', '.join(work)}, {self.seconds:.3g} s"), ("seed", str(self.seed))]
         return rows if self.folder is None else [*rows, ("saved in", str(self.folder))]

@@ -8,15 +8,13 @@ from qnfl_qiskit.data.io.files import read_arrays
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs, read_pairs
 from qnfl_qiskit.dqnn.result import Fit
+from qnfl_qiskit.dqnn.widths import MAX_CIRCUIT_WIDTH
 from qnfl_qiskit.storage.folders import open_folder
 from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.files import is_whole, update_text, write_arrays
 
 KIND = "dqnn"
-
-# Wider layers take seconds to synthesize, and their circuits are far beyond any device.
-_MAX_WIDTH_FOR_QASM = 4
 
 
 def read_pairs_file(path: str | Path, widths: Sequence[int] | None) -> tuple[Pairs, float]:
@@ -47,7 +45,7 @@ def save_fit(manifest: Manifest, fit: Fit) -> None:
 
 
 def save_circuit(folder: Path, network: Network) -> None:
-    if max(network.widths[:-1]) <= _MAX_WIDTH_FOR_QASM:
+    if max(network.widths[:-1]) <= MAX_CIRCUIT_WIDTH:
         update_text(folder / "circuit.qasm", to_qasm3(network.circuit()))
 
 

@@ -10,6 +10,8 @@ from qnfl_qiskit.support.limits import require_memory
 MAX_WIDTH = 6
 MAX_NEIGHBOURS = 10
 MAX_LAYERS = 100
+# Wider layers take seconds to synthesize, and their circuits are far beyond any device.
+MAX_CIRCUIT_WIDTH = 4
 
 _SHOWN_LAYERS = 10
 

@@ -9,6 +9,7 @@ from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.data.states import EXACT
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.choice import engine_for
+from qnfl_qiskit.engine.cpu.engine import step_seconds
 from qnfl_qiskit.engine.protocol import Engine
 from qnfl_qiskit.losses.objective import Objective
 from qnfl_qiskit.support.threads import one_blas_thread
@@ -63,6 +64,7 @@ class ExactLoss(Objective):
     def __init__(self, data: TrainingSet, ansatz: LoweredCircuit) -> None:
         self.data, self.ansatz = data, ansatz
         self.basis = data.geometry.basis
+        self.step_seconds = step_seconds(ansatz, self.basis.shape[1])
         if data.precision > EXACT:
             # The known subspace leaves out what rounding added, but the loss counts it.
             columns = data.input_matrices.mT.reshape(-1, data.dimension).T

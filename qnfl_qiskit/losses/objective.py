@@ -67,5 +67,8 @@ class Loss(ABC):
 class Objective(Loss):
     """A loss that can be trained on: all that a method sees."""
 
+    step_seconds = 0.0
+    """About how long a gradient takes, estimated from the sizes alone."""
+
     @abstractmethod
     def value_and_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]: ...

@@ -22,8 +22,10 @@ class CircuitProblem:
         ansatz: LoweredCircuit,
         layers: int | None = None,
         topology: str | None = None,
+        validation: TrainingSet | None = None,
     ) -> None:
         self.data, self.ansatz, self.layers, self.topology = data, ansatz, layers, topology
+        self.validation = validation
 
     def exact(self) -> Objective:
         return ExactLoss(self.data, self.ansatz)

@@ -36,11 +36,13 @@ class StatevectorLoss(Objective):
     ) -> None:
         gates = len(data) * len(lowered.targets)
         require_memory(600 * gates, f"Running {gates:,} gates on Aer", _REMEDY)
-        self._lowered = lowered
+        self.ansatz = lowered
         self._simulator = AerSimulator(**{"method": "statevector", **(aer_options or {})})
         self._angles = list(lowered.shiftable.parameters)
         self._pairs = sample_pairs(data, fit=False)
         self._shiftable = [_round_trip(pair, lowered.shiftable) for pair in self._pairs]
+        work = sum(len(each) * (1e-6 + 2e-9 * 2**each.num_qubits) for each in self._shiftable)
+        self.step_seconds = 2 * len(self._angles) * work
         for circuit in self._shiftable:
             save = SaveAmplitudesSquared(circuit.num_qubits, [0], "fidelity")
             circuit.append(save, circuit.qubits)
@@ -53,15 +55,15 @@ class StatevectorLoss(Objective):
 
     def values(self, rows: np.ndarray) -> np.ndarray:
         """Return the loss at each row of parameters."""
-        return self._losses(np.array([self._lowered.free_angles(row) for row in rows]))
+        return self._losses(np.array([self.ansatz.free_angles(row) for row in rows]))
 
     def value_and_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the loss and its gradient, with all shifts and samples in one batch."""
-        angles = self._lowered.free_angles(parameters)
+        angles = self.ansatz.free_angles(parameters)
         what = f"Parameter shift of {len(angles):,} angles"
         require_memory(40 * len(angles) ** 2, what, _REMEDY)
         losses = self._losses(np.vstack([angles, shift_rows(angles)]))
-        return float(losses[0]), self._lowered.pull_back(parameters, shift_gradient(losses[1:]))
+        return float(losses[0]), self.ansatz.pull_back(parameters, shift_gradient(losses[1:]))
 
     def _losses(self, rows: np.ndarray) -> np.ndarray:
         batch = max(1, _GATES_IN_ONE_RUN // sum(map(len, self._shiftable)))

@@ -5,6 +5,7 @@ the known subspace, however ill-conditioned the data are.
 """
 
 import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -12,15 +13,16 @@ from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.data.known_outputs import known_outputs
 from qnfl_qiskit.engine.column_fit import ColumnFit
 from qnfl_qiskit.losses.exact import ExactLoss, PairOverlaps
-from qnfl_qiskit.methods.descent import ROUNDING, Descent
+from qnfl_qiskit.methods.descent import ROUNDING, Restarting
 from qnfl_qiskit.methods.method import Outcome
-from qnfl_qiskit.optimize.lbfgs import lbfgs
+from qnfl_qiskit.methods.restarts import descend, descend_first
+from qnfl_qiskit.optimize.lbfgs import Iterate, lbfgs
 from qnfl_qiskit.optimize.monitor import Monitor, StopReason
 
 _RESOLVED = 1e-14  # below this, the loss is mostly float64's rounding
 
 
-class Conditioned(Descent[ExactLoss]):
+class Conditioned(Restarting[ExactLoss]):
     name = "conditioned"
     usual_evaluations = 25
 
@@ -36,20 +38,36 @@ class Conditioned(Descent[ExactLoss]):
         overlaps = objective.overlaps if has_same_basis else PairOverlaps(data, geometry.basis)
         # Weak directions magnify any noise in the pairs.
         self.feels_conditioning = overlaps.loss(wanted) > ROUNDING
-        for step in lbfgs(monitor.counting(fit), monitor.angles, stall=1e-4):
-            has_fitted, outputs = step.value <= max(tol, _RESOLVED), fit.outputs
-            if fit.is_single_precision:
-                # float32 leaves the norms off by 1e-6, which one step towards unitarity removes.
-                outputs = 1.5 * outputs - 0.5 * outputs @ (outputs.conj().T @ outputs)
-            is_whole = has_same_basis or not has_fitted
-            loss = overlaps.loss(outputs) if is_whole else objective.value(step.x)
-            monitor.record(step.x, loss, may_finish=has_fitted)
-            if has_fitted and step.value < 1e-2 * loss:
-                break  # what is left of the loss is noise in the pairs
+        restarts = self.restarts(objective.ansatz, monitor, rng)
+        has_fitted, counted = False, 0
+
+        def follow(steps: Iterator[Iterate]) -> None:
+            nonlocal has_fitted, counted
+            for step in steps:
+                monitor.evaluations, counted = monitor.evaluations + fit.calls - counted, fit.calls
+                has_fitted, outputs = step.value <= max(tol, _RESOLVED), fit.outputs
+                if fit.is_single_precision:
+                    # float32 leaves the norms off by 1e-6. One step towards unitarity mends that.
+                    outputs = 1.5 * outputs - 0.5 * outputs @ (outputs.conj().T @ outputs)
+                is_whole = has_same_basis or not has_fitted
+                loss = overlaps.loss(outputs) if is_whole else objective.value(step.x)
+                monitor.record(step.x, loss, may_finish=has_fitted)
+                if has_fitted and step.value < 1e-2 * loss:
+                    return  # what is left of the loss is noise in the pairs
+            if not has_fitted:
+                restarts.note(step, fit.seconds)
+
+        follow(descend_first(fit, monitor.angles))
+        starts = self.further_starts(restarts, monitor)
+        while not has_fitted and (start := next(starts, None)) is not None:
+            follow(descend(fit, start, restarts))
+        monitor.evaluations += fit.calls - counted
         # An ansatz that cannot fit the pairs has its best loss elsewhere, so finish on the loss.
         function = monitor.counting(objective.value_and_gradient)
-        for step in itertools.islice(lbfgs(function, monitor.angles), 1, None):
+        for step in itertools.islice(lbfgs(function, monitor.angles), monitor.starts == 1, None):
             monitor.record(step.x, step.value, may_finish=has_fitted)
+        if has_fitted:
+            restarts.minima.clear()  # no local minimum is to blame
         monitor.stop_reason = StopReason.MINIMUM
 
     def conclude(self, objective: ExactLoss, monitor: Monitor) -> Outcome:

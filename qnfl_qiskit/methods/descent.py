@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,21 +11,17 @@ from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.losses.objective import Objective
 from qnfl_qiskit.methods.method import CUT_SHORT, Method, ObjectiveT, Outcome
+from qnfl_qiskit.methods.restarts import QUICK_STALL, Restarts
 from qnfl_qiskit.optimize.adam import PROTOCOL_STEPS, adam
 from qnfl_qiskit.optimize.lbfgs import Iterate, lbfgs
 from qnfl_qiskit.optimize.monitor import Callback, Monitor, State, StopReason
 from qnfl_qiskit.support.display import counted
 
 ROUNDING = 1e-12
+STEPS = 5000
 
 _REMEDIES = {
-    StopReason.MINIMUM: (
-        "it ended at a minimum above the tolerance. Either the ansatz is too shallow (use more "
-        "layers), or the pairs are noisy and fit no unitary exactly (raise tol)."
-    ),
-    StopReason.MAX_ITERATIONS: (
-        "it reached max_iterations after {steps}. Raise that, or use more layers."
-    ),
+    StopReason.MAX_ITERATIONS: ("it reached max_iterations after {steps}. Raise that to go on."),
     StopReason.FINISHED: "the optimizer ended by its own rule. Give it more iterations.",
     StopReason.CALLBACK: "the callback stopped it after {steps}.",
     StopReason.INTERRUPTED: (
@@ -40,7 +36,7 @@ class Descent(Method[ObjectiveT, Monitor]):
 
     goes_on_from_angles = True
     may_change = ("max_iterations",)
-    max_iterations: int | None = 5000
+    max_iterations: int | None = STEPS
 
     @classmethod
     def runs_on(cls, backend: Backend) -> bool:
@@ -65,7 +61,14 @@ class Descent(Method[ObjectiveT, Monitor]):
         elif reason != StopReason.TOLERANCE:
             loss = objective.value(monitor.angles)
             steps = counted(max(len(monitor.history) - 1, 0), "step")
-            remarks.append("Not converged: " + _REMEDIES[reason].format(steps=steps))
+            remarks.append(
+                "Not converged: "
+                + (
+                    self._tried(monitor)
+                    if reason == StopReason.MINIMUM
+                    else _REMEDIES[reason].format(steps=steps)
+                )
+            )
         return Outcome(
             parameters=monitor.angles,
             loss=loss,
@@ -73,13 +76,72 @@ class Descent(Method[ObjectiveT, Monitor]):
             stop_reason=reason,
             history=monitor.history,
             evaluations=monitor.evaluations,
+            starts=monitor.starts,
             remarks=remarks,
         )
 
-    def can_go_on(self, reason: StopReason, history: Sized) -> bool:
+    def can_go_on(self, reason: StopReason, state: State) -> bool:
         limit = self.option("max_iterations")
-        has_steps_left = limit is None or len(history) <= limit
+        has_steps_left = limit is None or len(state.history) <= limit
         return has_steps_left and reason in (*CUT_SHORT, StopReason.MAX_ITERATIONS)
+
+    def _tried(self, monitor: Monitor) -> str:
+        return (
+            "its one start ended at a minimum above the tolerance, which may be a local one. "
+            "Give restarts to try more."
+        )
+
+    def objection(self, problem: Any) -> str | None:
+        if not self.options["restarts"] or isinstance(self, Restarting):
+            return super().objection(problem)
+        return f"{self.name} makes one start. For restarts, use conditioned or lbfgs."
+
+
+class Restarting(Descent[ObjectiveT]):
+    """Starts again from a minimum above `tol`. Given a start, it does so only when asked."""
+
+    may_change = ("max_iterations", "restarts")
+
+    @property
+    def defaults(self) -> Mapping[str, Any]:
+        return {"max_iterations": STEPS * (1 + (self.options["restarts"] or 0))}
+
+    def further_starts(self, restarts: Restarts, monitor: Monitor) -> Iterator[np.ndarray]:
+        starts = iter(restarts)
+        while monitor.has_room and (start := next(starts, None)) is not None:
+            monitor.starts = restarts.made
+            yield start
+
+    def restarts(
+        self, ansatz: LoweredCircuit, monitor: Monitor, rng: np.random.Generator
+    ) -> Restarts:
+        count = self.options["restarts"]
+        if count is None and self.options.get("initial_point") is not None:
+            count = 0
+        self._restarts = Restarts(ansatz, rng, count, monitor.starts)
+        return self._restarts
+
+    def can_go_on(self, reason: StopReason, state: State) -> bool:
+        has_more = reason == StopReason.MINIMUM and state.starts <= (self.options["restarts"] or 0)
+        return super().can_go_on(StopReason.INTERRUPTED if has_more else reason, state)
+
+    def _tried(self, monitor: Monitor) -> str:
+        minima = self._restarts.minima
+        if not minima:
+            return "the loss stopped falling above the tolerance."
+        if monitor.starts == 1:
+            return super()._tried(monitor)
+        tried = (
+            f"it made {monitor.starts:,} starts, near the identity, at random and around the best."
+        )
+        alike = self._restarts.alike
+        if alike >= 3:
+            return (
+                f"{tried} {alike} fresh ones ended at about this loss, so a lower one is unlikely."
+            )
+        return (
+            f"{tried} They ended at different local minima, so more restarts may find a lower one."
+        )
 
 
 class Stepping(Descent[Objective]):
@@ -93,11 +155,28 @@ class Stepping(Descent[Objective]):
         monitor.stop_reason = StopReason.MINIMUM
 
 
-class Lbfgs(Stepping):
+class Lbfgs(Restarting[Any]):
     name = "lbfgs"
 
-    def steps(self, objective: Objective, monitor: Monitor) -> Iterator[Iterate]:
-        return lbfgs(monitor.counting(objective.value_and_gradient), monitor.angles)
+    def run(self, objective: Any, monitor: Monitor, rng: np.random.Generator) -> None:
+        function = monitor.counting(objective.value_and_gradient)
+        restarts = self.restarts(objective.ansatz, monitor, rng)
+
+        def follow(steps: Iterator[Iterate]) -> Iterate:
+            for step in steps:
+                monitor.record(step.x, step.value)
+            return step
+
+        def note(end: Iterate) -> None:
+            restarts.note(end, monitor.evaluations * objective.step_seconds)
+
+        note(follow(lbfgs(function, monitor.angles)))
+        for start in self.further_starts(restarts, monitor):
+            end = follow(lbfgs(function, start, stall=QUICK_STALL))
+            note(follow(lbfgs(function, end.x, stall=1e-4)) if restarts.is_promising(end) else end)
+        if monitor.starts > 1:
+            follow(lbfgs(function, monitor.angles))
+        monitor.stop_reason = StopReason.MINIMUM
 
 
 class Adam(Stepping):

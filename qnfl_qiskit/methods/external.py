@@ -33,7 +33,7 @@ class _FromLibrary(Method):
 
     def objection(self, problem: CircuitProblem) -> str | None:
         if self.name.lower() != "nft" or problem.ansatz.parameters_are_angles:
-            return None
+            return super().objection(problem)
         return (
             "nft needs each parameter to be the angle of one single-qubit rotation, and this "
             "ansatz shares, scales or controls some. Use another optimizer."

@@ -1,7 +1,7 @@
 """The type of all training methods, and what one hands back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -40,6 +40,7 @@ class Outcome:
     jobs: int = 0
     qpu_seconds: float = 0.0
     seconds: float = 0.0
+    starts: int = 1
     remarks: list[str] = field(default_factory=list)
 
 
@@ -98,6 +99,6 @@ class Method(ABC, Generic[ObjectiveT, MonitorT]):
     def conclude(self, objective: ObjectiveT, monitor: MonitorT) -> Outcome:
         """Judge where the run has ended."""
 
-    def can_go_on(self, reason: StopReason, history: Sized) -> bool:
+    def can_go_on(self, reason: StopReason, state: State) -> bool:
         """Whether a saved run that ended so has anything left to do."""
         return reason in CUT_SHORT

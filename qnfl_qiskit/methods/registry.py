@@ -38,9 +38,10 @@ def method_names() -> list[str]:
     return list(dict.fromkeys(method.name for method in METHODS))
 
 
-def method_defaults(name: str, backend: Backend) -> Mapping[str, Any]:
+def method_defaults(options: Mapping[str, Any], backend: Backend) -> Mapping[str, Any]:
+    name = options["optimizer"]
     named = (method for method in METHODS if method.name == name and method.runs_on(backend))
-    return next((method({}).defaults for method in named), {})
+    return next((method(options).defaults for method in named), {})
 
 
 def choose_method(problem: CircuitProblem, backend: Backend, options: Mapping[str, Any]) -> Method:

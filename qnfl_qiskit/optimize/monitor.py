@@ -43,6 +43,7 @@ class State:
     history: list[float] = field(default_factory=list)
     evaluations: int = 0
     seconds: float = 0.0
+    starts: int = 1
     series: dict[str, list] = field(default_factory=lambda: defaultdict(list))
 
 
@@ -84,9 +85,15 @@ class Monitor:
         self.loss = math.inf
         self.history = earlier.history[:-1]  # the last step is taken again, as the new start
         self.evaluations = earlier.evaluations
+        self.starts = earlier.starts
         self.stop_reason = StopReason.FINISHED
         self._callback = callback
         self._progress = Progress("training", show=progress)
+
+    @property
+    def has_room(self) -> bool:
+        """Whether another start would leave some steps for the finish."""
+        return self.max_iterations is None or len(self.history) < 0.9 * self.max_iterations
 
     def counting(self, function: Callable[[np.ndarray], Value]) -> Callable[[np.ndarray], Value]:
         """Return the function with each call counted in `evaluations`."""

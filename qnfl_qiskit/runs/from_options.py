@@ -32,6 +32,9 @@ def split_options(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, A
     options["backend"] = resolve_backend(options.get("backend") or "exact", options.get("backends"))
     if options.get("ansatz") is not None:
         options["ansatz"] = read_circuit(options["ansatz"])
+    if options.get("validation") is not None:
+        target = of_data["target"] and read_target(of_data["target"])
+        options["validation"] = read_training_set(options["validation"], target)
     if options.get("initial_point") is not None:
         options["initial_point"] = read_array(user_path(options["initial_point"]))
     return of_data, options

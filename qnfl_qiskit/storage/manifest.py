@@ -17,7 +17,9 @@ Stored = TypeVar("Stored")
 
 
 def _from_format_1(content: dict[str, Any]) -> None:
-    """Format 2 only adds to the settings, which `Identity` allows for."""
+    """Format 2 also adds to the settings, which `Identity` allows for."""
+    if content["kind"] == "training" and content["results"] is not None:
+        content["results"]["starts"] = 1
 
 
 # Each turns the content of that format's manifest into the next format's.

@@ -89,7 +89,9 @@ def run_training(
             if progress is not False:
                 say(_FINISHED.format(manifest.folder))
             return earlier
-        if earlier is not None and not setup.method.can_go_on(earlier.stop_reason, earlier.history):
+        if earlier is not None and not setup.method.can_go_on(
+            earlier.stop_reason, setup.state_of(earlier)
+        ):
             return earlier
         if manifest.results is not None and setup.backend.is_paid:
             wallet = replace(wallet, confirm=_refuse_to_pay_again)  # the journal makes it again
@@ -117,7 +119,7 @@ def fit(
     def save_state() -> None:
         if checkpoints is not None and monitor.history:
             seconds = time.perf_counter() - began
-            notes = [monitor.history, monitor.evaluations, seconds, state.series]
+            notes = [monitor.history, monitor.evaluations, seconds, monitor.starts, state.series]
             checkpoints.save("state", angles=monitor.angles, notes=json.dumps(notes))
 
     def after_step(step: Step) -> object:
@@ -155,5 +157,5 @@ def _refuse_to_pay_again(_: object) -> bool:
 
 
 def _as_state(saved: dict[str, np.ndarray]) -> State:
-    history, evaluations, seconds, series = json.loads(str(saved["notes"]))
-    return State(saved["angles"], history, evaluations, seconds, defaultdict(list, series))
+    *notes, series = json.loads(str(saved["notes"]))
+    return State(saved["angles"], *notes, series=defaultdict(list, series))  # type: ignore[misc]

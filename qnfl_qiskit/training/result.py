@@ -10,8 +10,13 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qnfl_qiskit import theory
+from qnfl_qiskit.analysis.directions import analysis_work
+from qnfl_qiskit.analysis.held_out import HeldOut, held_out
+from qnfl_qiskit.analysis.needs import AnsatzNeeds
+from qnfl_qiskit.analysis.report import NO_BOUND, Report
 from qnfl_qiskit.backends.backend import Backend
-from qnfl_qiskit.data.analysis import Report, analyze
+from qnfl_qiskit.circuits.ansatz import default_layers
+from qnfl_qiskit.circuits.lowering import NO_CONTROL
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.choice import unitary_of
 from qnfl_qiskit.losses.problem import CircuitProblem
@@ -19,10 +24,12 @@ from qnfl_qiskit.methods.method import Outcome
 from qnfl_qiskit.storage.identity import Identity, fingerprint
 from qnfl_qiskit.support.display import Summary, counted, format_number
 
+_MOST_ANALYSIS_WORK = 3e9  # a fraction of a second
 _PLAIN_FIELDS = (
     "loss stderr noise_floor risk bound expected_risk condition_number converged stop_reason "
     "evaluations shots jobs seconds seed backend optimizer tol layers topology aer_check remarks "
-    "overlap noise_floor_stderr fit_error qpu_seconds"
+    "overlap noise_floor_stderr fit_error qpu_seconds starts cnots bound_applies "
+    "validation_loss estimated_risk estimated_risk_stderr advice"
 )
 
 
@@ -37,7 +44,7 @@ class TrainingResult(Outcome, Summary):
         converged, stop_reason: Whether the loss reached `tol` or the noise floor, and why it ended.
         fit_error: For `likelihood`, the infidelity on the inputs' span that shot noise is estimated
             to leave, from the counts alone.
-        history: The loss at the start and after each step.
+        history: The loss at the start and after each step, of all `starts` in turn.
         evaluations, shots, jobs, qpu_seconds, seconds: What the run cost.
         aer_check: The trained circuit's loss on Aer, where the command line has checked it.
     """
@@ -76,8 +83,55 @@ class TrainingResult(Outcome, Summary):
 
     @cached_property
     def report(self) -> Report:
-        """What `analyze` says of the data."""
-        return analyze(self.data)
+        """What `analyze` says of the data, and of an ansatz that was not sized to fit any."""
+        problem, data = self.problem, self.data
+        is_deep = problem.topology is not None and (problem.layers or 0) >= default_layers(
+            data.system_qubits, data.geometry.known_dimension, problem.topology, for_device=True
+        )
+        if is_deep or analysis_work(problem.ansatz) > _MOST_ANALYSIS_WORK:
+            return Report(data)
+        return Report(data, AnsatzNeeds(data, problem.ansatz))
+
+    @property
+    def bound_applies(self) -> bool:
+        """Whether the ansatz could fit a Haar-random target, of which the bound speaks."""
+        return len(self.parameters) >= self.data.geometry.unknowns and self.report.bound_applies
+
+    @property
+    def advice(self) -> list[str]:
+        """What a run that has converged may still lack."""
+        advice, report = [], self.report
+        if self.converged and report.fixed_directions != report.ansatz_directions:
+            advice += [report.conclusion, *report.advice[:1]]
+        if self._held_out is not None and self._held_out.risk is None:
+            advice.append(
+                "The held-out inputs are not random, or not independent of the training's, so "
+                "their loss does not tell the risk."
+            )
+        return advice
+
+    @property
+    def cnots(self) -> int:
+        """The circuit's CNOTs, once it is written in `u` and `cx` gates."""
+        return int(np.count_nonzero(self.problem.ansatz.controls != NO_CONTROL))
+
+    @property
+    def validation_loss(self) -> float | None:
+        return self._held_out and self._held_out.loss
+
+    @property
+    def estimated_risk(self) -> float | None:
+        """The risk as the held-out pairs tell it, with no need of the target."""
+        return self._held_out and self._held_out.risk
+
+    @property
+    def estimated_risk_stderr(self) -> float | None:
+        return self._held_out and self._held_out.stderr
+
+    @cached_property
+    def _held_out(self) -> HeldOut | None:
+        validation = self.problem.validation
+        return None if validation is None else held_out(validation, self.data, self.unitary)
 
     @property
     def bound(self) -> float:
@@ -142,30 +196,48 @@ class TrainingResult(Outcome, Summary):
         if self.aer_check is not None:
             on_aer = format_number(max(0.0, self.aer_check["loss"]))
             rows.append(("loss on Aer", f"{on_aer} ({self.aer_check['covered']})"))
-        haar_mean = " (mean over Haar-random targets)"
         shape = (
             "your own" if self.layers is None else counted(self.layers, f"{self.topology} layer")
         )
         cost = [counted(self.evaluations, "evaluation"), f"{self.seconds:.3g} s"]
         if self.shots:
             cost[1:1] = counted(self.shots, "shot"), counted(self.jobs, "job")
+        if self.starts > 1:
+            cost.insert(0, counted(self.starts, "start"))
         if self.qpu_seconds:
             cost.insert(-1, f"{self.qpu_seconds:,.1f} s of device time")
+        if self._held_out is not None:
+            loss, risk, stderr = (None if x is None else format_number(x) for x in self._held_out)
+            rows.append(("held-out loss", str(loss)))
+            if risk is not None:
+                rows.append(("estimated risk", f"{risk} ± {stderr or 'unknown, from one sample'}"))
+        report = self.report
+        rows.append(
+            ("risk", "unknown without a target" if self.risk is None else format_number(self.risk))
+        )
+        rows += report.theory_rows() if self.bound_applies else [NO_BOUND]
+        if report.ansatz_directions is not None:
+            rows.append(
+                (
+                    "directions",
+                    f"the data fix {report.fixed_directions:,} of the ansatz's {report.ansatz_directions:,}",
+                )
+            )
         rows += [
-            ("risk", "unknown without a target" if self.risk is None else format_number(self.risk)),
-            ("expected risk", format_number(self.expected_risk) + haar_mean),
-            ("bound", format_number(self.bound) + haar_mean),
             (
                 "data",
                 f"{counted(len(self.data), 'sample')} on "
                 f"{counted(self.data.system_qubits, 'qubit')}, spanning "
                 f"{self.report.known_dimension:,} of {self.data.dimension:,} dimensions",
             ),
-            ("ansatz", f"{shape}, {counted(len(self.parameters), 'angle')}"),
+            (
+                "ansatz",
+                f"{shape}, {counted(len(self.parameters), 'angle')}, {counted(self.cnots, 'CNOT')}",
+            ),
             ("cost", ", ".join(cost)),
             ("seed", str(self.seed)),
         ]
         return rows if self.folder is None else [*rows, ("saved in", str(self.folder))]
 
     def _notes(self) -> Sequence[str]:
-        return self.remarks
+        return [*self.remarks, *self.advice]

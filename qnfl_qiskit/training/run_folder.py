@@ -32,6 +32,8 @@ def save_problem(folder: Path, problem: CircuitProblem) -> None:
         write_qpy(folder / "ansatz.qpy", ansatz)
     if problem.data.target is not None:
         _save_target(folder, problem.data.target, problem.data.target_circuit)
+    if problem.validation is not None:  # like the target, it only judges the run
+        problem.validation.save(folder / "validation.npz")
 
 
 def save_result(manifest: Manifest, result: TrainingResult) -> None:
@@ -48,7 +50,9 @@ def load_training(manifest: Manifest) -> TrainingResult:
     data = _with_stored_target(TrainingSet.load(manifest.folder / "data.npz"), manifest.folder)
     ansatz = lower(stored_circuit(manifest.folder / "ansatz.qpy"))
     shape = manifest.settings.get("layers"), manifest.settings.get("topology")
-    return _stored_result(manifest, CircuitProblem(data, ansatz, *shape))
+    return _stored_result(
+        manifest, CircuitProblem(data, ansatz, *shape, _validation(manifest.folder))
+    )
 
 
 def mended_result(manifest: Manifest, problem: CircuitProblem) -> TrainingResult | None:
@@ -58,14 +62,23 @@ def mended_result(manifest: Manifest, problem: CircuitProblem) -> TrainingResult
         return None
     if problem.data.target is None:
         problem.data = _with_stored_target(problem.data, folder)
+    problem.validation = problem.validation or _validation(folder)
     result = _stored_result(manifest, problem)
     if not is_whole(folder / "unitary.npy", read_array):
         write_array(folder / "unitary.npy", result.unitary)
     _save_circuit(folder, result)
-    recorded = manifest.finished_results().get("risk")
-    if result.risk is not None and (recorded is None or abs(recorded - result.risk) > 1e-12):
-        manifest.record(result.as_record())
+    recorded = manifest.finished_results()
+    for name in ("risk", "validation_loss"):
+        if (now := getattr(result, name)) is not None and abs(
+            now - (recorded.get(name) or 0)
+        ) > 1e-12:
+            manifest.record(result.as_record())
     return result
+
+
+def _validation(folder: Path) -> TrainingSet | None:
+    file = folder / "validation.npz"
+    return TrainingSet.load(file) if file.exists() else None
 
 
 def _stored_result(manifest: Manifest, problem: CircuitProblem) -> TrainingResult:

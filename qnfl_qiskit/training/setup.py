@@ -8,14 +8,15 @@ import numpy as np
 
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.names import resolve_backend
-from qnfl_qiskit.circuits.ansatz import default_layers, layered_ansatz, lower_ansatz
-from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.circuits.choice import choose_ansatz
+from qnfl_qiskit.data.training_set import TrainingSet, check_training_set
 from qnfl_qiskit.engine.cpu.engine import sweep_work
 from qnfl_qiskit.losses.objective import Objective
 from qnfl_qiskit.losses.problem import CircuitProblem
+from qnfl_qiskit.methods.descent import ROUNDING
 from qnfl_qiskit.methods.method import Outcome
 from qnfl_qiskit.methods.registry import choose_method
-from qnfl_qiskit.optimize.monitor import State
+from qnfl_qiskit.optimize.monitor import State, StopReason
 from qnfl_qiskit.options import DEFAULT_TOL, OPTIONS, checked_options, declared
 from qnfl_qiskit.storage.identity import Identity, fingerprint
 from qnfl_qiskit.storage.manifest import Manifest
@@ -52,6 +53,7 @@ class CircuitSetup(Setup[TrainingResult]):
             option.name: method.option(option.name)
             for option in declared("ansatz", "backend", "training")
             if option.is_key
+            and option.type is not Path
             and option.applies(backend.takes_shots)
             and option.counts(self.options[option.name])
             and option.name not in method.may_change
@@ -75,6 +77,8 @@ class CircuitSetup(Setup[TrainingResult]):
             optimizer=self.method.name,
             tol=self.options["tol"],
         )
+        if outcome.stop_reason == StopReason.MINIMUM and outcome.loss > ROUNDING:
+            result.remarks += result.report.causes_of(outcome.loss, result.tol)
         if self.method.feels_conditioning:
             result.remarks += result.report.warnings
         return result
@@ -89,7 +93,9 @@ class CircuitSetup(Setup[TrainingResult]):
         return run_folder.mended_result(manifest, self.problem)
 
     def state_of(self, result: TrainingResult) -> State:
-        return State(result.parameters, result.history, result.evaluations, result.seconds)
+        return State(
+            result.parameters, result.history, result.evaluations, result.seconds, result.starts
+        )
 
     def _mention_long_run(self) -> None:
         work = sweep_work(self.problem.ansatz, self.problem.data.geometry.known_dimension)
@@ -127,28 +133,16 @@ def choose_backend(given: Mapping[str, Any]) -> tuple[Backend, dict[str, Any]]:
 def choose_problem(
     data: TrainingSet, backend: Backend, options: Mapping[str, Any]
 ) -> CircuitProblem:
-    if not isinstance(data, TrainingSet):
-        raise InputError(f"data must be a TrainingSet, not {type(data).__name__}.")
-    if options["ansatz"] is None:
-        for_device = options["for_device"] or backend.is_device
-        qubits, known = data.system_qubits, data.geometry.known_dimension
-        shape = choose_shape(qubits, known, options, for_device)
-        return CircuitProblem(data, layered_ansatz(qubits, *shape), *shape)
-    if options["layers"] is not None or options["topology"] is not None:
-        raise InputError("Give either an ansatz of your own, or layers and topology, not both.")
-    ansatz = lower_ansatz(options["ansatz"])
-    if ansatz.num_qubits != data.system_qubits:
+    validation = options["validation"]
+    check_training_set("data", data)
+    if (
+        validation is not None
+        and check_training_set("validation", validation).dimension != data.dimension
+    ):
         raise InputError(
-            f"The ansatz has {ansatz.num_qubits} qubits, and the data's system has "
-            f"{data.system_qubits}. The ansatz acts on the system alone, without the reference."
+            f"validation has {validation.system_qubits} system qubits, and data has "
+            f"{data.system_qubits}. Give pairs of the same target."
         )
-    return CircuitProblem(data, ansatz)
-
-
-def choose_shape(
-    qubits: int, known_dimension: int, options: Mapping[str, Any], for_device: bool
-) -> tuple[int, str]:
-    """Return the layers and the topology of the default ansatz."""
-    topology = options["topology"] or ("line" if for_device else "ring")
-    layers = options["layers"] or default_layers(qubits, known_dimension, topology, for_device)
-    return layers, topology
+    for_device = options["for_device"] or backend.is_device
+    choice = choose_ansatz(data.system_qubits, data.geometry.known_dimension, options, for_device)
+    return CircuitProblem(data, *choice, validation)

@@ -51,6 +51,12 @@ class Geometry:
     def known_dimension(self) -> int:
         return self.basis.shape[1]
 
+    @property
+    def unknowns(self) -> int:
+        """How many real numbers the inputs fix: the map on their span, less a phase a cluster."""
+        d, k = self.basis.shape
+        return k * (2 * d - k) - len(self.cluster_dimensions)
+
 
 def find_geometry(states: np.ndarray, precision: float) -> Geometry:
     """Analyse inputs that are indexed as `[sample, reference index, system index]`."""

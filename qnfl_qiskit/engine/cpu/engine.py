@@ -128,6 +128,11 @@ class CpuSweep:
         return tangents.jacobian(self._engine._circuit, self._engine._columns, self._parameters)
 
 
+def step_seconds(circuit: LoweredCircuit, columns: int) -> float:
+    """About how long one step of descent takes on one core."""
+    return 6e-5 + 5e-10 * sweep_work(circuit, max(columns, 4))
+
+
 def sweep_work(circuit: LoweredCircuit, columns: int) -> int:
     """Gates times amplitudes, to which the time of a sweep is about proportional."""
     return len(circuit.targets) * 2**circuit.num_qubits * columns

@@ -14,15 +14,16 @@ from qnfl_qiskit.circuits.counts import Counts, Evidence
 from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS, OverlapTest
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.choice import engine_for
-from qnfl_qiskit.engine.column_fit import fit_columns
+from qnfl_qiskit.engine.column_fit import ColumnFit, fit_columns
 from qnfl_qiskit.losses.exact import ExactLoss
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.losses.sampled import SampledLoss
 from qnfl_qiskit.methods.likelihood.fit import along_isometries, fit_error, most_likely
-from qnfl_qiskit.methods.likelihood.plan import schedule_likelihood, unknowns
+from qnfl_qiskit.methods.likelihood.plan import schedule_likelihood
 from qnfl_qiskit.methods.measured import Measured, MeasuredMonitor, Schedule
 from qnfl_qiskit.methods.method import Outcome
-from qnfl_qiskit.optimize.lbfgs import lbfgs
+from qnfl_qiskit.methods.restarts import Restarts, descend
+from qnfl_qiskit.optimize.lbfgs import Iterate, lbfgs
 from qnfl_qiskit.support.linalg import nearest_isometry
 
 TRUSTED_FIT_ERROR = 0.03
@@ -40,10 +41,10 @@ class Likelihood(Measured):
 
     def objection(self, problem: CircuitProblem) -> str | None:
         test = OVERLAP_TESTS[self.options["overlap"]]
-        if unknowns(problem.data) <= test.probing.max_unknowns:
+        if problem.data.geometry.unknowns <= test.probing.max_unknowns:
             return None
         return (
-            f"These data fix {unknowns(problem.data):,} real numbers, and with the overlap "
+            f"These data fix {problem.data.geometry.unknowns:,} real numbers, and with the overlap "
             f"{test.name} the likelihood optimizer fits at most {test.probing.max_unknowns}. Use "
             "spsa, which takes many jobs, or train on exact with --for-device, and measure that "
             "with qnfl evaluate."
@@ -67,9 +68,8 @@ class Likelihood(Measured):
             evidence = Evidence(*map(np.concatenate, zip(*parts, strict=True)))
             hypothesis = most_likely(evidence, shape, rng, outputs)
             earlier, outputs = [evidence], hypothesis.outputs
-            self._fit_error = fit_error(evidence, hypothesis, unknowns(objective.data))
-            tol = min(1e-5, self._fit_error / 100)
-            angles = _angles_for(objective, outputs, monitor.latest, tol, rng)
+            self._fit_error = fit_error(evidence, hypothesis, objective.data.geometry.unknowns)
+            angles = _angles_for(objective, outputs, monitor.latest, self._fit_error, rng)
             count = others if rounds_left else 0
             probes = [_probe(objective, outputs, angles, rng) for _ in range(count)]
             rows = pinned(np.array([angles, *probes]))
@@ -117,16 +117,27 @@ def _evidence(loss: SampledLoss, rows: np.ndarray, counts: list[Counts]) -> list
 
 
 def _angles_for(
-    loss: SampledLoss, outputs: np.ndarray, start: np.ndarray, tol: float, rng: np.random.Generator
+    loss: SampledLoss,
+    outputs: np.ndarray,
+    start: np.ndarray,
+    error: float,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     basis, groups = loss.data.geometry.basis, loss.data.geometry.cluster_dimensions
-    fits = []
+    tol, fits, restarts = min(1e-5, error / 100), [], Restarts(loss.ansatz, rng, None)
     for _ in range(_ANSATZ_STARTS):
         angles, distance = fit_columns(loss.ansatz, basis, outputs, start, tol, groups)
         if distance <= tol:
             return angles
         fits.append(angles)
         start = starting_angles(loss.ansatz, rng)
+        restarts.note(Iterate(angles, distance, None), 0.0)
+    # Shot noise alone keeps a small ansatz about the fit's error away from the hypothesis.
+    fit, starts = ColumnFit(loss.ansatz, basis, outputs, groups, tol), iter(restarts)
+    while restarts.lowest > 3 * min(error, 0.01) and (again := next(starts, None)) is not None:
+        end = deque(descend(fit, again, restarts), maxlen=1)[0]
+        fits += [end.x] if end.value < 0.9 * restarts.lowest else []
+        restarts.note(end, fit.seconds)
     # The ansatz cannot reach the hypothesis, so come as near as the loss itself judges it.
     inputs = loss.data.input_matrices.mT.reshape(len(loss.data), -1)
     guessed = TrainingSet.from_checked(outputs @ basis.conj().T, None, inputs)

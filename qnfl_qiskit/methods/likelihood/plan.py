@@ -6,8 +6,6 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from qnfl_qiskit.circuits.ansatz import fixed_numbers
-from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.losses.sampled import SampledLoss
 from qnfl_qiskit.methods.measured import Schedule
 from qnfl_qiskit.optimize.monitor import StopReason
@@ -19,13 +17,6 @@ _MAX_UNEVENNESS = 2.5
 _FINAL_SHARE = 0.2
 
 
-def unknowns(data: TrainingSet) -> int:
-    """How many real numbers the data fix: the map on their span, less a phase a cluster."""
-    geometry = data.geometry
-    numbers = fixed_numbers(data.dimension, geometry.known_dimension)
-    return numbers - len(geometry.cluster_dimensions)
-
-
 def schedule_likelihood(
     loss: SampledLoss, options: Mapping[str, Any], refuse_budget: Callable[[int], NoReturn]
 ) -> Schedule:
@@ -33,7 +24,7 @@ def schedule_likelihood(
     rounds, ending = probing.rounds, StopReason.FINISHED
     if options["max_iterations"] is not None and options["max_iterations"] < rounds:
         rounds, ending = options["max_iterations"], StopReason.MAX_ITERATIONS
-    wanted = _BITSTRING_SETTINGS if probing.power == 1 else 4 * unknowns(loss.data)
+    wanted = _BITSTRING_SETTINGS if probing.power == 1 else 4 * loss.data.geometry.unknowns
     settings = max(4, math.ceil(wanted / samples))
     if options["shots"] is not None and options["budget"] is None:
         return _checked(loss, rounds, settings, options["shots"], options["shots"], ending)
@@ -68,6 +59,6 @@ def _default_budget(loss: SampledLoss, least: int) -> int:
     weights = np.concatenate([span.weights for span in loss.data.geometry.spans])
     unevenness = np.mean(2 * weights.mean() / (weights[:, None] + weights))
     probing = loss.test.probing
-    budget = probing.shots * max(unknowns(loss.data), 10) ** probing.power
+    budget = probing.shots * max(loss.data.geometry.unknowns, 10) ** probing.power
     budget *= min(unevenness, _MAX_UNEVENNESS) * (_NOISE_FACTOR if loss.is_noisy else 1)
     return max(100 * round(budget / 100), least)

@@ -3,19 +3,24 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qnfl_qiskit import theory
 from qnfl_qiskit.data.geometry.links import spanning_forest
 from qnfl_qiskit.data.known_outputs import known_outputs
-from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.data.training_set import TrainingSet, check_training_set
 from qnfl_qiskit.support.display import Summary, counted, format_number
-from qnfl_qiskit.support.errors import InputError
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+    from qnfl_qiskit.analysis.needs import AnsatzNeeds
 
 ILL_CONDITIONED = 1e4
 WEAK_LINK = 0.1
+NO_BOUND = ("bound", "does not apply: this ansatz cannot fit a Haar-random target")
 # The default tolerance of training: pairs that fit worse than this will not converge.
 _MISFIT = 1e-6
 
@@ -33,11 +38,16 @@ class Report(Summary):
         bound: The highest of the paper's lower bounds on the mean risk that applies.
         bound_kind: Which one that is: "general", "orthogonal" or "dependent".
         expected_risk: The exact mean risk after perfect training, over Haar-random targets.
+        bound_applies: False if the ansatz cannot fit a Haar-random target on these inputs.
+        ansatz_directions: In how many directions its angles can move the ansatz's unitary.
+        fixed_directions: How many of them these data fix.
+        samples_needed: How many samples of this kind fix them all; None if a symmetry traps them.
+            Without an ansatz, all three are None.
     """
 
-    def __init__(self, data: TrainingSet) -> None:
+    def __init__(self, data: TrainingSet, needs: "AnsatzNeeds | None" = None) -> None:
         geometry, d = data.geometry, data.dimension
-        self._data = data
+        self._data, self._needs = data, needs
         self.schmidt_ranks = list(geometry.ranks)
         self.known_dimension = geometry.known_dimension
         self.cluster_dimensions = list(geometry.cluster_dimensions)
@@ -52,6 +62,22 @@ class Report(Summary):
         if self.known_dimension == max(geometry.ranks):
             bounds["dependent"] = theory.dependent_bound(d, geometry.ranks)
         self.bound_kind, self.bound = max(bounds.items(), key=lambda item: item[1])
+
+    @property
+    def bound_applies(self) -> bool:
+        return self._needs is None or self._needs.fits_any_target
+
+    @property
+    def ansatz_directions(self) -> int | None:
+        return self._needs and self._needs.directions
+
+    @property
+    def fixed_directions(self) -> int | None:
+        return self._needs and self._needs.fixed
+
+    @property
+    def samples_needed(self) -> int | None:
+        return self._needs and self._needs.samples
 
     @cached_property
     def is_opr(self) -> bool:
@@ -71,7 +97,7 @@ class Report(Summary):
     @property
     def warnings(self) -> list[str]:
         """Why a small loss on these data may hide a large risk, if it may."""
-        found = []
+        found: list[str] = []
         if self.condition_number > ILL_CONDITIONED:
             found.append(
                 f"The data are ill-conditioned (condition number {self.condition_number:.1e}): "
@@ -84,17 +110,39 @@ class Report(Summary):
             )
         return found
 
+    @property
+    def conclusion(self) -> str:
+        """The one thing to know."""
+        if self._is_noisy:
+            return f"No unitary fits these pairs: a direct fit leaves a loss of {format_number(self.misfit)}."
+        if self._needs is not None:
+            return self._needs.conclusion
+        if self.expected_risk == 0:
+            return "These data are enough to determine the whole target."
+        return (
+            "These data are not enough for a target of unknown form: perfect training leaves a "
+            f"mean risk of {format_number(self.expected_risk)}."
+        )
+
     @cached_property
     def advice(self) -> list[str]:
         """What the data leave open and what would improve them, in plain words."""
-        advice = [*self._on_misfit(), *self._on_clusters(), *self._on_span()]
-        if self.expected_risk == 0:
-            advice.append("These inputs are enough to determine the whole target.")
-        if not self.is_opr and len(self.cluster_dimensions) == 1:
+        advice, needs = [], self._needs
+        if self._is_noisy:
             advice.append(
-                "The inputs are not OPR, but only because of their reference parts. Their "
-                "supports overlap, which is what counts, so nothing is lost."
+                "No unitary fits the pairs, while the figures here assume exact outputs, so the "
+                "real risk is higher. Check system_qubits and the qubit order; if the inputs are "
+                "noisy too, give their precision."
             )
+        if needs is not None and needs.is_restricted:
+            advice += needs.advice
+        else:
+            advice += self._on_clusters() + self._on_span()
+            if not self.is_opr and len(self.cluster_dimensions) == 1:
+                advice.append(
+                    "The inputs are not OPR, but only because of their reference parts. Their "
+                    "supports overlap, which is what counts, so nothing is lost."
+                )
         if warnings := self.warnings:
             advice += warnings
             advice.append(
@@ -103,15 +151,30 @@ class Report(Summary):
             )
         return advice
 
-    def _on_misfit(self) -> list[str]:
-        if self.misfit <= max(_MISFIT, self._data.loss_floor):
-            return []
-        return [
-            f"No unitary fits these pairs: a direct fit leaves a loss of "
-            f"{format_number(self.misfit)}. The expected risk assumes exact outputs, so the real "
-            "one is higher. Check system_qubits and the qubit order; if the inputs are noisy "
-            "too, give their precision."
-        ]
+    def causes_of(self, loss: float, tol: float) -> list[str]:
+        """Name what in the data or the ansatz can have kept a training at this loss."""
+        causes = []
+        if self.misfit > tol:
+            causes.append(
+                f"The pairs are noisy: the unitary that is read off them has a loss of "
+                f"{format_number(self.misfit)} itself."
+                + (
+                    " That accounts for this loss, so raise tol."
+                    if loss <= 1.5 * self.misfit
+                    else ""
+                )
+            )
+        if loss > 1.5 * self.misfit and not self.bound_applies:
+            causes.append(
+                f"The ansatz can follow a target in only {self.fixed_directions:,} of the "
+                f"{self._data.geometry.unknowns:,} directions that these data fix. Unless the "
+                "target is of its own form, it needs more layers."
+            )
+        return causes
+
+    @property
+    def _is_noisy(self) -> bool:
+        return self.misfit > max(_MISFIT, self._data.loss_floor)
 
     def _on_clusters(self) -> list[str]:
         if len(self.cluster_dimensions) == 1:
@@ -154,17 +217,20 @@ class Report(Summary):
     def as_dict(self) -> dict[str, Any]:
         names = (
             "schmidt_ranks is_opr is_independent known_dimension cluster_dimensions "
-            "condition_number weakest_link misfit bound bound_kind expected_risk advice"
+            "condition_number weakest_link misfit bound bound_kind expected_risk bound_applies "
+            "ansatz_directions fixed_directions samples_needed conclusion advice"
         )
         return self._data.as_dict() | {name: getattr(self, name) for name in names.split()}
 
     def _title(self) -> str:
-        return "What these data can teach"
+        return self.conclusion
 
     def _rows(self) -> Sequence[Sequence[str]]:
         link = "none" if self.weakest_link is None else f"{self.weakest_link:.2g}"
-        mean = "mean over Haar-random targets"
+        needs = [] if self._needs is None else self._needs.rows()
         return [
+            *needs,
+            *self.theory_rows(),
             *self._data.overview(),
             ("OPR", "yes" if self.is_opr else "no"),
             ("linearly independent", "yes" if self.is_independent else "no"),
@@ -172,19 +238,41 @@ class Report(Summary):
             ("clusters", f"{len(self.cluster_dimensions):,}"),
             ("condition number", f"{self.condition_number:.3g}"),
             ("weakest link", link if self._is_link_exact else f"{link} or more"),
-            ("bound", f"{format_number(self.bound)}  ({self.bound_kind}; on the {mean})"),
-            ("expected risk", f"{format_number(self.expected_risk)}  ({mean})"),
+        ]
+
+    def theory_rows(self) -> list[tuple[str, str]]:
+        if not self.bound_applies:
+            return [NO_BOUND]
+        mean = "mean over Haar-random targets"
+        return [
+            ("expected risk", f"{format_number(self.expected_risk)} ({mean})"),
+            ("bound", f"{format_number(self.bound)} ({self.bound_kind}; on the {mean})"),
         ]
 
     def _notes(self) -> Sequence[str]:
         return self.advice
 
 
-def analyze(data: TrainingSet) -> Report:
-    """Say, without training, what a training set can teach and what would improve it."""
-    if not isinstance(data, TrainingSet):
-        raise InputError(
-            f"data must be a TrainingSet, not {type(data).__name__}. Make one with TrainingSet, "
-            "TrainingSet.from_target, TrainingSet.load or random_training_set."
-        )
-    return Report(data)
+def analyze(
+    data: TrainingSet,
+    ansatz: "QuantumCircuit | None" = None,
+    *,
+    layers: int | None = None,
+    topology: str | None = None,
+) -> Report:
+    """Say, without training, what a training set can teach and what would improve it.
+
+    With an ansatz, or the `layers` or `topology` of the default one, it says what that ansatz
+    needs for a target within its reach.
+    """
+    check_training_set("data", data)
+    if ansatz is None and layers is None and topology is None:
+        return Report(data)
+    from qnfl_qiskit.analysis.needs import AnsatzNeeds
+    from qnfl_qiskit.circuits.choice import choose_ansatz
+
+    options = {"ansatz": ansatz, "layers": layers, "topology": topology}
+    choice = choose_ansatz(data.system_qubits, data.geometry.known_dimension, options)
+    needs = AnsatzNeeds(data, choice.ansatz)
+    needs.rows()  # so that any refusal comes now
+    return Report(data, needs)

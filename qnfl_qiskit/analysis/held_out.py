@@ -1,0 +1,64 @@
+"""The risk, estimated from pairs that training has not seen."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from qnfl_qiskit.data.haar import are_products
+from qnfl_qiskit.data.training_set import TrainingSet
+
+_TWO_SIGMA = 0.97725
+
+
+class HeldOut(NamedTuple):
+    """The risk is None where the inputs are not random, and its error also from a single sample."""
+
+    loss: float
+    risk: float | None = None
+    stderr: float | None = None
+
+
+def held_out(validation: TrainingSet, training: TrainingSet, unitary: np.ndarray) -> HeldOut:
+    """Two error bars cover the true risk in about 95% of cases, also for few samples."""
+    from scipy.special import stdtrit
+
+    d, losses = validation.dimension, validation.losses_of(unitary)
+    loss, inputs = float(losses.mean()), validation.input_matrices
+    reduced = inputs.conj().mT @ inputs
+    purities = np.sum(np.abs(reduced) ** 2, axis=(1, 2))
+    # Over Haar-random Schmidt bases, an input's mean loss is the risk times (d - purity) / (d - 1).
+    risks = losses * (d - 1) / (d - purities)
+    if (is_whole := purities < (1 + 1e-9) / d).any():  # maximally entangled, so nothing is random
+        return HeldOut(loss, float(risks[is_whole].mean()), 0.0)
+    if not _are_random(validation, training):
+        return HeldOut(loss)
+    doubt = 0.0
+    geometry = validation.geometry
+    if (
+        d > 2
+        and max(geometry.ranks) == 1
+        and are_products(geometry.supports.vectors, validation.precision)
+    ):
+        # They see an error on w qubits with the weight 1 - 3^-w, so between 2/3 and 1.
+        risks, doubt = losses * d / (d + 1) * 1.25, 0.2 / 2
+    risk, count = float(risks.mean()), len(risks)
+    if count == 1:
+        return HeldOut(loss, risk)
+    scatter = stdtrit(count - 1, _TWO_SIGMA) / 2 * risks.std(ddof=1) / math.sqrt(count)
+    return HeldOut(loss, risk, math.hypot(scatter, doubt * risk))
+
+
+def _are_random(validation: TrainingSet, training: TrainingSet) -> bool:
+    """Notice inputs that keep to a sector, repeat the training's, or are orthogonal by design."""
+    own, seen, d = validation.geometry, training.geometry, validation.dimension
+    noise = 100 * max(validation.precision, training.precision, 1e-11)
+    weights = np.linalg.norm(validation.input_matrices, axis=2)
+    spanned = np.linalg.matrix_rank(np.hstack([own.basis, seen.basis]), min(noise, 1e-2))
+    return (
+        weights.min() > 1e-12
+        and len(own.cluster_dimensions) == 1
+        and own.known_dimension == min(d, sum(own.ranks))
+        and spanned == min(d, own.known_dimension + seen.known_dimension)
+        and np.abs(seen.basis.conj().T @ own.basis).max() > min(noise, 1e-3)
+    )
