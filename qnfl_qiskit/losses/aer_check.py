@@ -35,11 +35,12 @@ def aer_check(data: TrainingSet, lowered: LoweredCircuit, parameters: np.ndarray
     That state is the first input's leading Schmidt vector, which costs 1/d of the whole unitary.
     """
     circuit = for_aer(lowered.circuit.assign_parameters(parameters))
+    simulator = AerSimulator(max_parallel_threads=1)  # too little work to share between threads
     inputs, outputs = data.input_matrices, data.output_matrices
     if len(circuit) * data.dimension**2 <= _WHOLE_UNITARY_WORK:
         covered = "all samples"
         circuit.append(SaveUnitary(circuit.num_qubits), circuit.qubits)
-        result = succeeded(AerSimulator(method="unitary").run(circuit, shots=1).result())
+        result = succeeded(simulator.run(circuit, method="unitary", shots=1).result())
         on_aer, exact = result.get_unitary().data, unitary_of(lowered, parameters)
         images = on_aer @ inputs
     else:
@@ -49,7 +50,7 @@ def aer_check(data: TrainingSet, lowered: LoweredCircuit, parameters: np.ndarray
         inputs, outputs = inputs[:1] @ turn / scale, outputs[:1] @ turn / scale
         circuit.data.insert(0, CircuitInstruction(SetStatevector(inputs.ravel()), circuit.qubits))
         circuit.append(SaveStatevector(circuit.num_qubits), circuit.qubits)
-        result = succeeded(AerSimulator(method="statevector").run(circuit, shots=1).result())
+        result = succeeded(simulator.run(circuit, method="statevector", shots=1).result())
         on_aer = result.get_statevector().data[:, None]
         exact = Engine(lowered, inputs[0]).forward(parameters)
         images = on_aer[None]

@@ -1,5 +1,6 @@
-"""Keeping BLAS's threads out of the way."""
+"""Keeping the threads of BLAS, OpenMP and Qiskit from stalling the work."""
 
+import os
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
@@ -8,6 +9,15 @@ from threadpoolctl import ThreadpoolController
 
 _SMALLEST = 16  # below this dimension BLAS starts no threads anyway
 _WORTH_THREADS = 512
+
+# Aer's threads meet after each gate. By default they spin while they wait, which on a busy machine
+# takes the core from the thread that they wait for. OpenMP reads this when Aer is imported.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+# A fork inherits the transpiler's thread pool without its threads, and would wait for them for
+# ever. This is how Qiskit tells its own child processes to do without the pool.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: os.environ.update(QISKIT_IN_PARALLEL="TRUE"))
 
 
 def one_blas_thread(dimension: int, beside_engine: bool = False) -> AbstractContextManager[Any]:

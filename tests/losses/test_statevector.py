@@ -84,7 +84,7 @@ def test_the_check_gives_the_loss_of_all_samples(ansatz):
 
 
 def test_a_large_check_takes_one_state_and_tells_trained_from_untrained(monkeypatch):
-    monkeypatch.setattr(statevector_loss, "_WHOLE_UNITARY_WORK", 0)
+    monkeypatch.setattr("qnfl_qiskit.losses.aer_check._WHOLE_UNITARY_WORK", 0)
     ansatz = qnfl.u3_cnot_ansatz(3, 14)
     data, angles = problem(ansatz)
     trained = aer_check(data, lower(ansatz), qnfl.train(data, ansatz, seed=1).parameters)
