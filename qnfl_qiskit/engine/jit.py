@@ -1,11 +1,16 @@
 """Compiling with numba, once for each installation."""
 
+import pickle
 from collections.abc import Callable
-from functools import cache, partial
+from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 from numba import njit
 from numba.core import event
+from numba.core.caching import IndexDataCacheFile
 
 from qnfl_qiskit.support.errors import notify
 from qnfl_qiskit.support.progress import is_watched, say
@@ -15,13 +20,40 @@ _kernels: list[Any] = []
 
 def kernel(function: Callable[..., None]) -> Any:
     """Compile on first use, and keep the result on disk wherever numba can write."""
-    compiler = partial(njit, nogil=True, error_model="numpy")
+    compiled: Any = njit(nogil=True, error_model="numpy")(function)
     try:
-        _kernels.append(compiler(cache=True)(function))
+        compiled.enable_caching()
+        compiled._cache._cache_file.__class__ = _CheckedCacheFile
     except RuntimeError:
         _mention_no_cache()
-        _kernels.append(compiler()(function))
-    return _kernels[-1]
+    _kernels.append(compiled)
+    return compiled
+
+
+class _CheckedCacheFile(IndexDataCacheFile):
+    """Takes a damaged file for a missing one, so that numba compiles and writes it again.
+
+    Damaged machine code can load without an error and then crash, so it carries a checksum.
+    """
+
+    def _dump(self, content: object) -> bytes:
+        pickled = super()._dump(content)
+        return pickled + sha256(pickled).digest()
+
+    def _load_data(self, name: str) -> Any:
+        stored = Path(self._data_path(name)).read_bytes()
+        return pickle.loads(stored) if sha256(stored[:-32]).digest() == stored[-32:] else None
+
+    def _load_index(self) -> dict[Any, str]:
+        with suppress(Exception):  # a damaged pickle can raise nearly anything
+            return super()._load_index()
+        return {}
+
+    def save(self, key: object, data: object) -> None:
+        try:
+            super().save(key, data)
+        except OSError:  # such as a full disk
+            _mention_no_cache()
 
 
 @cache
