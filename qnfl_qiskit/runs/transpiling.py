@@ -5,32 +5,27 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.hardware.spending import PURE_NOISE, estimate_seconds
 from qnfl_qiskit.backends.runner import Runner
-from qnfl_qiskit.circuits.qasm import to_qasm3
 from qnfl_qiskit.compiling.native import CircuitCost, circuit_cost
 from qnfl_qiskit.compiling.samples import sample_pairs
-from qnfl_qiskit.data.io.circuit_files import write_qpy
 from qnfl_qiskit.data.io.files import read_circuit
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.losses.sampled import ESTIMATE_SHOTS, ShotLoss
 from qnfl_qiskit.methods.measured import plan_training
+from qnfl_qiskit.runs.circuit_export import write_circuits
 from qnfl_qiskit.runs.from_options import DataSettings, draw_data, seed_for
 from qnfl_qiskit.storage.folders import claim_folder, default_folder
 from qnfl_qiskit.support.display import Summary, counted
 from qnfl_qiskit.support.errors import InputError
-from qnfl_qiskit.support.files import atomic_file, write_text
-from qnfl_qiskit.support.progress import Progress
 from qnfl_qiskit.training.run_folder import problem_settings
 from qnfl_qiskit.training.setup import choose_setup
 
 KIND = "transpilation"
 MAX_GATES = 300_000
 
-_MAX_DRAWN_GATES = 1500
 _LISTED_CIRCUITS = 12
 _MOSTLY_NOISE = 0.5
 
@@ -162,7 +157,7 @@ def transpile_trial(
             spending(1, (setup.shots or ESTIMATE_SHOTS) * loss.measured_circuits),
             spending(schedule.jobs + 1, schedule.total_shots(loss)),
             folder.path,
-            _write_circuits(loss.circuits, folder.path, progress),
+            write_circuits(loss.circuits, folder.path, progress),
         )
         folder.record({key: value for key, value in summary.as_dict().items() if key != "folder"})
     return summary
@@ -177,34 +172,3 @@ def _check_size(data: TrainingSet, ansatz_gates: int) -> None:
             f"transpiling is {MAX_GATES:,}. A device returns noise beyond a thousand or so in one "
             "circuit. Use fewer qubits, layers or samples."
         )
-
-
-def _write_circuits(
-    circuits: Sequence[QuantumCircuit], folder: Path, progress: bool | None
-) -> list[str]:
-    """Write all circuits and draw the first, and return the files' names."""
-    digits = len(str(len(circuits) - 1))
-    stems = [f"circuit_{index:0{digits}}" for index in range(len(circuits))]
-    write_qpy(folder / "circuits.qpy", circuits)
-    with Progress("writing", len(circuits), progress, unit="circuit") as bar:
-        for stem, circuit in zip(stems, circuits, strict=True):
-            write_text(folder / f"{stem}.qasm", to_qasm3(circuit))
-            bar.advance()
-    names = ["circuits.qpy", *(f"{stem}.qasm" for stem in stems)]
-    if len(circuits[0]) <= _MAX_DRAWN_GATES:
-        names += _draw(circuits[0], folder / stems[0])
-    return names
-
-
-def _draw(circuit: QuantumCircuit, stem: Path) -> list[str]:
-    from matplotlib.figure import Figure
-
-    text, picture = stem.with_suffix(".txt"), stem.with_suffix(".png")
-    write_text(text, f"{circuit.draw('text', idle_wires=False, fold=120)}\n")
-    fold = 40
-    lines = -(-circuit.depth() // fold) * (circuit_cost(circuit, None).qubits + 2)
-    figure = Figure(figsize=(0.55 * fold, 0.6 * lines))
-    circuit.draw("mpl", idle_wires=False, fold=fold, ax=figure.add_axes((0, 0, 1, 1)))
-    with atomic_file(picture) as file:
-        figure.savefig(file, format="png", dpi=90, bbox_inches="tight")
-    return [text.name, picture.name]

@@ -18,7 +18,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def undrawn(monkeypatch):
-    monkeypatch.setattr("qnfl_qiskit.runs.transpiling._MAX_DRAWN_GATES", 0)
+    monkeypatch.setattr("qnfl_qiskit.runs.circuit_export._MAX_DRAWN_GATES", 0)
 
 
 def test_the_files_hold_the_circuits_of_the_same_training(tmp_path):
