@@ -1,6 +1,7 @@
 """YAML files that people type. No message repeats a value, since it may be a pasted token."""
 
 import difflib
+import math
 import re
 from collections.abc import Hashable
 from pathlib import Path
@@ -24,7 +25,30 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses what YAML would silently misread: a repeated key, 010 (as 8) and 1:4 (as 64)."""
+    """Refuses what YAML would silently misread: a repeated key, 010 (as 8) and 1:4 (as 64).
+
+    It also refuses aliases that stand for more text than a file may hold.
+    """
+
+    def __init__(self, stream: bytes) -> None:
+        super().__init__(stream)
+        self._length = 0.0  # of the text so far, with its aliases written out
+        self._anchored_lengths: dict[str | None, float] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> yaml.Node:
+        event, start, line = self.peek_event(), self._length, self.line + 1
+        node = super().compose_node(parent, index)
+        if not isinstance(event, yaml.AliasEvent):
+            self._length += 1 + len(getattr(event, "value", ""))
+            self._anchored_lengths[event.anchor] = self._length - start
+            return node
+        self._length += self._anchored_lengths.get(event.anchor, math.inf)  # or it holds itself
+        if self._length > MAX_YAML_BYTES:
+            raise InputError(
+                f"line {line}: with its aliases (*name) written out, the file "
+                f"is past the limit of {MAX_YAML_BYTES / 1e6:.0f} MB. Nest fewer of them."
+            )
+        return node
 
     def compose_scalar_node(self, anchor: Any) -> yaml.ScalarNode:
         node = super().compose_scalar_node(anchor)

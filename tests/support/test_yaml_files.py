@@ -52,3 +52,34 @@ def test_every_fault_is_named_by_its_key_and_no_value_is_repeated():
         assert part in str(caught.value)
     assert "private" not in str(caught.value)
     assert caught.value.__context__ is None
+
+
+def test_anchors_and_merge_keys_work(tmp_path):
+    file = tmp_path / "study.yaml"
+    file.write_text("a: &base {rank: &ranks [1, 2], seed: 1}\nb: {<<: *base, seed: 2}\nc: *ranks")
+    assert read_yaml(file) == {
+        "a": {"rank": [1, 2], "seed": 1},
+        "b": {"rank": [1, 2], "seed": 2},
+        "c": [1, 2],
+    }
+
+
+def doubling(form):
+    levels = (f"n{i + 1}: &n{i + 1} {form.replace('*', f'*n{i}')}" for i in range(20))
+    return "\n".join(["n0: &n0 {x: 1}", *levels])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        doubling("[*, *]"),
+        doubling("{<<: [*, *]}"),
+        f"a: &long {'x' * 5000}\nb: [{'*long, ' * 300}]",
+        "a: &loop [*loop]",
+    ],
+    ids=["lists", "merge keys", "long text", "a loop"],
+)
+def test_aliases_that_stand_for_too_much_are_refused(tmp_path, text):
+    (tmp_path / "study.yaml").write_text(text)
+    with pytest.raises(InputError, match=r"study.yaml, line \d+: with its aliases"):
+        read_yaml(tmp_path / "study.yaml")
