@@ -6,7 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TextIO
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
@@ -22,6 +22,7 @@ from qnfl_qiskit.cli.sweep import sweep
 from qnfl_qiskit.cli.train import train
 from qnfl_qiskit.cli.transpile import transpile
 from qnfl_qiskit.support.errors import InputError, Notice, RunError
+from qnfl_qiskit.support.progress import replace_closed_streams, say
 
 _COMMANDS: tuple[Any, ...] = (
     train,
@@ -53,6 +54,7 @@ for position, command in enumerate(_COMMANDS):
 
 def run() -> None:
     """Be the `qnfl` process: `main`, with the settings that only a process of our own may have."""
+    replace_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     # Collections would walk all of Qiskit and numba, many times during imports and once at exit.
@@ -61,6 +63,10 @@ def run() -> None:
         main()
     finally:
         gc.freeze()
+        try:
+            sys.stderr.flush()
+        except OSError:  # or the flush at exit would fail too, and change the exit status
+            _discard(sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -76,7 +82,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             _fail(str(error), 2)
         except BrokenPipeError:
             # The reader has left, as `head` does. The flush at exit must not fail again.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _discard(sys.stdout)
             sys.exit(_CLOSED_PIPE)
         except _WRONG_PATH as error:
             cause = f"{error.filename}: {error.strerror}" if error.filename else error
@@ -84,7 +90,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
         except (RunError, OSError) as error:
             _fail(str(error), 1)
         except MemoryError:
-            _fail("The machine ran out of memory. Use fewer qubits or samples.", 1)
+            _fail("Out of memory. Use fewer qubits or samples, or raise this process's limit.", 1)
+        except ImportError as error:
+            if "failed to map segment" not in str(error):
+                raise
+            _fail(f"{error}. Raise this process's memory limit (ulimit -v).", 1)
+
+
+def _discard(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _describe_unused(error: UnusedCliTokensError) -> str:
@@ -97,9 +111,9 @@ def _describe_unused(error: UnusedCliTokensError) -> str:
 
 def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
     label = "note" if issubclass(category, Notice) else "warning"
-    print(f"{label}: {message}", file=sys.stderr)
+    say(f"{label}: {message}")
 
 
 def _fail(message: str, status: int) -> None:
-    print(f"error: {message}", file=sys.stderr)
+    say(f"error: {message}")
     sys.exit(status)

@@ -1,6 +1,8 @@
 """Progress on standard error."""
 
+import os
 import sys
+from contextlib import suppress
 
 
 class Progress:
@@ -13,7 +15,7 @@ class Progress:
         self, label: str, total: int | None = None, show: bool | None = None, unit: str = "step"
     ) -> None:
         self._bar = None
-        if show or (show is None and is_watched()):
+        if (show and _is_open()) or (show is None and is_watched()):
             from tqdm import tqdm
 
             self._bar = tqdm(
@@ -41,11 +43,30 @@ class Progress:
 
 def is_watched() -> bool:
     """Whether standard error is a terminal or a notebook, rather than a log."""
-    return sys.stderr.isatty() or "ipykernel" in sys.modules
+    return _is_open() and (sys.stderr.isatty() or "ipykernel" in sys.modules)
 
 
 def say(message: str) -> None:
     """Print a line that belongs in a log too, such as a job's state or a folder's name."""
     from tqdm import tqdm
 
-    tqdm.write(message, file=sys.stderr)
+    if _is_open():
+        with suppress(OSError):  # a log that is full, or that no one reads, must not end the work
+            tqdm.write(message, file=sys.stderr)
+
+
+def replace_closed_streams() -> None:
+    """Put the null device in place of missing standard streams, which worker processes need.
+
+    In this order each gets its own descriptor back, which a result's file would else take.
+    """
+    for name, mode in {"stdin": "r", "stdout": "w", "stderr": "w"}.items():
+        if getattr(sys, name) is None:
+            stream = open(os.devnull, mode, errors="replace")  # noqa: SIM115
+            os.set_inheritable(stream.fileno(), True)
+            setattr(sys, name, stream)
+
+
+def _is_open() -> bool:
+    """Without standard error, `print` and tqdm would write to standard output."""
+    return sys.stderr is not None and not getattr(sys.stderr, "closed", False)
