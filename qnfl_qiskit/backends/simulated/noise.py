@@ -39,7 +39,7 @@ def gate_noise(target: Target, name: str, qubits: tuple[int, ...]) -> np.ndarray
 
 
 def readout(target: Target, qubit: int) -> np.ndarray:
-    """Return the map from a qubit's Pauli coefficients to the chances of reading 0 and 1."""
+    """Return the map from a qubit's Pauli coefficients to the probabilities of reading 0 and 1."""
     contrast = 1 - 2 * (getattr(target["measure"].get((qubit,)), "error", None) or 0.0)
     return np.array([[1, 0, 0, contrast], [1, 0, 0, -contrast]]) / 2
 

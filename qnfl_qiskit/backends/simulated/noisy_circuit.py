@@ -1,4 +1,4 @@
-"""The exact chances of a compiled circuit's outcomes under its device's noise.
+"""The exact probabilities of a compiled circuit's outcomes under its device's noise.
 
 Only the qubits that the circuit uses take part, and the gates are summed as a tensor network. The
 two halves of a swap test then stay apart until its last gates, which a density matrix cannot do.
@@ -70,19 +70,19 @@ class NoisyCircuit:
         at_once = max(1, int(_ENTRIES_AT_ONCE / held))
         return np.array(
             [
-                rng.choice(values, shots, p=chances)
+                rng.choice(values, shots, p=probabilities)
                 for start in range(0, len(rows), at_once)
-                for chances in self.chances(rows[start : start + at_once])
+                for probabilities in self.probabilities(rows[start : start + at_once])
             ]
         )
 
-    def chances(self, rows: np.ndarray) -> np.ndarray:
+    def probabilities(self, rows: np.ndarray) -> np.ndarray:
         """Return each row's distribution. The lowest classical bit is the least significant."""
         bound = [self._circuit.assign_parameters(row).data for row in rows]
         tensors = self._starts + [_tensor(block, bound) for block in self._blocks]
-        chances = contract(tensors, self._network, self.order, self._output).clip(0)
-        chances /= chances.sum(axis=1, keepdims=True)
-        return np.broadcast_to(chances, (len(rows), chances.shape[1]))
+        probabilities = contract(tensors, self._network, self.order, self._output).clip(0)
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        return np.broadcast_to(probabilities, (len(rows), probabilities.shape[1]))
 
 
 def _blocks(circuit: QuantumCircuit, target: Target) -> tuple[list[_Block], dict[int, int]]:

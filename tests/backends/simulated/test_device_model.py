@@ -29,7 +29,7 @@ def random_measured_circuit(qubits, rng):
     return circuit
 
 
-def chances_on_aer(circuit, noise):
+def probabilities_on_aer(circuit, noise):
     """Aer's exact probabilities under its own noise model, followed by its readout errors."""
     read = sorted(
         (circuit.find_bit(step.clbits[0]).index, circuit.find_bit(step.qubits[0]).index)
@@ -48,19 +48,19 @@ def chances_on_aer(circuit, noise):
 
 
 @pytest.mark.parametrize("name", ["fake_manila", "fake_nairobi", "fake_fractional", "fake_essex"])
-def test_chances_equal_those_of_aer_with_the_whole_noise_model(name):
+def test_probabilities_equal_those_of_aer_with_the_whole_noise_model(name):
     device = fake_device(name)
     noise = NoiseModel.from_backend(device)
     rng = np.random.default_rng(list(name.encode()))
     for qubits in (2, 4, 5):
         (circuit,) = compile_circuits([random_measured_circuit(qubits, rng)], device.target)
         rows = rng.uniform(0, 6, (2, circuit.num_parameters))
-        ours = NoisyCircuit(circuit, device.target).chances(rows)
-        expected = [chances_on_aer(circuit.assign_parameters(row), noise) for row in rows]
+        ours = NoisyCircuit(circuit, device.target).probabilities(rows)
+        expected = [probabilities_on_aer(circuit.assign_parameters(row), noise) for row in rows]
         np.testing.assert_allclose(ours, expected, atol=1e-7)
 
 
-def test_shots_follow_the_chances_and_skip_unused_bits():
+def test_shots_follow_the_probabilities_and_skip_unused_bits():
     target = fake_device("fake_manila").target
     circuit = QuantumCircuit(5, 4)
     circuit.x(2)
@@ -69,7 +69,7 @@ def test_shots_follow_the_chances_and_skip_unused_bits():
     noisy = NoisyCircuit(circuit, target)
     (outcomes,) = noisy.sample(np.empty((1, 0)), 20_000, np.random.default_rng(1))
     expected = np.zeros(16)
-    expected[[0b0000, 0b0010, 0b1000, 0b1010]] = noisy.chances(np.empty((1, 0)))[0]
+    expected[[0b0000, 0b0010, 0b1000, 0b1010]] = noisy.probabilities(np.empty((1, 0)))[0]
     assert expected[8:].sum() > 0.85
     assert distance(outcomes, expected) < 0.01
 
