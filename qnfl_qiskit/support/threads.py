@@ -8,7 +8,7 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 _SMALLEST = 16  # below this dimension BLAS starts no threads anyway
-_WORTH_THREADS = 512
+_WORTH_THREADS = 2048
 
 # Aer's threads meet after each gate. By default they spin while they wait, which on a busy machine
 # takes the core from the thread that they wait for. OpenMP reads this when Aer is imported.
@@ -23,8 +23,9 @@ if hasattr(os, "register_at_fork"):
 def one_blas_thread(dimension: int, beside_engine: bool = False) -> AbstractContextManager[Any]:
     """Limit BLAS while working on matrices of this size.
 
-    After each product its threads spin for a while, which takes the cores from the engine's own.
-    Only large matrices repay that, and not while the engine is at work.
+    Its threads spin after each product, which takes the cores from the engine's own, and while
+    they wait for each other, which on a busy machine takes many times as long as the work.
+    Only very large matrices repay that, and not while the engine is at work.
     """
     if dimension < _SMALLEST or (dimension >= _WORTH_THREADS and not beside_engine):
         return nullcontext()
