@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qnfl_qiskit.layouts import KEEP_LAYOUT, without_layout
 from qnfl_qiskit.support.errors import InputError, notify
-from qnfl_qiskit.support.layouts import KEEP_LAYOUT, without_layout
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
 from qnfl_qiskit.support.linalg import nearest_isometry
 from qnfl_qiskit.support.threads import one_blas_thread

@@ -13,9 +13,9 @@ from qiskit.quantum_info import SparseObservable, SparsePauliOp
 
 from qnfl_qiskit.circuits.angles import Angle, AngleMap, Term, angle_map
 from qnfl_qiskit.circuits.synthesis import definition_of
+from qnfl_qiskit.layouts import KEEP_LAYOUT
 from qnfl_qiskit.storage.identity import fingerprint
 from qnfl_qiskit.support.errors import InputError
-from qnfl_qiskit.support.layouts import KEEP_LAYOUT
 from qnfl_qiskit.support.limits import MAX_CIRCUIT_GATES, MAX_SYSTEM_QUBITS
 from qnfl_qiskit.unitaries import bare_gates
 

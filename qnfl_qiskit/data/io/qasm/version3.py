@@ -9,8 +9,8 @@ from qiskit.circuit import Parameter, ParameterVector, Qubit
 
 from qnfl_qiskit.data.io.qasm.calls import Unroller
 from qnfl_qiskit.data.io.qasm.gates import append_steps
+from qnfl_qiskit.layouts import KEEP_LAYOUT
 from qnfl_qiskit.support.errors import InputError, notify
-from qnfl_qiskit.support.layouts import KEEP_LAYOUT
 
 # The parser is written in Python, and takes a quarter of a minute for this much.
 MAX_CHARACTERS = 4_000_000
