@@ -12,7 +12,7 @@ from qnfl_qiskit.circuits.lowering import lower
 from qnfl_qiskit.circuits.qasm import to_qasm3
 from qnfl_qiskit.data.io.circuit_files import parse_stored
 from qnfl_qiskit.dqnn.pairs import as_pairs
-from qnfl_qiskit.engine.cpu.engine import unitary_of
+from qnfl_qiskit.engine.choice import unitary_of
 from qnfl_qiskit.unitaries import as_target, as_unitary
 from tests.data.io.written import written
 

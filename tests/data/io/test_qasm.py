@@ -13,7 +13,7 @@ from scipy.linalg import expm
 from qnfl_qiskit import InputError, Notice, read_target
 from qnfl_qiskit.circuits.lowering import lower
 from qnfl_qiskit.data.io.files import read_circuit
-from qnfl_qiskit.engine.cpu.engine import unitary_of
+from qnfl_qiskit.engine.choice import unitary_of
 from tests.data.io.written import written
 
 V2 = 'OPENQASM 2.0;\ninclude "qelib1.inc";\n'

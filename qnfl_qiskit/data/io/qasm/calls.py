@@ -1,15 +1,16 @@
 """Calls of OpenQASM 3 gates and subroutines, written out in standard gates."""
 
 from collections import ChainMap
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from openqasm import ast, walk
+from openqasm3 import ast
 from qiskit.circuit import ParameterExpression, Qubit
 
 from qnfl_qiskit.data.io.qasm.expressions import Variable
 from qnfl_qiskit.data.io.qasm.gates import LIBRARY, Step, controlled, inverted, raised
-from qnfl_qiskit.data.io.qasm.program import Program
+from qnfl_qiskit.data.io.qasm.program import Jump, Program
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError
 
@@ -21,14 +22,24 @@ class Unroller(Program):
         super().__init__()
         self.phase_line = 0
         self._phase_shows_at = 0
-        self._gates: dict[str, ast.GateDefinition] = {}
+        self._gates: dict[str, ast.QuantumGateDefinition] = {}
         self._sizes: dict[str, int] = {}  # of all that has been defined or used
 
+    def _statement(self, node: ast.Statement) -> Jump:
+        match node:
+            case ast.QuantumGate(modifiers, name, arguments, operands):
+                self._call(name.name, modifiers, arguments, operands)
+            case ast.QuantumPhase(modifiers, argument, operands):
+                self._call("gphase", modifiers, [argument], operands)
+            case ast.QuantumGateDefinition(name) | ast.SubroutineDefinition(name):
+                self._define(name.name, node)
+            case _:
+                return super()._statement(node)
+        return None
+
     def _define(self, name: str, node: Any) -> None:
-        calls = (ast.GateCall, ast.FunctionCall)
-        used = [part.name.name for part in walk(node) if isinstance(part, calls)]
-        size = 1 + sum(self._sizes.setdefault(call, 1) for call in used)
-        is_gate = isinstance(node, ast.GateDefinition)
+        size = 1 + sum(self._sizes.setdefault(call, 1) for call in _called(node))
+        is_gate = isinstance(node, ast.QuantumGateDefinition)
         if name in (self._sizes if is_gate else self.functions):
             raise InputError(f"{name!r} is used or defined before this definition. Rename it.")
         self._sizes[name] = size
@@ -39,12 +50,12 @@ class Unroller(Program):
 
     def _call(self, name: str, modifiers: list, arguments: list, operands: list) -> None:
         if name in self._gates:
-            angle_count, width = len(self._gates[name].parameters), len(self._gates[name].qubits)
+            angle_count, width = len(self._gates[name].arguments), len(self._gates[name].qubits)
         elif name in LIBRARY:
             angle_count, width = LIBRARY[name].num_params, LIBRARY[name].num_qubits
         else:
             raise InputError(f"the gate {name!r} is not defined. Define it before this line.")
-        changes = [(modifier.kind.value, self._strength(modifier)) for modifier in modifiers]
+        changes = [(modifier.modifier.name, self._strength(modifier)) for modifier in modifiers]
         width += sum(count for kind, count in changes if kind.endswith("ctrl"))
         has_spare_qubits = name == "gphase" and len(operands) > width
         if len(arguments) != angle_count or (len(operands) != width and not has_spare_qubits):
@@ -64,10 +75,10 @@ class Unroller(Program):
             self._spend(place > 0, ahead=self._sizes.setdefault(name, 1))
             self.steps.extend(self._modified(name, angles, changes, qubits))
 
-    def _strength(self, modifier: ast.GateModifier) -> Any:
+    def _strength(self, modifier: ast.QuantumGateModifier) -> Any:
         if modifier.argument is None:
             return 1
-        if modifier.kind is ast.GateModifierKind.POW:
+        if modifier.modifier.name == "pow":
             return self.real(modifier.argument)
         if (count := self.integer(modifier.argument)) < 1:
             raise InputError(f"a gate cannot have {count} controls. Give 1 or more.")
@@ -99,7 +110,7 @@ class Unroller(Program):
             if name in ("U", "u2", "u3"):
                 self.phase_line = self.phase_line or self._phase_shows_at
             return [Step(LIBRARY[name].constructor(*angles), qubits)]
-        bound = zip([*gate.parameters, *gate.qubits], [*angles, *qubits], strict=True)
+        bound = zip([*gate.arguments, *gate.qubits], [*angles, *qubits], strict=True)
         outer, self.steps = self.steps, []
         self._body(gate.body, [(formal, Variable(value)) for formal, value in bound])
         steps, self.steps = self.steps, outer
@@ -118,14 +129,21 @@ class Unroller(Program):
         self._return_type = outer
         return self._returned
 
-    def _body(
-        self, body: list[ast.Statement], bound: list[tuple[ast.Identifier, Variable]]
-    ) -> None:
+    def _body(self, body: list, bound: list[tuple[ast.Identifier, Variable]]) -> None:
         """Run a body that sees its arguments and the global names, but not its caller's."""
         scope, line = self.scope, self.line
         self.scope = ChainMap({}, *scope.maps[-2:])
         for name, variable in bound:
             self._declare(name, variable.value, variable.type)
-        if isinstance(self.run(body), ast.End):
+        if isinstance(self.run(body), ast.EndStatement):
             raise InputError("'end' stands inside a definition. Use 'return'.")
         self.scope, self.line = scope, line
+
+
+def _called(node: Any) -> Iterator[str]:
+    """Yield the name in each call of a gate or function."""
+    if isinstance(node, ast.QuantumGate | ast.FunctionCall):
+        yield node.name.name
+    if isinstance(node, ast.QASMNode | list | tuple):
+        for part in vars(node).values() if isinstance(node, ast.QASMNode) else node:
+            yield from _called(part)

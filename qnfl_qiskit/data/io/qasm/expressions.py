@@ -8,7 +8,8 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
-from openqasm import ast, dumps
+import numpy as np
+from openqasm3 import ast, dumps
 from qiskit.circuit import Clbit, ParameterExpression
 
 from qnfl_qiskit.data.io.qasm.gates import MAX_REGISTER_SIZE
@@ -41,7 +42,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "floor": lambda x: float(math.floor(x)),
     "ceiling": lambda x: float(math.ceil(x)),
     "mod": _remainder,
-    "power": _power,
+    "pow_": _power,
     "popcount": int.bit_count,
     "real": lambda z: z.real,
     "imag": lambda z: z.imag,
@@ -71,7 +72,7 @@ _BINARY: dict[str, Callable[[Any, Any], Any]] = {
 @dataclass
 class Variable:
     value: Any
-    type: ast.Type | None = None  # None for what cannot be assigned to
+    type: ast.ClassicalType | None = None  # None for what cannot be assigned to
 
 
 class Evaluator:
@@ -96,8 +97,8 @@ class Evaluator:
                 return self._indexed(self.value(name), indices)
             case ast.IndexExpression(collection, index):
                 return self._indexed(self.value(collection), [index])
-            case ast.UnaryExpression(op, operand) if op.value in _UNARY:
-                return _UNARY[op.value](self.number(operand, counting))
+            case ast.UnaryExpression(op, operand) if op.name in _UNARY:
+                return _UNARY[op.name](self.number(operand, counting))
             case ast.BinaryExpression():
                 return self._binary(node, counting)
             case ast.FunctionCall(ast.Identifier(name), arguments) if name in self.functions:
@@ -105,8 +106,8 @@ class Evaluator:
             case ast.FunctionCall(ast.Identifier(name), arguments) if name in _FUNCTIONS:
                 counting = counting and name != "ceiling"
                 return _FUNCTIONS[name](*(self.number(each, counting) for each in arguments))
-            case ast.FunctionCall(ast.Identifier("sizeof"), [array]):
-                return len(self.value(array))
+            case ast.SizeOf(array, axis):
+                return np.shape(self.value(array))[self.integer(axis) if axis else 0]
             case ast.Cast(kind, operand):
                 return self.typed(kind, operand)
             case ast.ImaginaryLiteral(value):
@@ -149,7 +150,7 @@ class Evaluator:
             raise InputError(f"{dumps(node)} is {value}. Give a constant whole number.")
         return int(value)
 
-    def span(self, node: ast.Range, length: int = 0) -> range:
+    def span(self, node: ast.RangeDefinition, length: int = 0) -> range:
         """Both ends count. In a register of this `length`, negative ones count from its end."""
         step = 1 if node.step is None else self.integer(node.step)
         defaults = (0, length - 1) if step > 0 else (length - 1, 0)
@@ -195,7 +196,7 @@ class Evaluator:
         return self.value(node)
 
     def _binary(self, node: ast.BinaryExpression, counting: bool) -> Any:
-        symbol, left = node.op.value, self.number(node.lhs, counting)
+        symbol, left = node.op.name, self.number(node.lhs, counting)
         if symbol in ("&&", "||"):
             is_settled = bool(complex(left)) == (symbol == "||")
             return bool(complex(left if is_settled else self.number(node.rhs, counting)))
@@ -221,7 +222,7 @@ class Evaluator:
             for part in listed(index):
                 if isinstance(value, int):
                     value = [bool(value >> place & 1) for place in range(64)]
-                if isinstance(part, ast.Range) and part is index[-1]:
+                if isinstance(part, ast.RangeDefinition) and part is index[-1]:
                     value = [value[place] for place in self.span(part, len(value))]
                 elif isinstance(part, ast.DiscreteSet):
                     value = [value[self.integer(place)] for place in part.values]

@@ -1,11 +1,10 @@
 """The classical side of OpenQASM 3: declarations, loops and branches, run ahead of time."""
 
-from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from openqasm import ast, dumps
+from openqasm3 import ast, dumps
 from qiskit.circuit import Clbit, Measure, Parameter, Qubit, Reset
 
 from qnfl_qiskit.data.io.qasm.expressions import Evaluator, Variable, listed
@@ -13,13 +12,20 @@ from qnfl_qiskit.data.io.qasm.gates import MAX_REGISTER_SIZE, MAX_UNROLLED, TOO_
 from qnfl_qiskit.support.errors import InputError
 
 _MAX_WHILE = 100_000
-_TIMING = (ast.Barrier, ast.Delay, ast.Nop)
-_PULSES = (ast.CalibrationGrammar, ast.CalibrationBlock, ast.CalibrationDefinition)
+_NO_GATES = (
+    ast.QuantumBarrier
+    | ast.DelayInstruction
+    | ast.QuantumNop
+    | ast.Pragma
+    | ast.CalibrationGrammarDeclaration
+    | ast.CalibrationStatement
+    | ast.CalibrationDefinition
+)
 
-Jump = ast.Break | ast.Continue | ast.Return | ast.End | None
+Jump = ast.BreakStatement | ast.ContinueStatement | ast.ReturnStatement | ast.EndStatement | None
 
 
-class Program(Evaluator, ABC):
+class Program(Evaluator):
     """After `run`, `steps` holds the gates. After an error, `line` is where it stopped."""
 
     def __init__(self) -> None:
@@ -34,75 +40,61 @@ class Program(Evaluator, ABC):
         self._returned: Any = None
         self._return_type: Any = None
 
-    @abstractmethod
-    def _define(self, name: str, node: Any) -> None: ...
-
-    @abstractmethod
-    def _call(self, name: str, modifiers: list, arguments: list, operands: list) -> None: ...
-
-    def run(self, statements: Iterable[ast.Statement]) -> Jump:
+    def run(self, statements: Iterable[Any]) -> Jump:
         for statement in statements:
-            self.line = statement.span.start_line if statement.span else self.line
+            self.line = statement.span.start_line
             self._spend(1)
             if jump := self._statement(statement):
                 return jump
         return None
 
     def value(self, node: Any, counting: bool = False) -> Any:
-        if isinstance(node, ast.HardwareQubit):
+        if isinstance(node, ast.Identifier) and node.name[0] == "$":
             self.physical_line = self.physical_line or self.line
-            return self.physical[node.index]
-        if isinstance(node, ast.MeasureExpression):
+            return self.physical[int(node.name[1:])]
+        if isinstance(node, ast.QuantumMeasurement):
             return self._measure(node, None)
         return super().value(node, counting)
 
     def _statement(self, node: ast.Statement) -> Jump:
         match node:
-            case ast.GateCall(modifiers, name, arguments, operands):
-                self._call(name.name, modifiers, arguments, operands)
-            case ast.GlobalPhase(modifiers, argument, operands):
-                self._call("gphase", modifiers, [argument], operands)
-            case ast.GateDefinition(name) | ast.SubroutineDefinition(name):
-                self._define(name.name, node)
             case ast.QubitDeclaration(name, size):
                 qubits = self.registers[name.name] = self._new(Qubit, size)
                 self._declare(name, qubits)
-            case ast.IODeclaration(ast.IOKeyword.INPUT, ast.FloatType() | ast.AngleType(), name):
+            case ast.IODeclaration(ast.IOKeyword.input, ast.FloatType() | ast.AngleType(), name):
                 self.inputs.append(Parameter(name.name))
                 self._declare(name, self.inputs[-1])
             case ast.ClassicalDeclaration(kind, name) | ast.IODeclaration(_, kind, name):
-                start = getattr(node, "init", None)
+                start = getattr(node, "init_expression", None)
                 self._declare(name, self._initial(kind, start), kind)
-            case ast.ConstDeclaration(kind, name, start):
+            case ast.ConstantDeclaration(kind, name, start):
                 self._declare(name, self.typed(kind, start))
-            case ast.AliasDeclaration(name, value):
+            case ast.AliasStatement(name, value):
                 self._declare(name, self.value(value))
-            case ast.MeasureStatement(ast.MeasureExpression() as measure, target):
+            case ast.QuantumMeasurementStatement(ast.QuantumMeasurement() as measure, target):
                 self._measure(measure, target)
-            case ast.Assignment():
+            case ast.ClassicalAssignment():
                 self._assign(node)
-            case ast.Reset(operand):
+            case ast.QuantumReset(operand):
                 self.steps += [Step(Reset(), (qubit,)) for qubit in self._qubits(operand)]
             case ast.ExpressionStatement(expression):
                 self.value(expression)
-            case ast.Block(body) | ast.Box(_, body):
+            case ast.CompoundStatement(body) | ast.Box(_, body):
                 return self._block(body)
-            case ast.If(condition, then_body, else_body):
-                return self._block(
-                    then_body if self.typed(ast.BoolType(), condition) else else_body
-                )
-            case ast.Switch(target, cases, default):
+            case ast.BranchingStatement(condition, then, otherwise):
+                return self._block(then if self._holds(condition) else otherwise)
+            case ast.SwitchStatement(target, cases, default):
                 key = self.integer(target)
-                bodies = (case.body for case in cases if key in map(self.integer, case.values))
-                return self._block(next(bodies, default or []))
-            case ast.For() | ast.While():
+                bodies = (body for values, body in cases if key in map(self.integer, values))
+                return self.run(filter(None, [next(bodies, default)]))
+            case ast.ForInLoop() | ast.WhileLoop():
                 return self._loop(node)
-            case ast.Return(value):
+            case ast.ReturnStatement(value):
                 self._returned = self._initial(self._return_type, value)
                 return node
-            case ast.Break() | ast.Continue() | ast.End():
+            case ast.BreakStatement() | ast.ContinueStatement() | ast.EndStatement():
                 return node
-            case _ if not isinstance(node, _TIMING + _PULSES):
+            case _ if not isinstance(node, _NO_GATES):
                 raise InputError("this statement is neither a gate nor a constant. Leave it out.")
         return None
 
@@ -114,33 +106,35 @@ class Program(Evaluator, ABC):
         self.scope = outer
         return jump
 
-    def _loop(self, node: ast.For | ast.While) -> Jump:
-        rounds: Iterable[dict[str, Variable]]
-        repeats = self._repeats
-        if isinstance(node, ast.While):
-            rounds = self._while(node)
-        else:
-            over = node.iterable
-            values = self.span(over) if isinstance(over, ast.Range) else self.value(over)
-            if isinstance(node.type, ast.FloatType | ast.AngleType):
-                self._spend(0, ahead=len(values))
-                values = [1.0 * value for value in values]
-            rounds = ({node.variable.name: Variable(value, node.type)} for value in values)
-            self._repeats *= len(values)
-        for names in rounds:
-            self._spend(1, ahead=1 + len(node.body))
-            if (jump := self._block(node.body, names)) and not isinstance(jump, ast.Continue):
-                self._repeats = repeats
-                return None if isinstance(jump, ast.Break) else jump
+    def _loop(self, node: ast.ForInLoop | ast.WhileLoop) -> Jump:
+        repeats, jump = self._repeats, None
+        for names in self._while(node) if isinstance(node, ast.WhileLoop) else self._for(node):
+            self._spend(1, ahead=1 + len(node.block))
+            jump = self._block(node.block, names)
+            if not isinstance(jump, ast.ContinueStatement | None):
+                break
         self._repeats = repeats
-        return None
+        return None if isinstance(jump, ast.BreakStatement | ast.ContinueStatement) else jump
 
-    def _while(self, node: ast.While) -> Iterable[dict[str, Variable]]:
+    def _for(self, node: ast.ForInLoop) -> Iterable[dict[str, Variable]]:
+        over, kind = node.set_declaration, node.type
+        if isinstance(over, ast.DiscreteSet):
+            values: Any = [self.typed(kind, value) for value in over.values]
+        else:
+            values = self.span(over) if isinstance(over, ast.RangeDefinition) else self.value(over)
+        self._repeats *= len(values)
+        unit = 1.0 if isinstance(kind, ast.FloatType | ast.AngleType) else 1
+        return ({node.identifier.name: Variable(unit * value, kind)} for value in values)
+
+    def _while(self, node: ast.WhileLoop) -> Iterable[dict[str, Variable]]:
         for _ in range(_MAX_WHILE):
-            if not self.typed(ast.BoolType(), node.condition):
+            if not self._holds(node.while_condition):
                 return
             yield {}
         raise InputError(f"this loop still runs after {_MAX_WHILE:,} rounds. Make it end.")
+
+    def _holds(self, condition: ast.Expression) -> bool:
+        return self.typed(ast.BoolType(), condition)
 
     def _spend(self, work: int, ahead: int = 0) -> None:
         """Stop at too much work, also when it is only foreseen for each round of the loops."""
@@ -148,7 +142,7 @@ class Program(Evaluator, ABC):
         if max(self._work, ahead * self._repeats) > MAX_UNROLLED:
             raise InputError(f"it {TOO_LONG}")
 
-    def _declare(self, name: ast.Identifier, value: Any, kind: ast.Type | None = None) -> None:
+    def _declare(self, name: ast.Identifier, value: Any, kind: Any = None) -> None:
         if name.name in self.scope.maps[0]:
             raise InputError(f"{name.name!r} is declared twice. Rename one.")
         self.scope[name.name] = Variable(value, kind)
@@ -160,8 +154,8 @@ class Program(Evaluator, ABC):
         self._spend(count)
         return [kind() for _ in range(count)]
 
-    def _initial(self, kind: ast.Type, start: Any) -> Any:
-        if isinstance(start, ast.MeasureExpression):
+    def _initial(self, kind: Any, start: Any) -> Any:
+        if isinstance(start, ast.QuantumMeasurement):
             return self._measure(start, None)
         if start is not None:
             return self.typed(kind, start)
@@ -172,11 +166,11 @@ class Program(Evaluator, ABC):
             self._new(type(None), kind.dimensions[0]) if isinstance(kind, ast.ArrayType) else None
         )
 
-    def _assign(self, node: ast.Assignment) -> None:
-        target: Any = node.target
-        value: Any = node.value
-        if operator := node.op.value.removesuffix("="):
-            value = ast.BinaryExpression(ast.BinaryOperator(operator), target, value)
+    def _assign(self, node: ast.ClassicalAssignment) -> None:
+        target: Any = node.lvalue
+        value: Any = node.rvalue
+        if operator := node.op.name.removesuffix("="):
+            value = ast.BinaryExpression(ast.BinaryOperator[operator], target, value)
         indices = getattr(target, "indices", [])
         variable = self.variable(target.name.name if indices else target.name)
         if variable.type is None:
@@ -185,11 +179,11 @@ class Program(Evaluator, ABC):
             variable.value = self.typed(variable.type, value)
             return
         [[index]] = indices
-        kind = getattr(variable.type, "base", ast.BoolType())
+        kind = getattr(variable.type, "base_type", ast.BoolType())
         variable.value[self.integer(index)] = self.typed(kind, value)
 
-    def _measure(self, node: ast.MeasureExpression, target: Any) -> list[Clbit]:
-        qubits = self._qubits(node.operand)
+    def _measure(self, node: ast.QuantumMeasurement, target: Any) -> list[Clbit]:
+        qubits = self._qubits(node.qubit)
         if target is None:
             self.clbits += (bits := [Clbit() for _ in qubits])
         else:

@@ -1,12 +1,14 @@
 """An OpenQASM file's text, with what it includes, and which version it is."""
 
 import re
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from qiskit import QuantumCircuit
 
 from qnfl_qiskit.data.io.qasm.gates import MAX_REGISTER_SIZE
+from qnfl_qiskit.data.io.qasm.plain import as_version2
 from qnfl_qiskit.data.io.qasm.version2 import parse_version2
 from qnfl_qiskit.data.io.text import MAX_TEXT_BYTES, read_text
 from qnfl_qiskit.support.errors import InputError
@@ -33,6 +35,9 @@ def read_qasm(file: Path) -> QuantumCircuit:
             )
         if is_version2:
             return parse_version2(code, file)
+        if plain := as_version2(code):
+            with suppress(InputError):  # The full reader words the error, with its line.
+                return parse_version2(plain, file)
         from qnfl_qiskit.data.io.qasm.version3 import parse_version3
 
         return parse_version3(code, file)

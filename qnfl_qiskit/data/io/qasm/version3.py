@@ -3,35 +3,20 @@
 import re
 from pathlib import Path
 
-from openqasm import QasmError, parse
 from qiskit import QiskitError, QuantumCircuit, QuantumRegister
 from qiskit.circuit import Parameter, ParameterVector, Qubit
 
 from qnfl_qiskit.data.io.qasm.calls import Unroller
 from qnfl_qiskit.data.io.qasm.gates import append_steps
+from qnfl_qiskit.data.io.qasm.syntax import statements_of
 from qnfl_qiskit.layouts import KEEP_LAYOUT
 from qnfl_qiskit.support.errors import InputError, notify
 
-# The parser is written in Python, and takes a quarter of a minute for this much.
-MAX_CHARACTERS = 4_000_000
-# The grammar knows pow only as a modifier, which has one argument, and not as a function.
-_POW_FUNCTION = re.compile(r"\bpow(?=\s*\((?:[^(),]|\([^()]*\))*,)")
-
 
 def parse_version3(code: str, file: Path) -> QuantumCircuit:
-    if len(code) > MAX_CHARACTERS:
-        raise InputError(
-            f"{file} has {len(code):,} characters, and the limit for OpenQASM 3 is "
-            f"{MAX_CHARACTERS:,}. Save it as QPY instead."
-        )
-    program = Unroller()
+    statements, program = statements_of(code, file), Unroller()
     try:
-        program.run(parse(_POW_FUNCTION.sub("power", code)).statements)
-    except QasmError as error:
-        raise InputError(
-            f"{file}, line {error.line}: {error.message}. Correct it there, or, if the file is "
-            "OpenQASM 2, start it with 'OPENQASM 2.0;'."
-        ) from None
+        program.run(statements)
     except InputError as error:
         raise InputError(f"{file}, line {program.line}: {error}") from None
     except (ArithmeticError, LookupError, TypeError, ValueError, QiskitError) as error:
