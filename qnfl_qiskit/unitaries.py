@@ -174,7 +174,7 @@ def _data(target: Any, name: str) -> Any:
         _check_qubits(target.num_qubits, name)
     try:
         return Operator(target).data
-    except (QiskitError, TypeError) as error:
+    except (QiskitError, TypeError, ValueError) as error:
         raise InputError(
             f"{name} has no unitary matrix ({error}). Give a matrix, or a circuit of gates only."
         ) from None

@@ -8,7 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, ParameterVector
-from qiskit.circuit.library import CXGate, PauliEvolutionGate, UGate, get_standard_gate_name_mapping
+from qiskit.circuit.library import (
+    C3XGate,
+    CXGate,
+    PauliEvolutionGate,
+    UGate,
+    get_standard_gate_name_mapping,
+)
 from qiskit.quantum_info import SparseObservable, SparsePauliOp
 
 from qnfl_qiskit.circuits.angles import Angle, AngleMap, Term, angle_map
@@ -186,7 +192,7 @@ class _Gates:
 @cache
 def _standard_gate(name: str) -> tuple[list[int], list[int], list[float], list[tuple]]:
     """One of Qiskit's own gates, lowered. Its angles are affine in the gate's parameters."""
-    gate = get_standard_gate_name_mapping()[name]
+    gate = (get_standard_gate_name_mapping() | {"mcx": C3XGate()})[name]
     gates, qubits = _Gates(), QuantumCircuit(gate.num_qubits).qubits
     gates.add(definition_of(CircuitInstruction(gate, qubits)), range(gate.num_qubits))
     angles = angle_map([*gates.angles, 0.0], gates.added, gate.params)

@@ -196,5 +196,5 @@ def _simulated(circuit: QuantumCircuit, name: str) -> tuple[np.ndarray, QuantumC
     start[indices] = amplitudes
     try:
         return Statevector(start).evolve(gates).data, gates if len(indices) == 1 else None
-    except QiskitError as error:
+    except (QiskitError, ValueError) as error:
         raise InputError(f"{name} cannot be simulated ({error}). Use gates only.") from None

@@ -1,6 +1,8 @@
 """Against matrices written down here, since Qiskit's importers misread some of these files."""
 
 from functools import reduce
+from itertools import cycle, islice
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +15,11 @@ from scipy.linalg import expm
 from qnfl_qiskit import InputError, Notice, read_target
 from qnfl_qiskit.circuits.lowering import lower
 from qnfl_qiskit.data.io.files import read_circuit
+from qnfl_qiskit.data.io.qasm.gates import LIBRARY
+from qnfl_qiskit.data.io.qasm.plain import as_version2
+from qnfl_qiskit.data.io.qasm.version2 import parse_version2
 from qnfl_qiskit.engine.choice import unitary_of
+from qnfl_qiskit.unitaries import as_unitary
 from tests.data.io.written import written
 
 V2 = 'OPENQASM 2.0;\ninclude "qelib1.inc";\n'
@@ -66,6 +72,7 @@ def assert_close(found, wanted):
         ("qreg u[1]; creg p[1]; sxdg u; u(0, 0, 1) q;", np.kron(SX.conj(), phase(1))),
         ("qreg r[1]; ryy(0.3) q, r;", turn(np.kron(Y, Y), 0.3)),
         ("qreg r[1]; gate cx a, b { CX b, a; } cx r, q;", control(X)),
+        ("qreg g[1]; gate g _a { x _a; } g g;", np.kron(X, ONE)),
         ("// gate h a { x a; }\n/* gate h\n*/ h q;", H),
     ],
 )
@@ -116,6 +123,9 @@ def test_included_definitions_hold_too(header, tmp_path):
         ("array[float, 2] a = {0.1, 0.2}; a[0] += 1; for float t in a { rx(t) q; }", 1.3),
         ("def f(float t, qubit a) -> float { rx(t) a; return t / 2; } rx(f(1, q)) q;", 1.5),
         ("const float t = 1; gate g a { rx(t) a; } for int t in [5:5] { g q; }", 1),
+        ("for int k in {7 / 2, 1} rx(k) q; int n = 7; n = n / 2 * 2; rx(n) q;", 10),
+        ("pow(pow(2, 2)) @ rx(pow(abs(asin(-1)), 2)) q;", np.pi**2),
+        ("array[float, 2, 1] a = {{1}, {2}}; a[1, 0] = 4; rx(a[1][0] + sizeof(a, 1)) q;", 5),
         ("pragma any thing\nreset q; box { rx(1) q; delay[9ns] q; } barrier; end; x q;", 1),
     ],
 )
@@ -222,6 +232,42 @@ def test_qiskits_export_of_every_standard_gate_is_read(dumps):
 
 
 @pytest.mark.filterwarnings("ignore::qnfl_qiskit.Notice")
+def test_a_plain_list_of_gates_means_the_same_to_both_parsers():
+    angles = cycle(["0.25", "-3*pi/4", "2", "pi*-0.3", "-1.5e-01", "-pi", "pi/7"])
+    code = f"{V3}bit[1] c;\nqubit[5] x;\n"
+    for name, gate in LIBRARY.items():
+        if gate.num_qubits and name != "delay":
+            arguments = ", ".join(islice(angles, gate.num_params))
+            qubits = ", ".join(f"x[{k}]" for k in (3, 0, 4, 2, 1)[: gate.num_qubits])
+            code += f"{name}({arguments}) {qubits};\n".replace("()", "")
+    code += "barrier x[0], x[1];\nc[0] = measure x[2];\n"
+    assert parse_version2(as_version2(code.replace(V3, "")), Path("u.qasm")).num_qubits == 5
+    assert as_version2(code.replace(V3, "") + "end;") is None
+    assert_close(matrix_of(code), matrix_of(code + "end;"))
+
+
+def test_three_controls_reach_the_engine():
+    circuit = read_circuit(written("u.qasm", V2 + "qreg q[4]; c3x q[0], q[1], q[2], q[3];"))
+    assert_close(unitary_of(lower(circuit), np.empty(0)), control(control(control(X))))
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        (V2 + "qreg q[1]; rx q;", "without its angles"),
+        (V2 + f"qreg q[1]; x q[{10**30}];", "more than 10,000 bits"),
+        (V2 + "qreg q[1]; rx(1e400) q;", "no unitary matrix"),
+        (V3 + f"qubit q; rx({'9' * 5000}) q;", "too many digits"),
+        ('include "stdgates.inc";', "is empty"),
+    ],
+    ids=range(5),
+)
+def test_what_a_parser_trips_over_is_refused(code, message):
+    with pytest.raises(InputError, match=message):
+        as_unitary(read_target(written("u.qasm", code)))
+
+
+@pytest.mark.filterwarnings("ignore::qnfl_qiskit.Notice")
 def test_an_ansatz_that_is_wrapped_as_a_gate_keeps_its_angles():
     ansatz, wrapped, angles = efficient_su2(2, reps=3), QuantumCircuit(2), np.arange(16.0)
     wrapped.append(ansatz.to_gate(), [0, 1])
@@ -249,6 +295,19 @@ def test_a_devices_qubits_are_read_only_as_numbered_from_0():
         ("const float t = 1/2;", "divides integers"),
         ("pow(1/2) @ x q;", "divides integers"),
         ("if (0.2 > 1/2) x q;", "divides integers"),
+        ("int n = 1/2 * 4;", "divides integers"),
+        ("int n = 10 * sqrt(1/2);", "divides integers"),
+        ("x q[1:0];", "empty or out of range"),
+        ("x q[-3:0];", "empty or out of range"),
+        ("for int k in [1:] x q;", "range is open"),
+        ("uint[2] k = 2; if (k[-1]) x q;", "read singly"),
+        ("def f(qubit a) { x a; } f(q);", "takes 1 qubit"),
+        ("array[int, 2] a; def f(mutable array[int, 1] b) { } f(a[0:0]);", "whole array"),
+        ("gate g a { x q[1]; } g q[0];", "not its argument"),
+        ("rx q[0];", "takes 1 angle"),
+        ("rx(1/2) q[0];", "divides integers"),
+        ("rx(2pi) q[0];", "unexpected 'pi'"),
+        ("if (true) { qubit r; }", "must be global"),
         ("ry(pi/2^3) q;", r"write \*\*"),
         ("for int k in [0:2^3] x q;", r"write \*\*"),
         ("ry(-1 % 3) q;", "differ on the sign"),

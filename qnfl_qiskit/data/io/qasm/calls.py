@@ -1,14 +1,13 @@
 """Calls of OpenQASM 3 gates and subroutines, written out in standard gates."""
 
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
 from openqasm3 import ast
 from qiskit.circuit import ParameterExpression, Qubit
 
-from qnfl_qiskit.data.io.qasm.expressions import Variable
 from qnfl_qiskit.data.io.qasm.gates import LIBRARY, Step, controlled, inverted, raised
 from qnfl_qiskit.data.io.qasm.program import Jump, Program
 from qnfl_qiskit.support.display import counted
@@ -112,29 +111,41 @@ class Unroller(Program):
             return [Step(LIBRARY[name].constructor(*angles), qubits)]
         bound = zip([*gate.arguments, *gate.qubits], [*angles, *qubits], strict=True)
         outer, self.steps = self.steps, []
-        self._body(gate.body, [(formal, Variable(value)) for formal, value in bound])
+        self._body(gate.body, bound)
         steps, self.steps = self.steps, outer
+        if {qubit for step in steps for qubit in step.qubits + step.controls} - set(qubits):
+            raise InputError(f"{name!r} acts on a qubit that is not its argument. Make it one.")
         return steps
 
     def _subroutine(self, node: ast.SubroutineDefinition, arguments: list[ast.Expression]) -> Any:
         self._spend(1, ahead=self._sizes[node.name.name])
-        bound = [
-            (formal.name, Variable(self._qubits(actual)))
-            if isinstance(formal, ast.QuantumArgument)
-            else (formal.name, Variable(self.typed(formal.type, actual), formal.type))
-            for formal, actual in zip(node.arguments, arguments, strict=True)
-        ]
+        if len(arguments) != len(node.arguments):
+            wanted = counted(len(node.arguments), "argument")
+            raise InputError(f"{node.name.name!r} takes {wanted}. Correct the call.")
+        bound = list(map(self._argument, node.arguments, arguments))
         outer, self._return_type, self._returned = self._return_type, node.return_type, None
         self._body(node.body, bound)
         self._return_type = outer
         return self._returned
 
-    def _body(self, body: list, bound: list[tuple[ast.Identifier, Variable]]) -> None:
+    def _argument(self, formal: Any, actual: ast.Expression) -> tuple[ast.Identifier, Any, Any]:
+        if isinstance(formal, ast.QuantumArgument):
+            qubits, size = self._qubits(actual), self.integer(formal.size) if formal.size else 1
+            if len(qubits) != size:
+                raise InputError(
+                    f"{formal.name.name!r} takes {counted(size, 'qubit')}. Give as many."
+                )
+            return formal.name, qubits, None
+        if formal.access is ast.AccessControl.mutable and not isinstance(actual, ast.Identifier):
+            raise InputError("a part of an array cannot be mutable here. Pass the whole array.")
+        return formal.name, self.typed(formal.type, actual), formal.type
+
+    def _body(self, body: list, bound: Iterable[tuple]) -> None:
         """Run a body that sees its arguments and the global names, but not its caller's."""
         scope, line = self.scope, self.line
         self.scope = ChainMap({}, *scope.maps[-2:])
-        for name, variable in bound:
-            self._declare(name, variable.value, variable.type)
+        for declaration in bound:
+            self._declare(*declaration)
         if isinstance(self.run(body), ast.EndStatement):
             raise InputError("'end' stands inside a definition. Use 'return'.")
         self.scope, self.line = scope, line

@@ -37,7 +37,12 @@ def _remainder(left: Any, right: Any) -> Any:
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _analytic(name, getattr(math, name)) for name in ("sin", "cos", "tan", "exp", "log")},
-    **{f"arc{f}": _analytic(f"arc{f}", getattr(math, f"a{f}")) for f in ("sin", "cos", "tan")},
+    **{
+        prefix + name: _analytic(f"arc{name}", getattr(math, f"a{name}"))
+        for name in ("sin", "cos", "tan")
+        for prefix in ("arc", "a")  # Qiskit writes asin
+    },
+    "abs": abs,
     "sqrt": lambda x: x**0.5,
     "floor": lambda x: float(math.floor(x)),
     "ceiling": lambda x: float(math.ceil(x)),
@@ -104,7 +109,7 @@ class Evaluator:
             case ast.FunctionCall(ast.Identifier(name), arguments) if name in self.functions:
                 return self.functions[name](arguments)
             case ast.FunctionCall(ast.Identifier(name), arguments) if name in _FUNCTIONS:
-                counting = counting and name != "ceiling"
+                counting = counting and name in ("floor", "mod", "pow_", "popcount")
                 return _FUNCTIONS[name](*(self.number(each, counting) for each in arguments))
             case ast.SizeOf(array, axis):
                 return np.shape(self.value(array))[self.integer(axis) if axis else 0]
@@ -141,25 +146,27 @@ class Evaluator:
         if isinstance(value, ParameterExpression):
             return value
         if isinstance(value, complex) or not math.isfinite(value):
-            raise InputError(f"{dumps(node)} is {value}. Give a finite real number.")
+            raise InputError(f"an angle or exponent is {value}. Give a finite real number.")
         return float(value)
 
     def integer(self, node: Any) -> int:
         value = self.number(node, counting=True)
         if isinstance(value, ParameterExpression) or value != int(value):
-            raise InputError(f"{dumps(node)} is {value}. Give a constant whole number.")
+            raise InputError(f"an index, size or bound is {value}. Give a constant whole number.")
         return int(value)
 
     def span(self, node: ast.RangeDefinition, length: int = 0) -> range:
         """Both ends count. In a register of this `length`, negative ones count from its end."""
+        if not length and None in (node.start, node.end):
+            raise InputError("this range is open. Give both of its ends.")
         step = 1 if node.step is None else self.integer(node.step)
-        defaults = (0, length - 1) if step > 0 else (length - 1, 0)
-        ends = [
-            default if end is None else self.integer(end)
-            for end, default in zip((node.start, node.end), defaults, strict=True)
-        ]
-        first, last = (end + length if end < 0 else end for end in ends)
-        return range(first, last + (1 if step > 0 else -1), step)
+        first = 0 if node.start is None else self.integer(node.start)
+        last = -1 if node.end is None else self.integer(node.end)
+        first, last = (end + length if end < 0 else end for end in (first, last))
+        places = range(first, last + (1 if step > 0 else -1), step)
+        if length and (not places or min(first, last) < 0):
+            raise InputError(f"the slice {dumps(node)} is empty or out of range. Correct its ends.")
+        return places
 
     def typed(self, kind: Any, node: Any) -> Any:
         """Return the value that a variable of this type takes."""
@@ -196,7 +203,10 @@ class Evaluator:
         return self.value(node)
 
     def _binary(self, node: ast.BinaryExpression, counting: bool) -> Any:
-        symbol, left = node.op.name, self.number(node.lhs, counting)
+        symbol = node.op.name
+        if symbol == "*" and (_is_fraction(node.lhs) or _is_fraction(node.rhs)):
+            counting = False  # 1/2*n is hardly meant as 0
+        left = self.number(node.lhs, counting)
         if symbol in ("&&", "||"):
             is_settled = bool(complex(left)) == (symbol == "||")
             return bool(complex(left if is_settled else self.number(node.rhs, counting)))
@@ -221,14 +231,23 @@ class Evaluator:
         for index in indices:
             for part in listed(index):
                 if isinstance(value, int):
-                    value = [bool(value >> place & 1) for place in range(64)]
-                if isinstance(part, ast.RangeDefinition) and part is index[-1]:
+                    if isinstance(part, ast.RangeDefinition) or self.integer(part) < 0:
+                        raise InputError("an integer's bits are read singly, from 0. Use >> and &.")
+                    value = bool(value >> self.integer(part) & 1)
+                elif isinstance(part, ast.RangeDefinition) and part is index[-1]:
                     value = [value[place] for place in self.span(part, len(value))]
                 elif isinstance(part, ast.DiscreteSet):
                     value = [value[self.integer(place)] for place in part.values]
                 else:
                     value = value[self.integer(part)]
         return value
+
+
+def _is_fraction(node: Any) -> bool:
+    match node:
+        case ast.BinaryExpression(op, ast.IntegerLiteral(), ast.IntegerLiteral()):
+            return op.name == "/"
+    return False
 
 
 def listed(value: Any) -> list[Any]:

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from openqasm3 import ast, dumps
@@ -178,9 +180,9 @@ class Program(Evaluator):
         if not indices:
             variable.value = self.typed(variable.type, value)
             return
-        [[index]] = indices
+        *outer, last = (self.integer(part) for index in indices for part in listed(index))
         kind = getattr(variable.type, "base_type", ast.BoolType())
-        variable.value[self.integer(index)] = self.typed(kind, value)
+        reduce(getitem, outer, variable.value)[last] = self.typed(kind, value)
 
     def _measure(self, node: ast.QuantumMeasurement, target: Any) -> list[Clbit]:
         qubits = self._qubits(node.qubit)

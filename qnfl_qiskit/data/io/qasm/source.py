@@ -7,7 +7,6 @@ from pathlib import Path
 
 from qiskit import QuantumCircuit
 
-from qnfl_qiskit.data.io.qasm.gates import MAX_REGISTER_SIZE
 from qnfl_qiskit.data.io.qasm.plain import as_version2
 from qnfl_qiskit.data.io.qasm.version2 import parse_version2
 from qnfl_qiskit.data.io.text import MAX_TEXT_BYTES, read_text
@@ -17,22 +16,16 @@ from qnfl_qiskit.support.errors import InputError
 _COMMENT = re.compile(r'"[^"\n]*"|//.*|/\*(?s:.*?)\*/|\n[ \t]*(?:#?pragma\b|@\w).*')
 _INCLUDE = re.compile(r"""include\s*["']([^"'\n]+)["']\s*;""")
 _VERSION = re.compile(r"OPENQASM\s+(\d)[\d.]*\s*;")
-_REGISTER_SIZE = re.compile(r"reg(?<=\b[qc]reg)\s+\w+\s*\[\s*(\d+)")
 
 
 def read_qasm(file: Path) -> QuantumCircuit:
     code = _code(file)
-    if not code.strip():
-        raise InputError(f"{file} is empty. Save the circuit again, as with qiskit.qasm3.dump.")
     version = _VERSION.search(code)
     is_version2 = version[1] == "2" if version else "qelib1.inc" in code
     try:
         code = _with_includes(code, file)
-        if any(float(size) > MAX_REGISTER_SIZE for size in _REGISTER_SIZE.findall(code)):
-            raise InputError(
-                f"{file} declares a register of more than {MAX_REGISTER_SIZE:,} bits. "
-                "Declare only the qubits that it uses."
-            )
+        if not code.strip():
+            raise InputError(f"{file} is empty. Save the circuit again, as with qiskit.qasm3.dump.")
         if is_version2:
             return parse_version2(code, file)
         if plain := as_version2(code):

@@ -41,6 +41,8 @@ def statements_of(code: str, file: Path) -> list[Any]:
             f"{file}, line {error.line}: {str(error).partition(' ')[2]}. Correct it there, or, if "
             "the file is OpenQASM 2, start it with 'OPENQASM 2.0;'."
         ) from None
+    except ValueError:
+        raise InputError(f"{file} holds a number with too many digits. Round it.") from None
 
 
 def _parse(code: str, mode: PredictionMode) -> list[Any]:

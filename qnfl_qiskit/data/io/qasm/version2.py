@@ -11,14 +11,15 @@ from qiskit import QuantumCircuit, qasm2
 from qiskit.circuit import CircuitInstruction, Qubit
 from qiskit.circuit import library as gates
 
-from qnfl_qiskit.data.io.qasm.gates import LIBRARY, MAX_UNROLLED, TOO_LONG
+from qnfl_qiskit.data.io.qasm.gates import LIBRARY, MAX_REGISTER_SIZE, MAX_UNROLLED, TOO_LONG
 from qnfl_qiskit.support.errors import InputError
 
 # A pattern that starts with a letter is found many times faster than one that starts with \b.
 _REGISTER = re.compile(r"reg(?<=\b[qc]reg)\s+(\w+)")
 _DEFINITION = re.compile(r"gate(?<=\bgate)\s+(\w+)[^{]*\{([^}]*)\}")
-# Qiskit's parser takes no other names with a capital than U and CX.
-_CAPITAL = re.compile(r"[A-Z](?<![\w.].)\w*(?<!\bU)(?<!\bCX)(?<!\bOPENQASM)\b")
+# Qiskit's parser takes no other names that start with a capital or _ than U and CX.
+_CAPITAL = re.compile(r"[A-Z_](?<![\w.].)\w*(?<!\bU)(?<!\bCX)(?<!\bOPENQASM)\b")
+_LONG_INDEX = re.compile(r"\[\s*(\d{5,})")
 _PREFIX = "renamed__"
 _CALL = re.compile(r"(\w+)[^;]*;")
 
@@ -51,12 +52,18 @@ _BQSKIT = {
 
 
 def parse_version2(code: str, file: Path) -> QuantumCircuit:
+    if any(float(index) > MAX_REGISTER_SIZE for index in _LONG_INDEX.findall(code)):
+        raise InputError(
+            f"{file} has a register of more than {MAX_REGISTER_SIZE:,} bits. "
+            "Declare only the qubits that it uses."
+        )
     code = _CAPITAL.sub(rf"{_PREFIX}\g<0>", code)
     known = LIBRARY | _BQSKIT
     # It also refuses a register and a gate of one name, which Qiskit's exporter writes.
-    for name in known.keys() & set(_REGISTER.findall(code)):
+    for name in (known | dict(_DEFINITION.findall(code))).keys() & set(_REGISTER.findall(code)):
         code = re.sub(rf"([;{{}}]\s*(?:gate\s+)?){name}\b", rf"\1{_PREFIX}{name}", code)
-        known[_PREFIX + name] = known.pop(name)
+        if name in known:
+            known[_PREFIX + name] = known.pop(name)
     sizes: dict[str, int] = {}
     for name, body in _DEFINITION.findall(code):
         sizes[name] = 1 + sum(sizes.get(call, 1) for call in _CALL.findall(body))
@@ -75,6 +82,9 @@ def parse_version2(code: str, file: Path) -> QuantumCircuit:
     except qasm2.QASM2Error as error:
         cause = re.sub(r"<input>:(\d+),\d+", r"line \1", error.message).replace(_PREFIX, "")
         raise InputError(f"{file} is not valid OpenQASM 2: {cause}. Correct it there.") from None
+    except TypeError as error:  # The parser counts angles only where there are brackets.
+        gate = str(error).partition(".")[0]
+        raise InputError(f"{file} calls a gate without its angles ({gate}). Add them.") from None
 
 
 def _written_out(circuit: QuantumCircuit, own: set[str]) -> QuantumCircuit:

@@ -18,7 +18,8 @@ def parse_version3(code: str, file: Path) -> QuantumCircuit:
     try:
         program.run(statements)
     except InputError as error:
-        raise InputError(f"{file}, line {program.line}: {error}") from None
+        cause = str(error).replace("pow_(", "pow(")
+        raise InputError(f"{file}, line {program.line}: {cause}") from None
     except (ArithmeticError, LookupError, TypeError, ValueError, QiskitError) as error:
         raise InputError(
             f"{file}, line {program.line}: this cannot be evaluated ({error}). "
