@@ -25,9 +25,14 @@ _SPACED_SIGN = re.compile(r" *([+-]) +")
 _IMAGINARY_UNIT = re.compile(r" ?\* ?[ij]\b|im?\b")
 _DETACHED_IMAGINARY = re.compile(r"(?<=[\d.]) +(?=[+-][\d.]*(?:e[+-]?\d+)?j)")
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
-_BRACKETED = re.compile(r"\(\s*[\d.]+(?:e[+-]?\d+)?\s*\)")
-_BRACKETED_COMMA = re.compile(r"\(\d+,\d+\)")
-_TRANSPOSED = re.compile(r"(?m)\]\.?'(?=\s*(?:;|$))|[])]\.(?:t|h|transpose|conj\w*)\b")
+_BRACKETED = re.compile(r"\(\s*(?:[\d.]+|\d,\d\d+)(?:e[+-]?\d+)?\s*\)")
+_BRACKETED_COMMA = re.compile(rf"{_BRACKETED.pattern}|\(\d+,\d+\)")
+_NAMED = re.compile(r"\b(\w+) *= *[\w.(]*\[")
+# An operator after or before the brackets, or a function that does more than hold the entries.
+_FORMULA = re.compile(
+    r"(?<=[])])\.(?:t|h|transpose|conj\w*)\b|\]\)* *\.?['*/^@]|[-*/@] *(?=[\w.(]*\[)"
+    r"|\b(?!\w*(?:array|matrix|operator|tensor|gate|qobj))[a-z]\w*(?=\([\s\w.(]*\[|\[{3})"
+)
 
 
 class _Row(NamedTuple):
@@ -59,21 +64,22 @@ def parse_matrix(text: str, name: str) -> np.ndarray:
 
 
 def _refuse_ambiguities(text: str, rows: list[_Row], name: str) -> None:
-    if found := _TRANSPOSED.search(text):
+    found = _FORMULA.search(text) if "[" in text else None
+    if not found and "[" in text and (named := _NAMED.search(text)):
+        # A later statement may hold another matrix, or change this one.
+        found = re.compile(rf"=.*(?:\[|\b{named[1]}\b)").search(text, named.end())
+    if found:
         line = text.count("\n", 0, found.start()) + 1
         raise InputError(
-            f"{name}, line {line}: {found[0][1:]} would change the matrix, and formulas are not "
-            "evaluated. Save the resulting entries."
+            f"{name}, line {line}: {found[0].strip('] ')[:40]} would change the matrix, and "
+            "formulas are not evaluated. Save the resulting entries."
         )
-    # (1,00) is a real and an imaginary part, unless other entries have decimal commas.
+    # (0,6) is a real and an imaginary part, unless other entries have decimal commas.
     bracketed = [row for row in rows if "(" in row.text]
-    has_decimal_commas = bracketed and any(
-        _DECIMAL_COMMA.search(_PAIR.sub("", row.text)) for row in rows
-    )
+    has_commas = bracketed and any(_DECIMAL_COMMA.search(_PAIR.sub("", row.text)) for row in rows)
+    negative = _BRACKETED_COMMA if has_commas else _BRACKETED
     for row in bracketed:
-        if found := _BRACKETED.search(row.text) or (
-            _BRACKETED_COMMA.search(row.text) if has_decimal_commas else None
-        ):
+        if found := negative.search(row.text):
             raise InputError(
                 f"{name}, {row.place}: {found[0]} is negative to a spreadsheet, and not to other "
                 "programs. Write it without brackets, with a minus sign if it is negative."
@@ -158,8 +164,8 @@ def _diagnosis(rows: list[_Row], skipped: list[_Row]) -> str:
     lengths = [len(row.numbers) for row in rows]
     usual = max(set(lengths), key=lengths.count, default=0)
     if skipped and (usual > len(rows) or not rows):
-        row = max(skipped, key=lambda row: sum(map(_is_number, _words(row.text))))
-        word = next(word for word in _words(row.text) if not _is_number(word))
+        row = max(skipped, key=lambda row: sum(any(_readings(w)) for w in _words(row.text)))
+        word = next(word for word in _words(row.text) if not any(_readings(word)))
         return (
             f", {row.place}: {word[:40]!r} is not a number. "
             "Write each entry in decimals, such as 0.7071 or 0.5-0.5i."
@@ -177,11 +183,3 @@ def _diagnosis(rows: list[_Row], skipped: list[_Row]) -> str:
         f" has {counted(len(rows), 'row')} of {counted(usual, 'number')}, which is no square "
         "matrix. Write one row on each line, and each complex entry as one, such as 0.5-0.5i."
     )
-
-
-def _is_number(word: str) -> bool:
-    try:
-        complex(word)
-    except ValueError:
-        return False
-    return True

@@ -89,6 +89,13 @@ def test_the_number_of_rows_settles_what_one_entry_is(text, matrix):
         ("1,00;0,00\n0,00;(1,00)", r"line 2: \(1,00\) is negative"),
         ("U = [0 1;\n1i 0]';", "line 2: ' would change"),
         ("np.array([[0, 1], [1j, 0]]).T", "line 1: .t would change"),
+        ("1;0\n0;(1,00)", r"line 2: \(1,00\) is negative"),
+        ("U = [0 1; 1i 0]^-1", r"line 1: \^ would change"),
+        ("U = conj([\n0 1\n1i 0\n]);", "line 1: conj would change"),
+        ("Transpose[{{0, 1}, {I, 0}}]", "line 1: transpose would change"),
+        ("1j * np.array([[0, 1], [1, 0]])", r"line 1: \* would change"),
+        ("U = [0 1; 1i 0];\nU = U';", "line 2: = u would change"),
+        ("A = [0 1; 1 0];\nB = [1 0; 0 1];", "line 2: .* would change"),
         (str(np.eye(64)), "shortened"),
     ],
 )
