@@ -51,11 +51,7 @@ def inverted(steps: list[Step]) -> list[Step]:
 
 def controlled(steps: list[Step], controls: Sequence[Qubit], on_zero: bool) -> list[Step]:
     flips = [Step(XGate(), (qubit,)) for qubit in controls if on_zero]
-    return [
-        *flips,
-        *(step._replace(controls=(*controls, *step.controls)) for step in steps),
-        *flips,
-    ]
+    return flips + [step._replace(controls=(*controls, *step.controls)) for step in steps] + flips
 
 
 def raised(steps: list[Step], qubits: Sequence[Qubit], exponent: Any) -> list[Step]:

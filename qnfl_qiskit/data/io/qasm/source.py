@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 from qiskit import QuantumCircuit
@@ -23,7 +22,7 @@ def read_qasm(file: Path) -> QuantumCircuit:
     version = _VERSION.search(code)
     is_version2 = version[1] == "2" if version else "qelib1.inc" in code
     try:
-        code = _with_includes(code, file)
+        code = _with_includes(code, file, {})
         if not code.strip():
             raise InputError(f"{file} is empty. Save the circuit again, as with qiskit.qasm3.dump.")
         if is_version2:
@@ -45,31 +44,25 @@ def _code(file: Path) -> str:
     return _COMMENT.sub(lambda m: m[0] if m[0][0] == '"' else " " + _line_ends(m), read_text(file))
 
 
-def _with_includes(code: str, file: Path) -> str:
+def _with_includes(code: str, file: Path, seen: dict[Path, str]) -> str:
     """Put each included file on the line that includes it, to which errors then point."""
+    size = len(code)
 
-    @cache
-    def included(path: Path) -> str:
-        return expanded(_VERSION.sub("", _code(path)), path).replace("\n", " ")
+    def included(match: re.Match[str]) -> str:
+        nonlocal size
+        path = file.parent / match[1]
+        # The standard gates are known anyway. Copies of stdgates.inc assume another U.
+        if path.name == "stdgates.inc" or (path.name == "qelib1.inc" and not path.exists()):
+            return _line_ends(match)
+        if not path.is_file():
+            raise InputError(f"{file} includes {match[1]}, which is missing. Put it at {path}.")
+        if path not in seen:
+            seen[path] = _with_includes(_VERSION.sub("", _code(path)), path, seen)
+        if (size := size + len(seen[path])) > MAX_TEXT_BYTES:
+            raise InputError(f"{file} is too long with what it includes. Include less.")
+        return seen[path].replace("\n", " ") + _line_ends(match)
 
-    def expanded(code: str, file: Path) -> str:
-        size = len(code)
-
-        def replacement(match: re.Match[str]) -> str:
-            nonlocal size
-            path = file.parent / match[1]
-            # The standard gates are known anyway. Copies of stdgates.inc assume another U.
-            if path.name == "stdgates.inc" or (path.name == "qelib1.inc" and not path.exists()):
-                return _line_ends(match)
-            if not path.is_file():
-                raise InputError(f"{file} includes {match[1]}, which is missing. Put it at {path}.")
-            if (size := size + len(text := included(path))) > MAX_TEXT_BYTES:
-                raise InputError(f"{file} is too long with what it includes. Include less.")
-            return text + _line_ends(match)
-
-        return _INCLUDE.sub(replacement, code)
-
-    return expanded(code, file)
+    return _INCLUDE.sub(included, code)
 
 
 def _line_ends(match: re.Match[str]) -> str:
