@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qnfl_qiskit.layouts import KEEP_LAYOUT, without_layout
 from qnfl_qiskit.support.errors import InputError, notify
-from qnfl_qiskit.support.layouts import KEEP_LAYOUT, without_layout
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
 from qnfl_qiskit.support.linalg import nearest_isometry
 from qnfl_qiskit.support.threads import one_blas_thread
@@ -174,7 +174,7 @@ def _data(target: Any, name: str) -> Any:
         _check_qubits(target.num_qubits, name)
     try:
         return Operator(target).data
-    except (QiskitError, TypeError) as error:
+    except (QiskitError, TypeError, ValueError) as error:
         raise InputError(
             f"{name} has no unitary matrix ({error}). Give a matrix, or a circuit of gates only."
         ) from None
