@@ -34,7 +34,9 @@ class AnsatzNeeds:
     def fits_any_target(self) -> bool:
         """Whether the ansatz can follow whatever a target does to these inputs."""
         unknowns = self._data.geometry.unknowns
-        return self._ansatz.num_parameters >= unknowns and self.fixed == unknowns
+        if self._ansatz.num_parameters < unknowns or self.fixed < unknowns:
+            return False
+        return self.fixed < self.directions or not self.is_restricted
 
     @property
     def is_restricted(self) -> bool:
@@ -48,7 +50,8 @@ class AnsatzNeeds:
         needed = "a symmetry traps them"
         if self.samples is not None:
             needed = f"it needs {counted(self.samples, 'sample')}"
-        return f"These data are not enough for this ansatz: they fix {self.fixed:,} of its {total}, and {needed}."
+        fixed = f"they fix {self.fixed:,} of its {total}"
+        return f"These data are not enough for this ansatz: {fixed}, and {needed}."
 
     @property
     def advice(self) -> list[str]:
@@ -66,13 +69,9 @@ class AnsatzNeeds:
                 "The inputs lie in sectors of a symmetry of the ansatz, such as those of fixed "
                 f"spin, and no more samples from there would be enough. {remedy}."
             ]
-        return [f"Other circuits fit these pairs as well as the target does. {remedy}."]
-
-    def rows(self) -> list[tuple[str, str]]:
-        needed = "none of this kind are enough" if self.samples is None else f"{self.samples:,}"
+        scope = " The bound is for Haar-random targets, and not for one within the ansatz's reach."
         return [
-            ("directions", f"the data fix {self.fixed:,} of the ansatz's {self.directions:,}"),
-            ("samples needed", needed),
+            f"Other angles fit these pairs equally well. {remedy}.{scope * self.fits_any_target}"
         ]
 
     @cached_property

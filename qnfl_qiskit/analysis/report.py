@@ -12,6 +12,7 @@ from qnfl_qiskit.data.geometry.links import spanning_forest
 from qnfl_qiskit.data.known_outputs import known_outputs
 from qnfl_qiskit.data.training_set import TrainingSet, check_training_set
 from qnfl_qiskit.support.display import Summary, counted, format_number
+from qnfl_qiskit.support.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -69,15 +70,15 @@ class Report(Summary):
 
     @property
     def ansatz_directions(self) -> int | None:
-        return self._needs and self._needs.directions
+        return None if self._needs is None else self._needs.directions
 
     @property
     def fixed_directions(self) -> int | None:
-        return self._needs and self._needs.fixed
+        return None if self._needs is None else self._needs.fixed
 
     @property
     def samples_needed(self) -> int | None:
-        return self._needs and self._needs.samples
+        return None if self._needs is None else self._needs.samples
 
     @cached_property
     def is_opr(self) -> bool:
@@ -92,7 +93,8 @@ class Report(Summary):
     def misfit(self) -> float:
         """The loss of the unitary that is read off the pairs; 0 if they all agree with one."""
         data = self._data
-        return data.loss_of(known_outputs(data) @ data.geometry.basis.conj().T)
+        with one_blas_thread(data.dimension):
+            return data.loss_of(known_outputs(data) @ data.geometry.basis.conj().T)
 
     @property
     def warnings(self) -> list[str]:
@@ -114,7 +116,8 @@ class Report(Summary):
     def conclusion(self) -> str:
         """The one thing to know."""
         if self._is_noisy:
-            return f"No unitary fits these pairs: a direct fit leaves a loss of {format_number(self.misfit)}."
+            loss = format_number(self.misfit)
+            return f"No unitary fits these pairs: a direct fit leaves a loss of {loss}."
         if self._needs is not None:
             return self._needs.conclusion
         if self.expected_risk == 0:
@@ -166,9 +169,9 @@ class Report(Summary):
             )
         if loss > 1.5 * self.misfit and not self.bound_applies:
             causes.append(
-                f"The ansatz can follow a target in only {self.fixed_directions:,} of the "
-                f"{self._data.geometry.unknowns:,} directions that these data fix. Unless the "
-                "target is of its own form, it needs more layers."
+                f"These pairs pin down {self._data.geometry.unknowns:,} numbers of a unitary, and the "
+                f"ansatz can adjust only {self.fixed_directions:,} of them. Unless the target is "
+                "of its own form, it needs more layers."
             )
         return causes
 
@@ -227,9 +230,10 @@ class Report(Summary):
 
     def _rows(self) -> Sequence[Sequence[str]]:
         link = "none" if self.weakest_link is None else f"{self.weakest_link:.2g}"
-        needs = [] if self._needs is None else self._needs.rows()
+        needed = self.samples_needed or "none of this kind are enough"
         return [
-            *needs,
+            *self.direction_rows(),
+            *[("samples needed", str(needed))] * (self._needs is not None),
             *self.theory_rows(),
             *self._data.overview(),
             ("OPR", "yes" if self.is_opr else "no"),
@@ -239,6 +243,12 @@ class Report(Summary):
             ("condition number", f"{self.condition_number:.3g}"),
             ("weakest link", link if self._is_link_exact else f"{link} or more"),
         ]
+
+    def direction_rows(self) -> list[tuple[str, str]]:
+        if self._needs is None:
+            return []
+        fixed, total = self._needs.fixed, self._needs.directions
+        return [("directions", f"the data fix {fixed:,} of the ansatz's {total:,}")]
 
     def theory_rows(self) -> list[tuple[str, str]]:
         if not self.bound_applies:
@@ -268,11 +278,12 @@ def analyze(
     check_training_set("data", data)
     if ansatz is None and layers is None and topology is None:
         return Report(data)
+    from qnfl_qiskit.analysis.directions import ansatz_directions
     from qnfl_qiskit.analysis.needs import AnsatzNeeds
     from qnfl_qiskit.circuits.choice import choose_ansatz
 
     options = {"ansatz": ansatz, "layers": layers, "topology": topology}
     choice = choose_ansatz(data.system_qubits, data.geometry.known_dimension, options)
     needs = AnsatzNeeds(data, choice.ansatz)
-    needs.rows()  # so that any refusal comes now
+    ansatz_directions(choice.ansatz)  # so that any refusal comes now
     return Report(data, needs)

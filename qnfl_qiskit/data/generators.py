@@ -96,7 +96,7 @@ def check_design(
         return structure, check_choice("amplitudes", amplitudes, AMPLITUDES)
     if structure == "varying-rank" and 1 < rank < d:
         raise InputError(
-            "An entropy or a list of amplitudes fixes the rank, which structure 'varying-rank' varies. "
+            "An entropy or listed amplitudes fix the rank, which 'varying-rank' varies. "
             "Use structure 'random', or amplitudes 'random' or 'equal'."
         )
     if entropy is not None:

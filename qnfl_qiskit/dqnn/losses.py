@@ -1,6 +1,7 @@
 """A network's loss, 1 - cost, as each backend obtains it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from qnfl_qiskit.dqnn.widths import stack_shapes
 from qnfl_qiskit.losses.objective import ESTIMATE_SHOTS, Loss, Objective
 from qnfl_qiskit.support.limits import require_memory
 from qnfl_qiskit.support.linalg import polar_gradient
+from qnfl_qiskit.support.threads import one_blas_thread
 
 
 class AngleLoss(Objective):
@@ -27,6 +29,9 @@ class AngleLoss(Objective):
     def __init__(self, widths: Sequence[int], pairs: Pairs) -> None:
         self._widths, self._moments = widths, pairs.moments()
         self._shapes = stack_shapes(widths)
+
+    def running(self) -> AbstractContextManager[object]:
+        return one_blas_thread(4 ** max(self._widths))
 
     def coordinates(self, network: Network) -> np.ndarray:
         return network.angles

@@ -1,6 +1,7 @@
 """The loss, its gradient and the noise floor, from the counts of overlap circuits."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +21,7 @@ from qnfl_qiskit.losses.objective import ESTIMATE_SHOTS, Measurement, Objective
 from qnfl_qiskit.losses.shifts import shift_gradient, shift_rows
 from qnfl_qiskit.storage.identity import fingerprint
 from qnfl_qiskit.support.limits import require_memory
+from qnfl_qiskit.support.threads import one_blas_thread
 
 _PERFECT = 1e-4
 
@@ -65,6 +67,9 @@ class SampledLoss(Objective):
     def gradient_rows(self) -> int:
         """How many angle settings `value_and_gradient` runs."""
         return 1 + 2 * len(self.ansatz.free_angles(np.zeros(self.ansatz.num_parameters) + 0.5))
+
+    def running(self) -> AbstractContextManager[object]:
+        return one_blas_thread(self.data.dimension**2 * 4, beside_engine=True)
 
     def counts(self, rows: np.ndarray, shots: int | None = None) -> list[Counts]:
         """Return each sample's counts at each row of parameters."""

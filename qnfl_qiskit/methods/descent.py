@@ -35,7 +35,7 @@ class Descent(Method[ObjectiveT, Monitor]):
     """It keeps its best step, and has converged when that is within `tol`."""
 
     goes_on_from_angles = True
-    may_change = ("max_iterations",)
+    may_change: tuple[str, ...] = ("max_iterations",)
     max_iterations: int | None = STEPS
 
     @classmethod

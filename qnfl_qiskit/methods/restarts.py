@@ -34,7 +34,7 @@ class Restarts:
     ) -> None:
         self.minima: list[float] = []
         self._ansatz, self._count, self.made = ansatz, count, made
-        self._seed = rng.spawn(1)[0].integers(2**62)
+        self._seed = int(rng.spawn(1)[0].integers(2**62))
         self._best, self._seconds = np.zeros(ansatz.num_parameters), 0.0
         self._fresh: list[float] = []
 

@@ -11,9 +11,10 @@ from matplotlib.lines import Line2D
 
 from qnfl_qiskit import theory
 from qnfl_qiskit.grid import Row, group_by
+from qnfl_qiskit.plots.axis import AXIS_LABELS
 from qnfl_qiskit.plots.figure import GREY, new_figure
 from qnfl_qiskit.plots.runs import PHASES_PANEL, SMALLEST_LOSS, plot_phases
-from qnfl_qiskit.plots.studies import AXIS_LABELS, EXPECTED_STYLE, column, draw_means, series_style
+from qnfl_qiskit.plots.studies import EXPECTED_STYLE, column, draw_means, series_style
 from qnfl_qiskit.support.display import counted
 
 if TYPE_CHECKING:

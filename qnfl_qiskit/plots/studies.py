@@ -1,6 +1,7 @@
 """The mean risk over a study's grid, whichever keys it varies."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,31 +11,45 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from qnfl_qiskit.grid import Row, describe, grid_options, group_by, telling_keys, varying_keys
+from qnfl_qiskit.plots.axis import AXIS_LABELS, lay_out_axis
 from qnfl_qiskit.plots.figure import COLORS, GREY, MARKERS, new_axes, new_figure, plain
-from qnfl_qiskit.support.errors import check_choice
+from qnfl_qiskit.support.errors import InputError, check_choice
 
-# The keys that can lie along an axis, the likeliest first.
-AXIS_LABELS = {
-    "samples": "training samples $t$",
-    "rank": "Schmidt rank $r$",
-    "budget": "shots in all",
-    "shots": "shots for each circuit",
-    "qubits": "qubits",
-    "layers": "layers",
-    "max_iterations": "most steps",
-    "tol": "tolerance",
+MEASURES = {
+    "risk": "mean risk",
+    "median_risk": "median risk",
+    "success_share": "share of successes",
+    "gradient_variance": "variance of the gradient at the start",
+    "loss": "mean loss",
+    "condition_number": "median condition number",
+    "starts": "mean starts",
+    "cnots": "CNOTs",
+    "evaluations": "mean evaluations",
+    "total_shots": "mean shots",
 }
 EXPECTED_STYLE: dict[str, Any] = {"marker": "x", "ms": 9, "mew": 0.7, "ls": "none", "zorder": 2.5}
 
-_NAMED_IN_TITLE = ("structure", "qubits", "backend", "optimizer")
-_PANEL_WITH_LEGEND = (6.8, 3.6)
+_NAMED_IN_TITLE = (
+    "structure",
+    "qubits",
+    "backend",
+    "optimizer",
+    "rank",
+    "samples",
+    "data",
+    "ansatz",
+)
+_RISKS = ("risk", "median_risk")
+_TITLE_CHARACTERS, _LABEL_CHARACTERS = 48, 36
+_PANEL_WITH_LEGEND = (7.4, 3.9)
 _MOST_SERIES = 5
 _MOST_LABELS = 10
 _MOST_PANELS = 12
-_MOST_TICKS = 12
 
 
-def plot_risk(study: Any, x: str | None = None, ax: Axes | None = None) -> Axes:
+def plot_risk(
+    study: Any, x: str | None = None, ax: Axes | None = None, *, y: str | None = None
+) -> Axes:
     """Draw mean risks with their 95% intervals, beside the bounds and the expected risks.
 
     Args:
@@ -42,48 +57,71 @@ def plot_risk(study: Any, x: str | None = None, ax: Axes | None = None) -> Axes:
         x: The grid key along the axis; by default the one with the most values. Each
             combination of the other keys is a series.
         ax: The axes to draw on.
+        y: Another column of the summary to draw, such as `median_risk` or `success_share`.
     """
     rows: Sequence[Row] = getattr(study, "summary", study)
-    ax = new_axes(ax)
-    x = _axis_key(rows, x)
+    ax, x, y = new_axes(ax), _axis_key(rows, x), measure_of(rows, y)
     keys = _series_keys(rows, x)
-    places = _lay_out_axis(ax, rows, x)
+    followers = [key for key in varying_keys(rows) if key not in (x, *keys)]
+    # What follows from the axis alone is named there, and the rest in the legend.
+    on_axis = [
+        key for key in followers if len(group_by(rows, [x, key])) == len(group_by(rows, [x]))
+    ]
+    places = lay_out_axis(ax, rows, x, on_axis)
+    values = column(rows, y)
+    bounded = [row for row in rows if y in _RISKS and row.get("bound_applies", True)]
     # Where perfect training leaves no risk, what is left spans orders of magnitude.
-    is_residual = not column(rows, "expected_risk").any() and column(rows, "risk").all()
+    has_theory = bool(column(bounded, "expected_risk").any())
+    is_log = not has_theory and y != "success_share" and np.nanmax(values) > 0
+    is_log = is_log and (y in _RISKS or np.nanmax(values) > 30 * np.nanmin(values) > 0)
     handles = []
     for number, series in enumerate(group_by(rows, keys)):
         series = sorted(series, key=lambda row: places[row[x]])
-        at = [places[row[x]] for row in series]
-        style = series_style(number)
-        if not is_residual:
-            ax.plot(at, column(series, "bound"), color=style["color"], linewidth=1, alpha=0.8)
-            ax.plot(at, column(series, "expected_risk"), color=style["color"], **EXPECTED_STYLE)
-        label = plain(describe(series[0], keys)) or "mean risk"
-        handles.append(draw_means(ax, at, series, label=label, linestyle=":", **style))
+        at, style = [places[row[x]] for row in series], series_style(number)
+        if has_theory:
+            shown = np.where([row.get("bound_applies", True) for row in series], 1, np.nan)
+            bounds, expected = (shown * column(series, name) for name in ("bound", "expected_risk"))
+            ax.plot(at, bounds, color=style["color"], linewidth=1, alpha=0.8)
+            ax.plot(at, expected, color=style["color"], **EXPECTED_STYLE)
+        named = [key for key in varying_keys(rows) if key not in (x, *on_axis)]
+        style |= {"label": plain(_series_label(series, named)) or MEASURES[y], "linestyle": ":"}
+        if y == "risk":
+            handles.append(draw_means(ax, at, series, **style))
+        else:
+            handles += ax.plot(at, column(series, y), ms=4.5, lw=0.9, **style)
     if len(handles) > _MOST_LABELS:
         more = f"and {len(handles) - _MOST_LABELS:,} more"
         handles[_MOST_LABELS:] = [Line2D([], [], ls="none", label=more)]
-    haar_mean = " (Haar mean)" if rows[0]["target"] == "fixed" else ""
-    if is_residual:
-        ax.set_yscale("log")
-        handles.append(Line2D([], [], ls="none", label=f"bound, expected risk{haar_mean}: 0"))
-    else:
+    haar_mean = " (Haar mean)" if any(row["target"] != "haar" for row in rows) else ""
+    if has_theory:
         handles += [
             Line2D([], [], color=GREY, linewidth=1, label=f"bound{haar_mean}"),
             Line2D([], [], color=GREY, label=f"expected risk{haar_mean}", **EXPECTED_STYLE),
         ]
+    elif bounded:
+        handles.append(Line2D([], [], ls="none", label=f"bound, expected risk{haar_mean}: 0"))
+    if is_log:
+        ax.set_yscale("log")
     ax.legend(handles=handles, frameon=False, fontsize="small")
-    ax.set_ylabel("mean risk, with 95% interval")
-    shared = [key for key in _NAMED_IN_TITLE if key != x]
-    named = {**rows[0], "structure": f"{rows[0]['structure']} inputs"}
-    title = describe(named, [key for key in shared if key not in varying_keys(rows)])
-    ax.set_title(plain(title), fontsize="medium")
+    ax.set_ylabel(MEASURES[y] + ", with 95% interval" * (y == "risk"))
+    ax.set_title(_title(rows, x, _NAMED_IN_TITLE), fontsize="medium")
     return ax
 
 
-def risk_figure(rows: Sequence[Row], x: str | None = None) -> Figure:
+def measure_of(rows: Sequence[Row], asked: str | None) -> str:
+    """Without a target there is no risk, and the loss is drawn."""
+    if asked is None:
+        return "risk" if np.isfinite(column(rows, "risk")).any() else "loss"
+    name = check_choice("y", asked, MEASURES)
+    if not np.isfinite(column(rows, name)).any():
+        raise InputError(f"No trial of this study has a value for {name}. Choose another y.")
+    return name
+
+
+def risk_figure(rows: Sequence[Row], x: str | None = None, y: str | None = None) -> Figure:
     """Draw a whole study, split into panels where one would hold too many series."""
-    x = _axis_key(rows, x)
+    x, y = _axis_key(rows, x), measure_of(rows, y)
+    rows = [row for row in rows if row[y] is not None]
     keys = _series_keys(rows, x)
     split: list[str] = []
     for key in sorted(keys, key=lambda key: key in AXIS_LABELS):
@@ -98,13 +136,11 @@ def risk_figure(rows: Sequence[Row], x: str | None = None) -> Figure:
     for ax in figure.axes[len(panels) :]:
         ax.remove()
     for ax, panel in zip(figure.axes, panels, strict=True):
-        legend = plot_risk(panel, x, ax).get_legend()
+        legend = plot_risk(panel, x, ax, y=y).get_legend()
         assert legend is not None
         legend.set_loc("upper left")  # beside the axes, where it covers no curve
         legend.set_bbox_to_anchor((1, 1))
-        unnamed = [key for key in split if key not in _NAMED_IN_TITLE]
-        title = filter(None, [ax.get_title(), describe(panel[0], unnamed)])
-        ax.set_title(", ".join(title), fontsize="medium")
+        ax.set_title(_title(panel, x, [*_NAMED_IN_TITLE, *varying_keys(rows)]), fontsize="medium")
     for scale in ("linear", "log"):
         if alike := [ax for ax in figure.axes if ax.get_yscale() == scale]:
             limits = np.array([ax.get_ylim() for ax in alike])
@@ -119,7 +155,7 @@ def series_style(number: int) -> dict[str, Any]:
 
 def column(rows: Sequence[Row], name: str) -> np.ndarray:
     """Return a column as numbers, with NaN where it is empty."""
-    return np.array([row[name] for row in rows], dtype=float)
+    return np.array([row.get(name) for row in rows], dtype=float)
 
 
 def draw_means(ax: Axes, at: Any, rows: Sequence[Row], **style: Any) -> Any:
@@ -139,29 +175,36 @@ def _axis_key(rows: Sequence[Row], asked: str | None) -> str:
 
 def _series_keys(rows: Sequence[Row], x: str) -> list[str]:
     """Name the backend and optimizer wherever they vary, and samples where they follow rank."""
-    keys = [key for key in telling_keys(rows, keep=[x, "backend", "optimizer"]) if key != x]
+    keys = [
+        key
+        for key in telling_keys(rows, keep=[x, "backend", "optimizer", "target", "ansatz"])
+        if key != x
+    ]
     if x not in ("rank", "samples"):
         keys = [key for key in varying_keys(rows) if key in (*keys, "rank", "samples")]
     return keys
 
 
-def _lay_out_axis(ax: Axes, rows: Sequence[Row], x: str) -> dict[Any, float]:
-    """Set the scale and ticks, and return where each of the key's values lies."""
-    ax.set_xlabel(AXIS_LABELS.get(x, x))
-    values = list(dict.fromkeys(row[x] for row in rows))
-    if x in AXIS_LABELS and None not in values:
-        if min(values) > 0 and max(values) >= 8 * min(values) and _is_geometric(sorted(values)):
-            ax.set_xscale("log")
-        if len(values) <= _MOST_TICKS:
-            ax.set_xticks(values, [f"{value:,}" for value in values])
-            ax.set_xticks([], minor=True)
-        return {value: value for value in values}
-    values.sort(key=lambda value: (value is None, value))
-    names = ["-" if value is None else plain(str(value)) for value in values]
-    ax.set_xticks(range(len(values)), names)
-    return {value: place for place, value in enumerate(values)}
+def _series_label(series: Sequence[Row], keys: Sequence[str]) -> str:
+    """A key that changes along the series is given by its ends."""
+    first, last = series[0], series[-1]
+    changing = [key for key in varying_keys(series) if key in keys]
+    ranges = [f"{key} {first[key] or '-'} to {last[key] or '-'}" for key in changing]
+    constant = _phrases(first, [key for key in keys if key not in changing])
+    return textwrap.fill(", ".join([*constant, *ranges]), _LABEL_CHARACTERS)
 
 
-def _is_geometric(values: list[float]) -> bool:
-    gaps = np.diff(values)
-    return bool(gaps.max() > 2 * gaps.min())
+def _title(rows: Sequence[Row], x: str, keys: Sequence[str]) -> str:
+    varying = varying_keys(rows)
+    shared = [key for key in dict.fromkeys([*keys, "target"]) if key not in (x, *varying)]
+    return plain(textwrap.fill(", ".join(_phrases(rows[0], shared)), _TITLE_CHARACTERS))
+
+
+def _phrases(row: Row, keys: Sequence[str]) -> list[str]:
+    own = {
+        "structure": row["structure"] and f"{row['structure']} inputs",
+        "target": "Haar-random targets"
+        if row["target"] == "haar"
+        else f"target {row.get('target_name') or row['target']}",
+    }
+    return [phrase for key in keys if (phrase := own.get(key) or describe(row, [key]))]

@@ -20,6 +20,9 @@ def _from_format_1(content: dict[str, Any]) -> None:
     """Format 2 also adds to the settings, which `Identity` allows for."""
     if content["kind"] == "training" and content["results"] is not None:
         content["results"]["starts"] = 1
+    if content["kind"] == "study" and (target := content["settings"]["target"]):
+        record = {"label": ["target", None], "name": "fixed", "digest": target, "qubits": None}
+        content["results"] = {"sources": [{**record, "has_outputs": False}]}
 
 
 # Each turns the content of that format's manifest into the next format's.

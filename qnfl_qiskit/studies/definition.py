@@ -10,19 +10,17 @@ from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, create_model
-from qiskit import QuantumCircuit
 
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.data.generators import AMPLITUDES
-from qnfl_qiskit.data.io.files import read_target
 from qnfl_qiskit.grid import grid_options
 from qnfl_qiskit.options import Option
+from qnfl_qiskit.studies.sources import Label, Source, read_source
 from qnfl_qiskit.support.errors import InputError, check_choice, check_count, check_nonnegative
 from qnfl_qiskit.support.files import user_path
 from qnfl_qiskit.support.seeds import resolve_seed
 from qnfl_qiskit.support.yaml_files import read_yaml, validated
-from qnfl_qiskit.unitaries import as_target
 
 MAX_POINTS = 10_000
 MAX_TRIALS = 10_000_000
@@ -42,6 +40,14 @@ def _is_number(value: Any) -> bool:
     return not isinstance(value, _LISTS) and isinstance(_number(value), int | float | np.number)
 
 
+def _is_matrix(given: Any) -> bool:
+    """As opposed to a list of files, circuits or matrices."""
+    first = given[0] if len(given) else None
+    return (np.isscalar(first) and not isinstance(first, str)) or (
+        isinstance(first, _LISTS) and not any(isinstance(each, _LISTS) for each in first)
+    )
+
+
 def _scalar(value: Any) -> Any:
     if isinstance(value, (*_LISTS, dict)):
         raise InputError("it holds a list or mapping where one value belongs.")
@@ -59,8 +65,8 @@ def _whole(value: Any) -> Any:
 
 
 def _value(option: Option, given: Any) -> Any:
-    if given is None:
-        return None
+    if given is None or option.type is Path:
+        return given
     if option.name == "amplitudes":  # numbers become the text of `--amplitudes`, for a table
         if isinstance(given, _LISTS):
             return ",".join(repr(check_nonnegative("each", _number(each))) for each in given)
@@ -73,7 +79,7 @@ def _value(option: Option, given: Any) -> Any:
 
 def _values(option: Option, given: Any) -> list[Any] | None:
     """Accept one value or a list. For amplitudes, a list of numbers is one value."""
-    if not isinstance(given, _LISTS):
+    if not isinstance(given, _LISTS) or (option.type is Path and _is_matrix(given)):
         return [_value(option, given)]
     if not 0 < len(given) <= MAX_POINTS:
         raise InputError(f"it must list from 1 to {MAX_POINTS:,} values.")
@@ -90,7 +96,7 @@ def _schema() -> type[BaseModel]:
     count = BeforeValidator(lambda value: check_count("it", _whole(value), maximum=MAX_TRIALS))
     keys["repetitions"] = Annotated[int, count], 1
     grid: Any = create_model("Grid", __config__=ConfigDict(extra="forbid"), **keys)
-    shared: dict[str, Any] = {"seed": (Any, None), "target": (Any, None), "grids": (list[grid], [])}
+    shared: dict[str, Any] = {"seed": (Any, None), "grids": (list[grid], [])}
     return create_model("Study", __base__=grid, **shared)
 
 
@@ -114,8 +120,7 @@ class Study:
     grids: list[Grid]
     seed: int | None
     backends: dict[str, Backend]
-    target: np.ndarray | None
-    target_circuit: QuantumCircuit | None
+    sources: dict[Label, Source]
 
 
 def read_study(study: str | Path | Mapping[str, Any], backends: str | Path | None = None) -> Study:
@@ -129,38 +134,41 @@ def read_study(study: str | Path | Mapping[str, Any], backends: str | Path | Non
     file: Any = validated(_schema(), content, name)
     try:
         seed = None if file.seed is None else resolve_seed(_number(file.seed))
-        target, circuit = _fixed_target(file.target, home)
-        qubits = None if target is None else len(target).bit_length() - 1
-        grids = [_filled(grid, file, qubits) for grid in file.grids or [file]]
+        grids = [_filled(grid, file) for grid in file.grids or [file]]
         _check_size(grids)
-        return Study(name, grids, seed, _name_backends(grids, backends), target, circuit)
+        is_listed = any("target" in grid.model_fields_set for grid in file.grids) or (
+            isinstance(target := content.get("target"), _LISTS) and not _is_matrix(target)
+        )
+        sources = _name_sources(grids, home, is_listed)
+        return Study(name, grids, seed, _name_backends(grids, backends), sources)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
 
 
-def _fixed_target(target: Any, home: Path) -> tuple[np.ndarray | None, QuantumCircuit | None]:
-    if isinstance(target, str | Path):
-        target = read_target(home / user_path(target))
-    return (None, None) if target is None else as_target(target)
-
-
-def _filled(grid: Any, shared: Any, target_qubits: int | None) -> Grid:
-    """Take each key from the grid, else from the top of the study, else its default."""
+def _filled(grid: Any, shared: Any) -> Grid:
+    """Take each key from the grid, else from the top of the study."""
 
     def given(key: str) -> Any:
         return getattr(grid if key in grid.model_fields_set else shared, key)
 
-    defaults = {key: option.default for key, option in grid_options().items()}
-    defaults["qubits"] = target_qubits
-    values = {
-        key: [default if each is None else each for each in given(key)]
-        for key, default in defaults.items()
-    }
-    if None in values["qubits"]:
-        raise InputError("the key 'qubits' is missing. Give it, or a target.")
-    if target_qubits is not None and set(values["qubits"]) != {target_qubits}:
-        raise InputError(f"the target acts on {target_qubits} qubits. Leave the key 'qubits' out.")
-    return Grid(values, given("repetitions"))
+    return Grid({key: given(key) for key in grid_options()}, given("repetitions"))
+
+
+def _name_sources(grids: list[Grid], home: Path, lists_targets: bool) -> dict[Label, Source]:
+    """Replace the grids' files and objects by their names, and return what each stands for."""
+    sources: dict[Label, Source] = {}
+    read: dict[int, Source] = {}
+    for key in [name for name, option in grid_options().items() if option.type is Path]:
+        for grid, values in [(grid, grid.values[key]) for grid in grids]:
+            names: list[str | None] = [None] * len(values)
+            grid.values[key] = names
+            for place, given in enumerate(values):
+                if given is not None:
+                    source = read[id(given)] = read.get(id(given)) or read_source(key, given, home)
+                    names[place] = source.name if lists_targets or key != "target" else None
+                    sources[key, names[place]] = source
+        read.clear()
+    return sources
 
 
 def _check_size(grids: list[Grid]) -> None:
@@ -177,7 +185,7 @@ def _name_backends(grids: list[Grid], file: str | Path | None) -> dict[str, Back
     """Replace the grids' backends by their names, and return what each name stands for."""
     backends: dict[str, Backend] = {}
     for grid in grids:
-        resolved = [resolve_backend(each, file) for each in grid.values["backend"]]
+        resolved = [resolve_backend(each or "exact", file) for each in grid.values["backend"]]
         grid.values["backend"] = [backend.name for backend in resolved]
         for backend in resolved:
             if backends.setdefault(backend.name, backend).identity != backend.identity:

@@ -4,7 +4,6 @@ import heapq
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import replace
 
 from qnfl_qiskit.studies.trials import Experiment, GridPoint, Measures, Trial, run_batch
 from qnfl_qiskit.studies.workers import WorkerDied, Workers
@@ -66,10 +65,7 @@ class Dispatcher:
 
     def _fill(self) -> None:
         while len(self._running) < self._workers.capacity() and (batch := self._next_batch()):
-            names = {trial.point["backend"] for trial in batch}
-            # Only these backends travel: a real device's object holds the user's token.
-            needed = {name: self._experiment.backends[name] for name in names}
-            experiment = replace(self._experiment, backends=needed)
+            experiment = self._experiment.for_points({trial.point for trial in batch})
             future = self._workers.submit(run_batch, experiment, batch, self._workers.threads)
             self._running[future] = batch
 

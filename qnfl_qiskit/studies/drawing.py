@@ -12,14 +12,14 @@ if TYPE_CHECKING:
 _PHASE_SAMPLES = 4
 
 
-def draw_study(result: StudyResult, x: str | None = None) -> list[Path]:
+def draw_study(result: StudyResult, x: str | None = None, y: str | None = None) -> list[Path]:
     from qnfl_qiskit.plots.figure import save_figures
     from qnfl_qiskit.plots.paper import paper_figures, phases_figure
-    from qnfl_qiskit.plots.studies import risk_figure
+    from qnfl_qiskit.plots.studies import measure_of, risk_figure
 
     if not result.manifest.settings["paper"]:
-        name = "risk" if x is None else f"risk-by-{x}"
-        return save_figures({name: risk_figure(result.summary, x)}, result.folder)
+        name = ("risk" if y is None else measure_of(result.summary, y)) + (f"-by-{x}" if x else "")
+        return save_figures({name: risk_figure(result.summary, x, y)}, result.folder)
     figures = {}
     candidates = [
         trial

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from qnfl_qiskit.backends.backend import Backend
-from qnfl_qiskit.circuits.ansatz import layered_ansatz
+from qnfl_qiskit.circuits.choice import choose_ansatz
 from qnfl_qiskit.data.generators import check_design, known_dimension
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.grid import describe, grid_options, varying_keys
@@ -17,7 +17,6 @@ from qnfl_qiskit.studies.definition import Study
 from qnfl_qiskit.studies.trials import Experiment, GridPoint, Trial
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, notify
-from qnfl_qiskit.training.setup import choose_shape
 
 _MOST_NAMED = 20
 
@@ -26,7 +25,6 @@ class _FirstProblem(CircuitProblem):
     """That of a point's first trial. Drawing its data takes time, and few methods look at them."""
 
     def __init__(self, point: GridPoint, experiment: Experiment) -> None:
-        self.ansatz = layered_ansatz(point["qubits"], point["layers"], point["topology"])
         self._trial, self._experiment = Trial(point, 0), experiment
 
     @cached_property
@@ -36,7 +34,7 @@ class _FirstProblem(CircuitProblem):
 
 def plan_points(study: Study) -> tuple[dict[GridPoint, int], list[dict[str, Any]]]:
     """Return each point's repetitions, and the impossible points, each with its `reason`."""
-    experiment = Experiment(study.seed or 0, study.backends, study.target, study.target_circuit)
+    experiment = Experiment(study.seed or 0, study.backends, study.sources)
     asked = _merged(_combinations(study))
     possible, skipped = [], []
     for point, repetitions in asked.items():
@@ -64,7 +62,7 @@ def as_stored(
 
     def meaning(point: GridPoint) -> GridPoint:
         defaults = {key: option.default for key, option in grid_options().items()}
-        defaults |= method_defaults(point["optimizer"], backends[point["backend"]])
+        defaults |= method_defaults(point, backends[point["backend"]])
         return GridPoint({k: None if v == defaults[k] else v for k, v in point.items()})
 
     known = {meaning(point): point for point in stored if point["backend"] in backends}
@@ -89,18 +87,42 @@ def _combinations(study: Study) -> Iterator[tuple[GridPoint, int]]:
             point = dict(zip(grid.values, values, strict=True))
             takes_shots = study.backends[point["backend"]].takes_shots
             ignored = [key for key in point if not options[key].applies(takes_shots)]
+            ignored += ["layers", "topology"] * (point["ansatz"] is not None)
+            for key, option in options.items():
+                if point[key] is None and (option.group != "data" or point["data"] is None):
+                    point[key] = option.default
             yield GridPoint(point | dict.fromkeys(ignored)), grid.repetitions
 
 
 def _completed(asked: GridPoint, experiment: Experiment) -> GridPoint:
     """Fill in the defaults, so that spelling one out later names the same point."""
-    point, qubits, design = GridPoint(asked), asked["qubits"], design_of(asked)
-    backend = experiment.backends[point["backend"]]
-    check_design(qubits, **design)
-    for_device = any(each.is_device for each in experiment.backends.values())
-    known = known_dimension(qubits, **design)
-    point["layers"], point["topology"] = choose_shape(qubits, known, point, for_device)
+    point, sources = GridPoint(asked), experiment.sources_of(asked)
+    for key, source in sources.items():
+        point["qubits"] = point["qubits"] or source.qubits
+        if source.qubits not in (None, point["qubits"]):
+            remedy = " Leave the key 'qubits' out." * (asked["qubits"] is not None)
+            raise InputError(
+                f"the {key} acts on {source.qubits} qubits, and not on {point['qubits']}.{remedy}"
+            )
+    if point["qubits"] is None:
+        raise InputError("the key 'qubits' is missing. Give it, or a target.")
+    backend, design = experiment.backends[point["backend"]], design_of(point)
     problem = _FirstProblem(point, experiment)
+    if "data" not in sources:
+        check_design(point["qubits"], **design)
+        known = known_dimension(point["qubits"], **design)
+    elif strays := [key for key, value in design.items() if value is not None and key != "samples"]:
+        raise InputError(
+            f"{strays[0]} describes generated data. Leave it out where data are given."
+        )
+    else:
+        point["samples"], known = len(problem.data), problem.data.geometry.known_dimension
+    for_device = any(each.is_device for each in experiment.backends.values())
+    shape = point | {"ansatz": sources["ansatz"].ansatz if "ansatz" in sources else None}
+    choice = choose_ansatz(point["qubits"], known, shape, for_device)
+    problem.ansatz, point["layers"], point["topology"] = choice
+    if problem.ansatz.num_parameters == 0:
+        raise InputError("The ansatz has no parameters to train. Give it unbound ones.")
     method = choose_method(problem, backend, point)
     if backend.takes_shots:
         loss = backend.loss(problem, point)
@@ -117,7 +139,7 @@ def _mention_unused_keys(study: Study) -> None:
         key
         for key, option in grid_options().items()
         if not any(option.applies(backend.takes_shots) for backend in study.backends.values())
-        and any(grid.values[key] != [option.default] for grid in study.grids)
+        and any(grid.values[key] != [None] for grid in study.grids)
     ]
     if given:
         notify(f"{' and '.join(given)} will be ignored: no backend of this study has a use for it.")

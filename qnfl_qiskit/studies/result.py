@@ -11,6 +11,7 @@ from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.grid import Row, describe, grid_options, telling_keys, varying_keys
 from qnfl_qiskit.storage.folders import open_folder
 from qnfl_qiskit.storage.manifest import Manifest
+from qnfl_qiskit.studies.sources import stored_sources
 from qnfl_qiskit.studies.store import open_store
 from qnfl_qiskit.studies.tables import (
     MATCH_DISTANCE,
@@ -19,12 +20,11 @@ from qnfl_qiskit.studies.tables import (
     trial_columns,
     trial_rows,
 )
-from qnfl_qiskit.studies.trials import Experiment, Trial
+from qnfl_qiskit.studies.trials import Experiment, GridPoint, Trial
 from qnfl_qiskit.support.display import Summary, counted, format_number
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.training.result import TrainingResult
-from qnfl_qiskit.training.run_folder import load_training, stored_target
-from qnfl_qiskit.unitaries import as_target
+from qnfl_qiskit.training.run_folder import load_training
 
 KIND = "study"
 STATISTICS_HEADER = ("trials", "unconverged", "risk", "expected", "bound", "distance")
@@ -37,8 +37,19 @@ DISTANCE_READING = (
     f"a miss: past {MATCH_DISTANCE} of them, or a risk above {ZERO_RISK:g} where 0 is expected."
 )
 
-_ALWAYS_NAMED = ("rank", "samples", "backend", "optimizer")
-_IN_TITLE = ("structure", "qubits", "rank", "samples", "backend", "optimizer", "shots", "budget")
+_ALWAYS_NAMED = ("rank", "samples", "backend", "optimizer", "target", "data", "ansatz", "entropy")
+_IN_TITLE = (
+    "structure",
+    "qubits",
+    "rank",
+    "samples",
+    "backend",
+    "optimizer",
+    "shots",
+    "budget",
+    "data",
+    "ansatz",
+)
 
 
 @dataclass(repr=False, eq=False)
@@ -92,13 +103,13 @@ class StudyResult(Summary):
             if backends[point["backend"]].is_paid:
                 raise InputError(f"{paid} is missing, and a replay never spends. Restore it.")
             store.check_backends(backends)
-        target = (
-            as_target(stored_target(self.folder))
-            if self.manifest.settings["target"]
-            else (None, None)
-        )
+            starts = dict(store.read(point, ["repetition", "starts"])).get(wanted.repetition, 1)
+        if starts is None and not backends[point["backend"]].takes_shots:  # format 1 made just one
+            wanted = Trial(GridPoint(point, restarts=0), wanted.repetition)
         with threadpool_limits(1):  # as in the workers, for the same last digits
-            return Experiment(self.seed, backends, *target).train(wanted)
+            return Experiment(self.seed, backends, stored_sources(self.manifest, point)).train(
+                wanted
+            )
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -127,16 +138,26 @@ class StudyResult(Summary):
             if row["total_shots"]:  # never trained perfectly, so every point would be a miss
                 cells[-1] = "-"
             rows.append([*("-" if row[key] is None else str(row[key]) for key in keys), *cells])
-        return rows if self._has_distances() else [row[:-1] for row in rows]
+        if self._has_distances():
+            return rows
+        # Away from theory, a mean alone hides whether a few trials failed or all did.
+        rows[0][-1:] = "median", "successes"
+        for cells, row in zip(rows[1:], self.summary, strict=True):
+            median = "-" if row["median_risk"] is None else format_number(row["median_risk"])
+            cells[-1:] = median, f"{row['success_share']:.0%}"
+        has_bounds = any(row["bound_applies"] for row in self.summary)
+        return rows if has_bounds else [[*row[:-4], *row[-2:]] for row in rows]
 
     def _has_distances(self) -> bool:
         return any(row["matches"] is not None and not row["total_shots"] for row in self.summary)
 
     def _notes(self) -> Sequence[str]:
         reading = READING
-        if self.manifest.settings["target"]:
-            reading += " This study's one fixed target is not tested against them."
-        elif self._has_distances():
+        if not all(row["bound_applies"] for row in self.summary):
+            reading += " They are left out where the ansatz cannot fit such a target."
+        if any(row["target"] != "haar" for row in self.summary):
+            reading += " A fixed target is not tested against them."
+        if self._has_distances():
             reading += f" {DISTANCE_READING}"
         notes = [reading, *unconverged_note(self.summary)]
         if self.skipped:
@@ -154,7 +175,7 @@ class StudyResult(Summary):
 
 def read_result(manifest: Manifest) -> StudyResult:
     with open_store(manifest.folder) as store:
-        summary = summarize(store, has_fixed_target=bool(manifest.settings["target"]))
+        summary = summarize(store, manifest)
     if not summary:
         raise InputError(
             f"{manifest.folder} holds no finished trial yet. Repeat its command to go on."
@@ -164,7 +185,7 @@ def read_result(manifest: Manifest) -> StudyResult:
 
 def statistics_cells(row: Row) -> list[str]:
     """Return the cells under `STATISTICS_HEADER`."""
-    risk = format_number(row["risk"])
+    risk = "-" if row["risk"] is None else format_number(row["risk"])
     if row["risk_stderr"] is not None and row["risk"] > ZERO_RISK:
         stderr = (
             f"{row['risk_stderr']:.4f}"
@@ -172,7 +193,10 @@ def statistics_cells(row: Row) -> list[str]:
             else f"{row['risk_stderr']:.0e}"
         )
         risk = f"{row['risk']:.4f} ± {stderr}"
-    theory = [format_number(row[name]) for name in ("expected_risk", "bound")]
+    theory = [
+        format_number(row[name]) if row["bound_applies"] else "-"
+        for name in ("expected_risk", "bound")
+    ]
     return [f"{row['trials']:,}", f"{row['unconverged']:,}", risk, *theory, distance_cell(row)]
 
 

@@ -1,4 +1,4 @@
-"""A study's own targets, training sets and ansatzes: their names, and their copies in its folder."""
+"""A study's own targets, training sets and ansatzes: their names, and its folder's copies."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -131,8 +131,8 @@ def _as_source(key: str, content: Any) -> Source:
         qubits = content.get("system_qubits")
         return Source(key, qubits and int(qubits.item()), inputs=np.asarray(content["inputs"]))
     pairs = check_training_set(key, content)
-    target = None if pairs.target is None else (pairs.target, pairs.target_circuit)
-    return Source(key, pairs.system_qubits, target, pairs)
+    known = None if pairs.target is None else (pairs.target, pairs.target_circuit)
+    return Source(key, pairs.system_qubits, known, pairs)
 
 
 def _records(manifest: Manifest) -> dict[Label, dict[str, Any]]:

@@ -59,7 +59,6 @@ class Store:
                 )
 
     def add_points(self, points: Iterable[GridPoint], backends: Mapping[str, Backend]) -> None:
-        self.check_backends(backends)
         keys = list(grid_options())
         wanted = {
             "points": [*keys, "backend_settings", "backend_details"],
@@ -95,6 +94,11 @@ class Store:
             flags[repetition] = 1
         return flags
 
+    def has_trials(self, label: tuple[str, str | None]) -> bool:
+        """Whether any trial is stored at this value of this key."""
+        points = (point for point in self._ids if point[label[0]] == label[1])
+        return any(next(self.read(point, ["seed"]), None) for point in points)
+
     def read(self, point: GridPoint, columns: Iterable[str]) -> Iterator[tuple]:
         """Yield these columns of the point's trials, in the order of their repetitions.
 
@@ -123,7 +127,7 @@ class Store:
             point = GridPoint(zip(options, row, strict=True))
             takes_shots = point["overlap"] is not None
             for key, option in options.items():
-                if point[key] is None and option.applies(takes_shots):
+                if point[key] is None and option.format > 1 and option.applies(takes_shots):
                     point[key] = option.default
             self._ids[point] = number
 

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from qnfl_qiskit.backends.work import Confirm, Wallet
-from qnfl_qiskit.data.io.circuit_files import survives_qpy, write_qpy
 from qnfl_qiskit.grid import describe
 from qnfl_qiskit.storage.folders import claim_folder
-from qnfl_qiskit.storage.identity import Identity, fingerprint
+from qnfl_qiskit.storage.identity import Identity
 from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.studies.definition import Study, read_study
 from qnfl_qiskit.studies.dispatch import Dispatcher, missing_trials
@@ -18,6 +17,7 @@ from qnfl_qiskit.studies.drawing import draw_study
 from qnfl_qiskit.studies.paid import PaidTrials
 from qnfl_qiskit.studies.points import as_stored, plan_points
 from qnfl_qiskit.studies.result import KIND, StudyResult
+from qnfl_qiskit.studies.sources import WHOLE_TARGET, keep_sources
 from qnfl_qiskit.studies.store import Store, open_store
 from qnfl_qiskit.studies.tables import (
     summarize,
@@ -30,7 +30,6 @@ from qnfl_qiskit.studies.trials import Experiment, GridPoint, Measures, Trial
 from qnfl_qiskit.studies.workers import ClusterWorkers, LocalWorkers, Workers, available_cores
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, RunError, check_count
-from qnfl_qiskit.support.files import write_array
 from qnfl_qiskit.support.progress import Progress, say
 
 MAX_WORKERS = 1024
@@ -97,7 +96,7 @@ def run_study(
         available_cores() if workers is None else check_count("workers", workers, 1, MAX_WORKERS)
     )
     points, skipped = plan_points(study)
-    target = None if study.target is None else fingerprint(study.target)
+    target = study.sources[WHOLE_TARGET].digest if WHOLE_TARGET in study.sources else None
     with (
         claim_folder(
             out, KIND, Identity({"target": target, "paper": paper}), study.seed
@@ -105,9 +104,13 @@ def run_study(
         open_store(manifest.folder) as store,
     ):
         points = as_stored(points, store.points, study.backends)
+        store.check_backends(study.backends)
+        keep_sources(manifest, study.sources, store.has_trials)
         store.add_points(points, study.backends)
-        _save_target(study, manifest.folder)
-        experiment = Experiment(manifest.seed, study.backends, study.target, study.target_circuit)
+        # The paper has no use for the gradient, which would add a twentieth to its time.
+        experiment = Experiment(
+            manifest.seed, study.backends, study.sources, measures_gradient=not paper
+        )
         free: dict[GridPoint, bytearray] = {}
         paid: dict[GridPoint, bytearray] = {}
         for point, repetitions in points.items():
@@ -157,19 +160,10 @@ def _workers(cores: int, scheduler: str | None, trials: int) -> Workers:
     return LocalWorkers(cores, trials) if scheduler is None else ClusterWorkers(scheduler)
 
 
-def _save_target(study: Study, folder: Path) -> None:
-    if study.target is None or any(folder.glob("target.*")):
-        return
-    if study.target_circuit is not None and survives_qpy(study.target_circuit):
-        write_qpy(folder / "target.qpy", study.target_circuit)
-    else:
-        write_array(folder / "target.npy", study.target)
-
-
 def _write_tables(
     manifest: Manifest, store: Store, skipped: list[dict[str, Any]]
 ) -> list[dict[str, Any]]:
-    summary = summarize(store, has_fixed_target=bool(manifest.settings["target"]))
+    summary = summarize(store, manifest)
     write_csv(manifest.folder / "trials.csv", trial_columns(), trial_rows(store))
     write_records(manifest.folder / "summary.csv", summary)
     write_records(manifest.folder / "skipped.csv", skipped)

@@ -10,31 +10,56 @@ from typing import Any
 import numpy as np
 
 from qnfl_qiskit.grid import grid_options
+from qnfl_qiskit.storage.manifest import Manifest
+from qnfl_qiskit.studies.sources import target_name
 from qnfl_qiskit.studies.store import Store
 from qnfl_qiskit.studies.trials import Measures
 from qnfl_qiskit.support.files import atomic_file
 
 ZERO_RISK = 1e-4
 """The mean risk that training to the default tolerance may leave where 0 is expected."""
+SUCCESS_ON_SHOTS = 0.01
 MATCH_DISTANCE = 4
 
 _TRIAL_COLUMNS = ("repetition", *Measures._fields)
 
-_MEANS = ("expected_risk", "bound", "noise_floor", "evaluations", "total_shots", "jobs")
+_MEANS = (
+    "expected_risk",
+    "bound",
+    "noise_floor",
+    "evaluations",
+    "total_shots",
+    "jobs",
+    "starts",
+    "cnots",
+    "gradient_variance",
+)
 _SUMS = ("qpu_seconds", "training_seconds", "seconds")
-_COLUMNS = ("loss", "risk", "converged", "risk_deviation", "condition_number", *_MEANS, *_SUMS)
+_COLUMNS = (
+    "loss",
+    "risk",
+    "converged",
+    "risk_deviation",
+    "condition_number",
+    "bound_applies",
+    *_MEANS,
+    *_SUMS,
+)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def summarize(store: Store, has_fixed_target: bool) -> list[dict[str, Any]]:
+def summarize(store: Store, manifest: Manifest) -> list[dict[str, Any]]:
     """Return a row for each point that has trials. Unconverged trials count like all others."""
     rows = []
     for point in store.points:
         trials = np.fromiter(store.read(point, _COLUMNS), [(name, float) for name in _COLUMNS])
         if len(trials):
-            target = "fixed" if has_fixed_target else "haar"
-            statistics = point_statistics(trials, has_fixed_target)
-            rows.append({**point, "target": target, **statistics})
+            name = target_name(manifest, point)
+            target = {
+                "target": point["target"] or ("fixed" if name else "haar"),
+                "target_name": name,
+            }
+            rows.append({**point, **target, **point_statistics(trials, name is not None)})
     return rows
 
 
@@ -44,27 +69,42 @@ def point_statistics(trials: np.ndarray, has_fixed_target: bool) -> dict[str, An
     count, risks, losses = len(trials), trials["risk"], trials["loss"]
     risk = float(risks.mean())
     stderr = low = high = None
-    if count > 1:
+    if count > 1 and not math.isnan(risk):
         stderr = float(risks.std(ddof=1)) / math.sqrt(count)
         half_width = float(stdtrit(count - 1, 0.975)) * stderr
         low, high = max(0.0, risk - half_width), min(1.0, risk + half_width)
+    # An ansatz that cannot fit Haar-random targets simply misses what is expected for them.
+    bound_applies = not has_fixed_target or not (trials["bound_applies"] == 0).any()
     distance, matches = (None, None) if has_fixed_target else _compare(trials, stderr)
-    return {
+    enough = np.where(trials["total_shots"] > 0, SUCCESS_ON_SHOTS, ZERO_RISK)
+    statistics = {
         "trials": count,
         "unconverged": count - int(trials["converged"].sum()),
         "risk": risk,
         "risk_stderr": stderr,
         "risk_low": low,
         "risk_high": high,
+        "median_risk": float(np.median(risks)),
+        "success_share": float(
+            np.where(np.isnan(risks), trials["converged"], risks <= enough).mean()
+        ),
+        "bound_applies": bound_applies,
         "distance": distance,
         "matches": matches,
         "loss": float(losses.mean()),
         "loss_min": float(losses.min()),
         "loss_max": float(losses.max()),
         "condition_number": float(np.median(trials["condition_number"])),
-        **{name: float(trials[name].mean()) for name in _MEANS},
+        **{name: _mean(trials[name]) for name in _MEANS},
         **{name: float(trials[name].sum()) for name in _SUMS},
     }
+    return {name: None if value != value else value for name, value in statistics.items()}
+
+
+def _mean(values: np.ndarray) -> float:
+    """Trials of format 1 lack some measures."""
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else math.nan
 
 
 def _compare(trials: np.ndarray, stderr: float | None) -> tuple[float | None, bool]:
@@ -89,10 +129,12 @@ def trial_columns() -> list[str]:
 
 def trial_rows(store: Store) -> Iterator[tuple[Any, ...]]:
     """Yield the values of `trial_columns` for every trial."""
-    at = _TRIAL_COLUMNS.index("converged")
+    flags = [_TRIAL_COLUMNS.index(name) for name in ("converged", "bound_applies")]
     for point in store.points:
-        for row in store.read(point, _TRIAL_COLUMNS):
-            yield (*point.values(), *row[:at], bool(row[at]), *row[at + 1 :])
+        for row in map(list, store.read(point, _TRIAL_COLUMNS)):
+            for at in flags:
+                row[at] = None if row[at] is None else bool(row[at])
+            yield (*point.values(), *row)
 
 
 def write_records(path: Path, records: Sequence[dict[str, Any]]) -> None:
@@ -104,13 +146,16 @@ def write_records(path: Path, records: Sequence[dict[str, Any]]) -> None:
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[tuple[Any, ...]]) -> None:
-    name = columns.index("backend")  # the one column that holds the user's own text
     with atomic_file(path) as file:
         text = io.TextIOWrapper(file, "utf-8", newline="", write_through=True)
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(columns)
-        for row in rows:
-            if row[name].startswith(_FORMULA_STARTS):  # or a spreadsheet would run it
-                row = (*row[:name], f"'{row[name]}", *row[name + 1 :])
-            writer.writerow(row)
+        writer.writerows(
+            [_as_text(cell) if type(cell) is str else cell for cell in row] for row in rows
+        )
         text.detach()
+
+
+def _as_text(cell: str) -> str:
+    """Keep a spreadsheet from running a user's name as a formula."""
+    return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell

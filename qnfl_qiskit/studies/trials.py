@@ -4,12 +4,11 @@ import threading
 import time
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from qiskit import QuantumCircuit
 from threadpoolctl import threadpool_limits
 
 from qnfl_qiskit import __version__, theory
@@ -18,11 +17,14 @@ from qnfl_qiskit.backends.work import Wallet
 from qnfl_qiskit.data.generators import random_target, random_training_set
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.grid import grid_options
+from qnfl_qiskit.methods.registry import choose_method
 from qnfl_qiskit.optimize.monitor import StopReason
 from qnfl_qiskit.options import DEFAULT_TOL, Group, design_of
 from qnfl_qiskit.storage.identity import digest
+from qnfl_qiskit.studies.sources import Label, Source
+from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, Notice, RunError
-from qnfl_qiskit.support.seeds import SEED_BITS
+from qnfl_qiskit.support.seeds import SEED_BITS, stream
 from qnfl_qiskit.training.driver import run_training
 from qnfl_qiskit.training.result import TrainingResult
 from qnfl_qiskit.training.setup import CircuitSetup
@@ -39,12 +41,14 @@ class GridPoint(dict[str, Any]):
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(tuple(self.values()))
 
-    def words(self, *groups: Group) -> list[Any]:
+    def words(self, *groups: Group, files: bool = True) -> list[Any]:
         """What identifies it by these keys: those of format 1 by their place, others by name."""
         return [
             self[name] if option.format == 1 else [name, self[name]]
             for name, option in grid_options().items()
-            if option.group in groups and option.counts(self[name])
+            if option.group in groups
+            and option.counts(self[name])
+            and (files or option.type is not Path)
         ]
 
 
@@ -63,7 +67,7 @@ class Measures(NamedTuple):
 
     seed: int
     loss: float
-    risk: float
+    risk: float | None
     expected_risk: float
     bound: float
     converged: bool
@@ -79,6 +83,10 @@ class Measures(NamedTuple):
     qpu_seconds: float
     training_seconds: float
     seconds: float
+    starts: int
+    cnots: int
+    bound_applies: bool
+    gradient_variance: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,28 +95,51 @@ class Experiment:
 
     seed: int
     backends: dict[str, Backend]
-    target: np.ndarray | None
-    target_circuit: QuantumCircuit | None
+    sources: dict[Label, Source]
+    measures_gradient: bool = True
     version: str = __version__
 
     def seed_of(self, trial: Trial) -> int:
-        """Only the data keys count, so that all optimizers and backends meet the same problems."""
-        words = [self.seed, *trial.point.words("data"), trial.repetition]
+        """Only the data keys count, so that all optimizers and ansatzes meet the same problems."""
+        words = [self.seed, *trial.point.words("data", files=False), trial.repetition]
         return int(digest(words, SEED_BITS // 4), 16)
 
+    def sources_of(self, point: GridPoint) -> dict[str, Source]:
+        return {key: each for (key, name), each in self.sources.items() if point[key] == name}
+
+    def for_points(self, points: set[GridPoint]) -> "Experiment":
+        """Keep what these need. Above all, a real device's object holds the user's token."""
+        backends = {point["backend"]: self.backends[point["backend"]] for point in points}
+        used = {(key, point[key]) for point in points for key in self.sources_of(point)}
+        return replace(self, backends=backends, sources={each: self.sources[each] for each in used})
+
     def data_of(self, trial: Trial) -> TrainingSet:
+        """Of the user's own samples, each trial draws as many as its point asks for."""
         point, seed = trial.point, self.seed_of(trial)
-        target = random_target(point["qubits"], seed) if self.target is None else self.target
-        if self.target_circuit is not None and not self.backends[point["backend"]].has_amplitudes:
-            target = self.target_circuit  # it can shorten the circuits that prepare the outputs
-        return random_training_set(target, **design_of(point), seed=seed)
+        sources = self.sources_of(point)
+        own, known = sources.get("data"), sources.get("target") or sources.get("data")
+        target = None
+        if known is not None and known.target is not None:
+            matrix, circuit = known.target
+            # A circuit can shorten those that prepare the outputs, but takes time to multiply out.
+            needs_no_circuits = self.backends[point["backend"]].has_amplitudes
+            target = matrix if circuit is None or needs_no_circuits else circuit
+        if own is not None and own.pairs is not None:
+            data = own.pairs if target is None else own.pairs.with_target(target)
+        else:
+            target = random_target(point["qubits"], seed) if target is None else target
+            if own is None:
+                return random_training_set(target, **design_of(point), seed=seed)
+            data = TrainingSet.from_target(target, own.inputs)
+        if (point["samples"] or 0) > len(data):
+            raise InputError(f"{own.name} holds only {counted(len(data), 'sample')}.")
+        return data[np.sort(stream(seed, "data").permutation(len(data))[: point["samples"]])]
 
     def setup_of(self, trial: Trial) -> CircuitSetup:
-        options = grid_options()
+        options, own = grid_options(), self.sources_of(trial.point).get("ansatz")
         given = {key: value for key, value in trial.point.items() if options[key].group != "data"}
-        return CircuitSetup(
-            self.data_of(trial), given | {"backend": self.backends[given["backend"]]}
-        )
+        given |= {"backend": self.backends[given["backend"]], "ansatz": own and own.ansatz}
+        return CircuitSetup(self.data_of(trial), given)
 
     def train(
         self,
@@ -127,9 +158,9 @@ class Experiment:
         began = time.perf_counter()
         result = self.train(trial, **options)
         geometry = result.data.geometry
-        assert result.risk is not None
         # tol 0 means "take every step", and would otherwise leave every trial unconverged.
         converged = result.converged or (trial.point["tol"] == 0 and result.loss <= DEFAULT_TOL)
+        variance = self._gradient_variance(trial, result) if self.measures_gradient else None
         return Measures(
             result.seed,
             float(result.loss),
@@ -149,7 +180,18 @@ class Experiment:
             float(result.qpu_seconds),
             result.seconds,
             time.perf_counter() - began,
+            result.starts,
+            result.cnots,
+            result.bound_applies,
+            variance,
         )
+
+    def _gradient_variance(self, trial: Trial, result: TrainingResult) -> float:
+        """The mean square of the loss's exact derivatives at the first start. Their mean is 0."""
+        problem, rng = result.problem, stream(result.seed, "start")
+        method = choose_method(problem, self.backends[trial.point["backend"]], trial.point)
+        _, gradient = problem.exact().value_and_gradient(method.start(problem.ansatz, rng))
+        return float(np.mean(gradient**2))
 
 
 def run_batch(

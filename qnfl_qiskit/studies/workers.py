@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from typing import Any, Protocol
 
 from qnfl_qiskit.support.errors import InputError, RunError, notify
-from qnfl_qiskit.support.progress import say
+from qnfl_qiskit.support.progress import replace_closed_streams, say
 
 _THREAD_POOLS = ("OMP", "OPENBLAS", "MKL", "RAYON")
 _CONNECT_SECONDS = 10
@@ -85,6 +85,8 @@ class LocalWorkers:
 
         limits = {f"{pool}_NUM_THREADS": "1" for pool in _THREAD_POOLS}
         limits |= {"NUMBA_NUM_THREADS": str(self.threads), "QISKIT_PARALLEL": "FALSE"}
+        replace_closed_streams()  # loky hands them on, and has faults reported on one
+        limits["PYTHONFAULTHANDLER"] = ""
         return ProcessPoolExecutor(1, initializer=_settle_in, initargs=[self._lifeline], env=limits)
 
 

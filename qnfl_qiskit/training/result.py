@@ -216,13 +216,7 @@ class TrainingResult(Outcome, Summary):
             ("risk", "unknown without a target" if self.risk is None else format_number(self.risk))
         )
         rows += report.theory_rows() if self.bound_applies else [NO_BOUND]
-        if report.ansatz_directions is not None:
-            rows.append(
-                (
-                    "directions",
-                    f"the data fix {report.fixed_directions:,} of the ansatz's {report.ansatz_directions:,}",
-                )
-            )
+        rows += report.direction_rows()
         rows += [
             (
                 "data",

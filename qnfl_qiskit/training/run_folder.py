@@ -6,7 +6,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction
 
-from qnfl_qiskit.circuits.lowering import lower
+from qnfl_qiskit.circuits.lowering import LoweredCircuit, lower
 from qnfl_qiskit.circuits.qasm import to_qasm3
 from qnfl_qiskit.circuits.synthesis import flattened
 from qnfl_qiskit.data.io.circuit_files import parse_stored, survives_qpy, write_qpy
@@ -23,17 +23,29 @@ KIND = "training"
 
 def save_problem(folder: Path, problem: CircuitProblem) -> None:
     """Write what is known before training, unless it is there and whole."""
-    if not is_whole(folder / "data.npz", read_arrays):
-        problem.data.save(folder / "data.npz")
-    if not is_whole(folder / "ansatz.qpy", stored_circuit):
-        ansatz = problem.ansatz.circuit
-        if not survives_qpy(ansatz):
-            ansatz = flattened(ansatz, keep=CircuitInstruction.is_standard_gate)
-        write_qpy(folder / "ansatz.qpy", ansatz)
+    save_data(folder, problem.data)
+    save_ansatz(folder, problem.ansatz)
     if problem.data.target is not None:
-        _save_target(folder, problem.data.target, problem.data.target_circuit)
+        save_target(folder, problem.data.target, problem.data.target_circuit)
     if problem.validation is not None:  # like the target, it only judges the run
         problem.validation.save(folder / "validation.npz")
+
+
+def save_data(folder: Path, data: TrainingSet) -> None:
+    if not is_whole(folder / "data.npz", read_arrays):
+        data.save(folder / "data.npz")
+
+
+def save_ansatz(folder: Path, ansatz: LoweredCircuit) -> None:
+    if not is_whole(folder / "ansatz.qpy", _stored_circuit):
+        circuit = ansatz.circuit
+        if not survives_qpy(circuit):
+            circuit = flattened(circuit, keep=CircuitInstruction.is_standard_gate)
+        write_qpy(folder / "ansatz.qpy", circuit)
+
+
+def stored_ansatz(folder: Path) -> LoweredCircuit:
+    return lower(_stored_circuit(folder / "ansatz.qpy"))
 
 
 def save_result(manifest: Manifest, result: TrainingResult) -> None:
@@ -48,7 +60,7 @@ def load_training(manifest: Manifest) -> TrainingResult:
     """Read a finished run, whole."""
     manifest.finished_results()
     data = _with_stored_target(TrainingSet.load(manifest.folder / "data.npz"), manifest.folder)
-    ansatz = lower(stored_circuit(manifest.folder / "ansatz.qpy"))
+    ansatz = stored_ansatz(manifest.folder)
     shape = manifest.settings.get("layers"), manifest.settings.get("topology")
     return _stored_result(
         manifest, CircuitProblem(data, ansatz, *shape, _validation(manifest.folder))
@@ -94,7 +106,7 @@ def _save_circuit(folder: Path, result: TrainingResult) -> None:
     update_text(folder / "circuit.qasm", to_qasm3(circuit))
 
 
-def _save_target(folder: Path, target: np.ndarray, circuit: QuantumCircuit | None) -> None:
+def save_target(folder: Path, target: np.ndarray, circuit: QuantumCircuit | None) -> None:
     """Training never sees the target, so a run may be given another to be judged by."""
     matrix_file, circuit_file = folder / "target.npy", folder / "target.qpy"
     stored = read_array(matrix_file) if is_whole(matrix_file, read_array) else None
@@ -103,7 +115,7 @@ def _save_target(folder: Path, target: np.ndarray, circuit: QuantumCircuit | Non
             notify(f"{folder} held another target for these pairs, and now holds this one.")
             circuit_file.unlink(missing_ok=True)
         write_array(matrix_file, target)
-    if not is_whole(circuit_file, stored_circuit):
+    if not is_whole(circuit_file, _stored_circuit):
         circuit_file.unlink(missing_ok=True)
         if circuit is not None and survives_qpy(circuit):
             write_qpy(circuit_file, circuit)
@@ -111,7 +123,7 @@ def _save_target(folder: Path, target: np.ndarray, circuit: QuantumCircuit | Non
 
 def stored_target(folder: Path) -> QuantumCircuit | np.ndarray | None:
     if (folder / "target.qpy").exists():
-        return stored_circuit(folder / "target.qpy")
+        return _stored_circuit(folder / "target.qpy")
     return read_array(folder / "target.npy") if (folder / "target.npy").exists() else None
 
 
@@ -119,7 +131,7 @@ def _with_stored_target(data: TrainingSet, folder: Path) -> TrainingSet:
     return data if (target := stored_target(folder)) is None else data.with_target(target)
 
 
-def stored_circuit(file: Path) -> QuantumCircuit:
+def _stored_circuit(file: Path) -> QuantumCircuit:
     """Unlike a user's file, ours is read whatever its size, and with its barriers."""
     if not file.is_file():
         raise InputError(f"{file} is missing. Restore it, or train again.")

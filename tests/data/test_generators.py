@@ -70,7 +70,9 @@ def test_amplitudes_are_the_schmidt_coefficients(structure, given, wanted):
 @pytest.mark.parametrize("structure", STRUCTURES)
 def test_the_seed_alone_fixes_the_inputs(structure):
     def inputs(target, seed):
-        return random_training_set(target, 2, 2, structure, seed=seed).input_matrices
+        return random_training_set(
+            target, 2, 1 + (structure != "product"), structure, seed=seed
+        ).input_matrices
 
     assert np.array_equal(inputs(TARGET, 1), inputs(np.eye(8), 1))
     assert not np.allclose(inputs(TARGET, 1), inputs(TARGET, 2))
@@ -98,7 +100,7 @@ def test_target_and_data_of_one_seed_share_nothing():
         ({"amplitudes": [1, 2, 3]}, "rank is 2"),
         ({"amplitudes": [1, float("nan")]}, "positive and finite"),
         ({"amplitudes": [1, 0]}, "lower the rank"),
-        ({"amplitudes": [1, 2], "structure": "varying-rank"}, "fixes the rank"),
+        ({"amplitudes": [1, 2], "structure": "varying-rank"}, "fix the rank"),
     ],
 )
 def test_impossible_designs_are_refused(changes, message):

@@ -34,7 +34,12 @@ def test_means_and_intervals_lie_where_the_summary_says():
     for row in rows:
         row["layers"] = row["rank"] * row["samples"]  # follows from the others: not a series
     assert plots.plot_risk(rows, ax=ax) is ax
-    assert legend(ax) == ["rank 1", "rank 2", "bound", "expected risk"]
+    assert legend(ax) == [
+        "rank 1, layers 1 to 4",
+        "rank 2, layers 2 to 8",
+        "bound",
+        "expected risk",
+    ]
     assert "exact, conditioned" in ax.get_title()
     wanted = sorted(rows[3:], key=lambda row: row["samples"])
     line, _, (bars,) = ax.containers[1]

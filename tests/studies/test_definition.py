@@ -98,8 +98,8 @@ def test_impossible_points_are_named_with_their_reasons():
 )
 def test_a_bad_file_is_named_with_its_cause(tmp_path, text, message):
     (tmp_path / "bad.yaml").write_text(text)
-    with pytest.raises(InputError, match=rf"bad\.yaml.*{message}"):
-        read_study(tmp_path / "bad.yaml")
+    with pytest.raises(InputError, match=rf"(?s)bad\.yaml.*{message}"):
+        points_of(tmp_path / "bad.yaml")
 
 
 def test_a_target_lies_beside_the_study_and_gives_the_qubits(tmp_path):
@@ -108,7 +108,7 @@ def test_a_target_lies_beside_the_study_and_gives_the_qubits(tmp_path):
     (point,) = points_of(tmp_path / "study.yaml")
     assert (point["qubits"], point["tol"]) == (3, 1e-8)
     with pytest.raises(InputError, match="acts on 3 qubits"):
-        read_study({"target": tmp_path / "u.npy", "qubits": 2})
+        points_of({"target": tmp_path / "u.npy", "qubits": 2})
 
 
 def test_two_backend_objects_cannot_share_a_name():
