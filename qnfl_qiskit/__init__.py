@@ -27,6 +27,7 @@ _HOMES = {
     "read_target": "data.io.files",
     "reproduce": "papers.mandl",
     "risk": "theory",
+    "shorten": "runs.shortening",
     "sweep": "studies.sweep",
     "train": "training.train",
     "u3_cnot_ansatz": "circuits.ansatz",

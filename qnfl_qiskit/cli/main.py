@@ -18,6 +18,7 @@ from qnfl_qiskit.cli.evaluate import evaluate
 from qnfl_qiskit.cli.options import check_values
 from qnfl_qiskit.cli.plot import plot
 from qnfl_qiskit.cli.reproduce import reproduce
+from qnfl_qiskit.cli.shorten import shorten
 from qnfl_qiskit.cli.sweep import sweep
 from qnfl_qiskit.cli.train import train
 from qnfl_qiskit.cli.transpile import transpile
@@ -28,6 +29,7 @@ _COMMANDS: tuple[Any, ...] = (
     train,
     analyze,
     evaluate,
+    shorten,
     transpile,
     backends,
     sweep,

@@ -18,7 +18,7 @@ from qnfl_qiskit.support.progress import is_watched, say
 _kernels: list[Any] = []
 
 
-def kernel(function: Callable[..., None]) -> Any:
+def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, and keep the result on disk wherever numba can write."""
     compiled: Any = njit(nogil=True, error_model="numpy")(function)
     try:

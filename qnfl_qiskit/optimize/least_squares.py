@@ -14,14 +14,14 @@ _STALL_STEPS = 5
 
 
 def levenberg_marquardt(
-    function: Residuals, start: np.ndarray, *, stall: float = 1e-8
+    function: Residuals, start: np.ndarray, *, stall: float = 1e-8, damping: float = 0.3
 ) -> Iterator[Iterate]:
     """Yield the start and each step, with the sum of squares, right after `function` ran there.
 
     It ends by itself when no step lowers that, or five together lower it by less than the share
-    `stall`.
+    `stall`. From near the minimum, a small first `damping` saves steps.
     """
-    x, damping = np.array(start, dtype=float), 0.3
+    x = np.array(start, dtype=float)
     residual, linearize = function(x)
     values = [float(residual @ residual)]
     while True:

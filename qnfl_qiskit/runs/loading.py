@@ -1,4 +1,4 @@
-"""Open a saved run of either kind."""
+"""Open a saved run of any kind."""
 
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,10 @@ def load_result(folder: str | Path) -> Any:
         from qnfl_qiskit.training.run_folder import load_training
 
         return load_training(manifest)
+    if manifest.kind == "shortening":
+        from qnfl_qiskit.runs.short_result import load_short
+
+        return load_short(manifest)
     if manifest.kind == "dqnn":
         from qnfl_qiskit.dqnn import load_fit
 

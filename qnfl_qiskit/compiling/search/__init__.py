@@ -1,0 +1,1 @@
+"""The search for the circuit with the fewest CNOTs."""
