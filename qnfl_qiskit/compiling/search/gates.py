@@ -1,7 +1,7 @@
 """A search's circuits as `u` gates and CNOTs, with their errors in double precision."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,8 +39,31 @@ class Gates(NamedTuple):
     def cnots(self) -> int:
         return len(self.pairs)
 
+    @property
+    def qubits(self) -> int:
+        return len(self.angles) // 3 - 2 * self.cnots
+
+    def matrices(self) -> np.ndarray:
+        """Return the `u` gates, with determinant 1."""
+        theta, phi, lam = self.angles.reshape(-1, 3).T / 2
+        cos, sin = np.cos(theta), np.sin(theta)
+        parts = [cos * np.cos(phi + lam), sin * np.sin(lam - phi), sin * np.cos(lam - phi)]
+        return np.tensordot(np.transpose([*parts, cos * np.sin(phi + lam)]), _UNITS, 1)
+
+    def steps(self) -> Iterator[Step]:
+        matrices = iter(self.matrices())
+        yield from zip(range(self.qubits), matrices, strict=False)
+        for control, target in self.pairs.tolist():
+            yield from ((control, target), (control, next(matrices)), (target, next(matrices)))
+
+    def split(self, cuts: Sequence[int]) -> list["Gates"]:
+        """Cut the circuit before these CNOTs."""
+        steps = list(self.steps())
+        bounds = [0, *(self.qubits + 3 * cut for cut in cuts), len(steps)]
+        return [merged(steps[start:end], self.qubits) for start, end in pairwise(bounds)]
+
     def ansatz(self) -> LoweredCircuit:
-        qubits = len(self.angles) // 3 - 2 * self.cnots
+        qubits = self.qubits
         controls = np.full((self.cnots, 3), NO_CONTROL)
         controls[:, 0] = self.pairs[:, 0]
         angles = AngleMap.independent(len(self.angles))
@@ -72,21 +95,17 @@ def polished(gates: Gates, goal: Goal, steps: int = 0, enough: float = _ROUNDING
 
 def gates_of_circuit(flat: QuantumCircuit) -> Gates:
     """Read a circuit of one-qubit gates and CNOTs."""
-    return _merged(_steps(flat, range(flat.num_qubits)), flat.num_qubits)
+    return merged(_steps(flat, range(flat.num_qubits)), flat.num_qubits)
 
 
 def gates_of_draft(draft: Draft) -> Gates:
-    return _merged(_draft_steps(draft), len(draft.ends))
+    return merged(_draft_steps(draft), len(draft.ends))
 
 
 def draft_of(gates: Gates) -> Draft:
     """Push the one-qubit gates to the end, which turns the CNOTs' axes."""
-    theta, phi, lam = gates.angles.reshape(-1, 3).T / 2
-    cos, sin = np.cos(theta), np.sin(theta)
-    parts = [cos * np.cos(phi + lam), sin * np.sin(lam - phi), sin * np.cos(lam - phi)]
-    matrices = np.tensordot(np.transpose([*parts, cos * np.sin(phi + lam)]), _UNITS, 1)
-    qubits = len(matrices) - 2 * gates.cnots
-    ends, following = matrices[:qubits], iter(matrices[qubits:])
+    matrices = gates.matrices()
+    ends, following = matrices[: gates.qubits], iter(matrices[gates.qubits :])
     table = np.zeros((gates.cnots, WIDTH))
     for row, pair in zip(table, gates.pairs, strict=True):
         axes = ends[pair].conj().mT @ _CNOT_AXES @ ends[pair]
@@ -125,7 +144,7 @@ def _draft_steps(draft: Draft) -> Iterator[Step]:
     yield from enumerate(np.tensordot(draft.ends, _UNITS, 1))
 
 
-def _merged(steps: Iterable[Step], qubits: int) -> Gates:
+def merged(steps: Iterable[Step], qubits: int) -> Gates:
     """Multiply up the one-qubit gates between CNOTs."""
     matrices, latest, pairs = [np.eye(2)] * qubits, list(range(qubits)), []
     for qubit, action in steps:

@@ -17,7 +17,7 @@ from qnfl_qiskit.compiling.search.rotations import (
     reorder,
 )
 
-P = dict(evict=.4, mirror=.15, mirror2=.4, s1=96, s2=24, ins=1.0, up=.5, life=150, bonus=3, known=.2, geo=.5, low=.1, rep=.15, pull=.1, adapt=1.1, wide=.8, shake=.1, w0=.003, reach=.2, refit=120, grow=3.0, open=.8, gw=.2, gw2=.3, hill=2, gp=1, ins2=1)
+P = dict(evict=.4, mirror=.25, mirror2=.4, s1=96, s2=24, ins=1.0, up=.85, life=300, bonus=3, known=.2, geo=.8, low=.1, rep=.15, pull=.7, adapt=1.1, wide=.8, shake=.1, w0=.003, reach=.2, refit=120, grow=3.0, open=.8, gw=.2, gw2=.1, hill=5, gp=.7, ins2=2, over=1, up0=.1, heat=80, lost=.3)
 
 _REFIT = np.array([[1, 1, 120, 0.03]])
 _FINISH = np.array([[1, 1, 800, 0.03]])

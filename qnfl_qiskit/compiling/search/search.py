@@ -1,33 +1,47 @@
-"""The search itself: rounds of independent walks, and the best circuit at each count so far."""
+"""The search itself: rounds of independent tasks, and the best circuit at each count so far."""
 
 import json
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numba
 import numpy as np
 
-from qnfl_qiskit.compiling.search.gates import Gates, draft_of, gates_of_draft, polished
+from qnfl_qiskit.compiling.search.gates import Gates, draft_of, gates_of_draft, merged, polished
 from qnfl_qiskit.compiling.search.goal import RESOLVED, Draft, Goal
+from qnfl_qiskit.compiling.search.pieces import (
+    MOST_POLISHED_CNOTS,
+    POLISH_STEPS,
+    first_verified,
+    shortened_in_pieces,
+)
 from qnfl_qiskit.compiling.search.rotations import WIDTH
-from qnfl_qiskit.compiling.search.starts import generic_cnots, generic_fit, generic_work, refitted, synthesized
-from qnfl_qiskit.compiling.search.walk import Walk, advance, undominated
+from qnfl_qiskit.compiling.search.starts import (
+    generic_cnots,
+    generic_fit,
+    generic_work,
+    refitted,
+    synthesized,
+)
+from qnfl_qiskit.compiling.search.walk import Drafts, Walk, advance, undominated
 from qnfl_qiskit.support.threads import one_blas_thread
 
-# By qubits: the walks, and the work without a shorter circuit after which a search ends.
+# By qubits: the walks, the work of each in a round, and the work without a shorter circuit after
+# which a search ends. A unit of work is about a second of one core.
 _WALKS = (1, 1, 1, 4, 8, 16, 16)
-_PATIENCE = (0, 0, 0.02, 0.25, 6.0, 30.0, 30.0)
 _TURN = (0, 0, 0.004, 0.008, 0.04, 0.08, 0.08)
-NEAR = 3e-6  # an error from which double precision may still reach any tolerance
-_POLISH_STEPS = 30
-_MOST_POLISHED_CNOTS = 100
+_PATIENCE = (0, 0, 0.02, 0.2, 10.0, 40.0, 40.0)
+_MOST_PATIENCES = 4
+_LONG = 40  # CNOTs, past which pieces are searched too
 
-Task = Callable[[], Walk]
+# Runs a task on each item, with a random stream of its own.
+Spread = Callable[[Callable[[Any, np.random.Generator], Any], Sequence[Any]], list[Any]]
 
 
 @dataclass(eq=False)
@@ -43,13 +57,14 @@ class Search:
     goal: Goal
     seed: int
     best: Gates
-    drafts: dict[int, Draft] = field(default_factory=dict)
+    drafts: Drafts = field(default_factory=dict)
     walks: list[Walk] = field(default_factory=list)
     rounds: int = 0
     moves: int = 0
     work: float = 0.0
     improved_at: float = 0.0
     generic_work: float = 0.0
+    piece_work: float = 0.0
 
     @classmethod
     def start(cls, goal: Goal, seed: int, given: Sequence[Gates] = ()) -> "Search":
@@ -58,18 +73,11 @@ class Search:
         if not exact or exact[0].cnots > 4**goal.qubits / 2:
             exact.append(synthesized(goal))
         search = cls(goal, seed, min(exact, key=lambda gates: gates.cnots))
-        short = [gates for gates in given if gates.cnots <= _MOST_POLISHED_CNOTS]
-        search._take([search._generic(0, index) for index in range(4)], are_generic=True)
-        search._take([Walk({}, found=[refitted(goal, draft_of(each))[0] for each in short])], True)
+        rng = np.random.default_rng(seed)
+        drafts = [generic_fit(goal, 0, rng)[0] for _ in range(6)]
+        short = [gates for gates in given if gates.cnots <= MOST_POLISHED_CNOTS]
+        search._take([*drafts, *(refitted(goal, draft_of(gates))[0] for gates in short)], 0, 0.0)
         return search
-
-    def run_briefly(self, patience: float) -> None:
-        """Walk on this thread alone, until this much work has brought no shorter circuit."""
-        self._take([self._generic(0, 0)], are_generic=True)
-        self.walks = [Walk({})]
-        while self.best.cnots and self.work - self.improved_at < patience:
-            known = {**self.drafts, self.best.cnots: draft_of(self.best)}
-            self._take([advance(self.goal, self.walks[0], known, patience / 2, self._rng(0))], False)
 
     def run(
         self,
@@ -81,106 +89,108 @@ class Search:
 
         After Ctrl-C, which is passed on, the state is that after the last whole round.
         """
-        goal = self.goal
+        goal, cores = self.goal, numba.get_num_threads()
         deadline = math.inf if seconds is None else time.monotonic() + seconds
         patience = effort * _PATIENCE[goal.qubits] if seconds is None else math.inf
-        cores = numba.get_num_threads()
         # A time limit gives up on equal results anyway, so it suits the walks to the machine.
         walks = _WALKS[goal.qubits] if seconds is None else max(cores, 4)
         self.walks += [Walk({})] * (walks - len(self.walks))
-        goal.stop[0] = False
-        with ThreadPoolExecutor(cores) as pool, one_blas_thread(128, beside_engine=True):
-            while self.best.cnots and self.work - self.improved_at < patience:
-                if time.monotonic() >= deadline:
-                    break
-                generic = self._generic_tasks()
-                try:
-                    futures = [pool.submit(task) for task in generic or self._walk_tasks()]
-                    left = None if seconds is None else min(deadline - time.monotonic(), 1e6)
-                    goal.stop[0] = bool(wait(futures, left).not_done)
-                except KeyboardInterrupt:
-                    goal.stop[0] = True
-                    raise
-                self._take([future.result() for future in futures], bool(generic))
-                after_round()
-        goal.stop[0] = False
+
+        def spread(task: Callable[..., Any], items: Sequence[Any]) -> list[Any]:
+            rngs = np.random.default_rng([self.seed, self.rounds]).spawn(len(items))
+            futures = [pool.submit(task, *each) for each in zip(items, rngs, strict=True)]
+            # Short waits, since on some systems Ctrl-C does not end one.
+            while wait(futures, min(0.2, max(0.01, deadline - time.monotonic()))).not_done:
+                goal.stop[0] = time.monotonic() >= deadline
+            return [future.result() for future in futures]
+
+        with one_blas_thread(128, beside_engine=True), ThreadPoolExecutor(cores) as pool:
+            goal.stop[0] = False
+            try:
+                while self.best.cnots and time.monotonic() < deadline:
+                    if self.work >= min(self.improved_at + patience, _MOST_PATIENCES * patience):
+                        break
+                    self._next_round()(spread)
+                    after_round()
+            finally:
+                goal.stop[0] = True
 
     def front(self, given: Sequence[Gates] = ()) -> list[Gates]:
-        """Return circuits of ever more CNOTs and ever less error. The last is within the tolerance."""
-        goal, points = self.goal, list(given)
-        steps = _POLISH_STEPS if self.best.cnots <= _MOST_POLISHED_CNOTS else 0
+        """Return circuits of ever more CNOTs and ever less error. The last is within `tol`."""
+        goal, best = self.goal, self.best
         with one_blas_thread(128, beside_engine=True):
-            best = polished(self.best, goal, steps)
-            for draft in undominated(self.drafts, goal.tol):
-                if draft.cnots < best.cnots:
-                    points.append(polished(gates_of_draft(draft), goal))
+            points = [polished(best, goal, POLISH_STEPS * (best.cnots <= MOST_POLISHED_CNOTS))]
+            shorter = [each for each in undominated(self.drafts, 0) if each.cnots < best.cnots]
+            points += [polished(gates_of_draft(draft), goal) for draft in shorter]
         front: list[Gates] = []
-        for point in sorted([*points, best], key=lambda point: (point.cnots, point.error)):
+        for point in sorted([*points, *given], key=lambda point: (point.cnots, point.error)):
             if not front or front[-1].error > max(point.error, goal.tol):
                 front.append(point)
         return front
 
-    def _walk_tasks(self) -> list[Task]:
+    def _next_round(self) -> Callable[[Spread], None]:
+        """The walks get half of the work at least."""
+        cnots, generic = self.best.cnots, generic_cnots(self.goal)
+        if cnots > generic and self.work >= 2 * self.generic_work + generic_work(self.goal):
+            return self._fit_generic
+        is_open = cnots < generic or (self.goal.qubits > 5 and not self.generic_work)
+        if cnots > _LONG and is_open and self.work >= 2 * self.piece_work:
+            return self._shorten_pieces
+        return self._walk
+
+    def _walk(self, spread: Spread) -> None:
         known = dict(self.drafts)
-        if self.best.cnots not in known and self.best.cnots <= _MOST_POLISHED_CNOTS:
-            known[self.best.cnots] = draft_of(self.best)
+        if self.best.cnots <= MOST_POLISHED_CNOTS:
+            known[self.best.cnots] = draft_of(self.best)._replace(error=0.0)
         turn = _TURN[self.goal.qubits] * min(4, 1 + self.rounds / 20)
-        return [
-            partial(advance, self.goal, walk, known, turn, self._rng(index))
-            for index, walk in enumerate(self.walks)
-        ]
+        walks = spread(partial(advance, self.goal, known, turn), self.walks)
+        found = chain.from_iterable(walk.found for walk in walks)
+        self._take(found, sum(walk.moves for walk in walks), sum(walk.work for walk in walks))
+        self.walks = walks
 
-    def _generic_tasks(self) -> list[Task]:
-        """Fit as many CNOTs as any target needs, if the walks have had their half of the work."""
-        fewest, cost = generic_cnots(self.goal), 2 * generic_work(self.goal)
-        if self.best.cnots <= fewest or self.work < 2 * self.generic_work + cost / 2:
-            return []
-        spare = 1 + fewest // 200 + int(self.generic_work / cost)
+    def _fit_generic(self, spread: Spread) -> None:
+        """Fit as many CNOTs as any target needs, and a few more: ever more while that fails."""
+        fewest = generic_cnots(self.goal)
+        spare = 1 + fewest // 200 + int(self.generic_work / (2 * generic_work(self.goal)))
         counts = fewest, min(fewest + spare, self.best.cnots - 1)
-        return [partial(self._generic, count, index) for index, count in enumerate(counts)]
+        drafts, work = zip(*spread(partial(generic_fit, self.goal), counts), strict=True)
+        self._take(drafts, len(drafts), sum(work))
+        self.generic_work += sum(work)
 
-    def _generic(self, cnots: int, index: int) -> Walk:
-        draft, work = generic_fit(self.goal, cnots, self._rng(index))
-        return Walk({}, found=[draft], moves=1, work=work)
+    def _shorten_pieces(self, spread: Spread) -> None:
+        goal, count = self.goal, self.best.cnots
+        rng = np.random.default_rng([self.seed, self.rounds])
+        cuts = rng.choice(range(1, count), min(len(self.walks), count // _LONG) - 1, replace=False)
+        task = partial(shortened_in_pieces, goal, 2 * _TURN[goal.qubits])
+        parts, work = zip(*spread(task, self.best.split(sorted(cuts))), strict=True)
+        whole = polished(merged(chain(*(part.steps() for part in parts)), goal.qubits), goal)
+        self._take([], len(parts), sum(work), whole if whole.error <= goal.tol else None)
+        self.piece_work += sum(work)
 
-    def _rng(self, index: int) -> np.random.Generator:
-        return np.random.default_rng([self.seed, self.rounds, index])
-
-    def _take(self, walks: Sequence[Walk], are_generic: bool) -> None:
-        drafts, best, tol = dict(self.drafts), self.best, self.goal.tol
-        for walk in walks:
-            for draft in walk.found:
-                if draft.cnots not in drafts or draft.error < drafts[draft.cnots].error:
-                    drafts[draft.cnots] = draft
-        for count, draft in sorted(drafts.items()):
-            is_new = draft is not self.drafts.get(count)
-            if is_new and count < best.cnots and draft.error <= max(tol, NEAR):
-                # A long circuit takes too long to polish, unless it only lacks the last digits.
-                is_cheap = count <= _MOST_POLISHED_CNOTS or draft.error <= 100 * max(tol, RESOLVED)
-                steps = _POLISH_STEPS * is_cheap * (not self.goal.stop[0])
-                gates = polished(gates_of_draft(draft), self.goal, steps, enough=tol)
-                if gates.error <= tol:
-                    best = gates
-                if gates.error <= tol or draft.error <= tol:
-                    drafts[count] = draft_of(gates) if gates.cnots == count else draft
-        work = sum(walk.work for walk in walks)
-        if are_generic:
-            self.generic_work += work
-        else:
-            self.walks = list(walks)
-        self.rounds, self.work = self.rounds + 1, self.work + work
-        self.moves += sum(walk.moves for walk in walks)
-        if best is not self.best:
-            self.improved_at = self.work
-        self.drafts, self.best = {n: each for n, each in drafts.items() if n <= best.cnots}, best
+    def _take(
+        self, found: Iterable[Draft], moves: int, work: float, exact: Gates | None = None
+    ) -> None:
+        """End a round with its drafts, or with a circuit that is known to be exact."""
+        drafts, tol = dict(self.drafts), self.goal.tol
+        for draft in found:
+            held = drafts.get(draft.cnots)
+            # One that only seemed exact must not keep the next from its check.
+            if held is None or draft.error < max(held.error, tol, RESOLVED):
+                drafts[draft.cnots] = draft
+        new = [each for n, each in sorted(drafts.items()) if each is not self.drafts.get(n)]
+        shorter = (draft for draft in new if draft.cnots < self.best.cnots)
+        exact = exact or first_verified(self.goal, shorter)
+        self.rounds, self.moves, self.work = self.rounds + 1, self.moves + moves, self.work + work
+        if exact is not None and exact.cnots < self.best.cnots:
+            self.best, self.improved_at = exact, self.work
+        self.drafts = {count: each for count, each in drafts.items() if count < self.best.cnots}
 
     def as_arrays(self) -> dict[str, Any]:
         """Return the state, for `from_arrays`."""
         fronts = [self.drafts, *(walk.drafts for walk in self.walks)]
         drafts = [(owner, draft) for owner, front in enumerate(fronts) for draft in front.values()]
-        counters = {name: value for name, value in vars(self).items() if np.isscalar(value)}
         notes = {
-            "counters": counters,
+            "counters": {name: value for name, value in vars(self).items() if np.isscalar(value)},
             "walks": [(walk.stale, walk.weight) for walk in self.walks],
             "drafts": [(owner, len(each.table), each.cnots, each.error) for owner, each in drafts],
         }

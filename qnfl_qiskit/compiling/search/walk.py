@@ -38,7 +38,7 @@ def undominated(drafts: Drafts, tol: float) -> list[Draft]:
     return front
 
 
-def advance(goal: Goal, walk: Walk, known: Drafts, turn: float, rng: np.random.Generator) -> Walk:
+def advance(goal: Goal, known: Drafts, turn: float, walk: Walk, rng: np.random.Generator) -> Walk:
     """Walk for this much work. `known` are the best drafts of all walks."""
     drafts, stale, weight = dict(walk.drafts), walk.stale, walk.weight
     tol, found, moves, work = max(goal.tol, RESOLVED), [], 0, 0.0
@@ -58,7 +58,7 @@ def advance(goal: Goal, walk: Walk, known: Drafts, turn: float, rng: np.random.G
         if not front and shared and rng.random() < P["known"]:
             drafts, front = {each.cnots: each for each in shared}, shared
         if front:
-            parent, is_top = _parent(drafts, front, tol, rng)
+            parent, is_top = _parent(drafts, front, tol, stale, rng)
             table, ends, shares = loosened(goal, parent, rng)
             usual = weight if is_top else 0.1 * min(parent.error, 0.3)
             if is_top and parent.error > tol and rng.random() < P["gp"]:
@@ -80,7 +80,8 @@ def advance(goal: Goal, walk: Walk, known: Drafts, turn: float, rng: np.random.G
             continue
         if max(draft.error, 0.5 * tol) < (0.9 if is_exact or not front or front[-1].error > tol else 0) * least_error(cnots) and least_error(cnots) > tol:
             stale = 0
-        drafts[cnots] = draft
+        if not front or cnots <= parent.cnots or cnots not in drafts or draft.error < 0.9 * drafts[cnots].error > tol or rng.random() < P["over"]:
+            drafts[cnots] = draft
         found.append(draft)
     return Walk(drafts, stale, weight, found, moves, work)
 
@@ -88,18 +89,18 @@ def advance(goal: Goal, walk: Walk, known: Drafts, turn: float, rng: np.random.G
 def _life(goal: Goal, top: Draft, shared: list[Draft], tol: float) -> float:
     """The moves without progress after which a walk starts anew. The best get more."""
     is_leading = top.error <= tol and (not shared or top.cnots <= shared[-1].cnots + 1)
-    return P["life"] * min(1, (top.cnots + 2) / 20) * (P["bonus"] if is_leading else 1)
+    return P["life"] * min(1, (top.cnots + 2) / 20) * (P["bonus"] if is_leading else 1 if top.error <= tol else P["lost"])
 
 
 def _parent(
-    drafts: Drafts, front: list[Draft], tol: float, rng: np.random.Generator
+    drafts: Drafts, front: list[Draft], tol: float, stale: int, rng: np.random.Generator
 ) -> tuple[Draft, bool]:
     """Pick the draft to move from, and say whether it is one of the most accurate."""
     top, chance = front[-1], rng.random()
     if chance < P["low"]:
         return front[rng.integers(len(front))], False
     base = front[max(0, len(front) - rng.geometric(P["geo"]))]
-    if chance > 1 - P["up"]:
+    if chance > 1 - min(P["up"], P["up0"] + stale / P["heat"]):
         longer = drafts.get(base.cnots + int(rng.integers(1, P["hill"] + 1)), base)
         return longer if longer.error <= max(tol, 1.02 * base.error) else base, True
     return base, True
