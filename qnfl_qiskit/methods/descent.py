@@ -46,10 +46,13 @@ class Descent(Method[ObjectiveT, Monitor]):
     def defaults(self) -> Mapping[str, Any]:
         return {"max_iterations": self.max_iterations}
 
+    def step_limit(self, starts: int) -> int | None:
+        return self.option("max_iterations")
+
     def monitor(
         self, objective: ObjectiveT, state: State, callback: Callback | None, progress: bool | None
     ) -> Monitor:
-        limits = {"tol": self.option("tol"), "max_iterations": self.option("max_iterations")}
+        limits = {"tol": self.option("tol"), "max_iterations": self.step_limit(state.starts)}
         return Monitor(state, **limits, callback=callback, progress=progress)
 
     def conclude(self, objective: ObjectiveT, monitor: Monitor) -> Outcome:
@@ -81,7 +84,7 @@ class Descent(Method[ObjectiveT, Monitor]):
         )
 
     def can_go_on(self, reason: StopReason, state: State) -> bool:
-        limit = self.option("max_iterations")
+        limit = self.step_limit(state.starts)
         has_steps_left = limit is None or len(state.history) <= limit
         return has_steps_left and reason in (*CUT_SHORT, StopReason.MAX_ITERATIONS)
 
@@ -102,14 +105,15 @@ class Restarting(Descent[ObjectiveT]):
 
     may_change = ("max_iterations", "restarts")
 
-    @property
-    def defaults(self) -> Mapping[str, Any]:
-        return {"max_iterations": STEPS * (1 + (self.options["restarts"] or 0))}
+    def step_limit(self, starts: int) -> int | None:
+        """Each start adds its steps, unless the user has asked for fewer than the usual ones."""
+        limit = self.option("max_iterations")
+        return limit if limit < STEPS else limit * starts
 
     def further_starts(self, restarts: Restarts, monitor: Monitor) -> Iterator[np.ndarray]:
         starts = iter(restarts)
         while monitor.has_room and (start := next(starts, None)) is not None:
-            monitor.starts = restarts.made
+            monitor.starts, monitor.max_iterations = restarts.made, self.step_limit(restarts.made)
             yield start
 
     def restarts(

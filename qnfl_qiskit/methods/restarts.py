@@ -14,7 +14,7 @@ from qnfl_qiskit.optimize.least_squares import levenberg_marquardt
 QUICK_STALL = 0.02  # a start that slows down this much is given up, unless it is promising
 
 # Without a number of restarts, effort is counted in estimated seconds, so that a seed fixes a run.
-_USUAL_SECONDS = 3.0
+_USUAL_SECONDS = 2.0
 _SECONDS_FOR_TWO = 30.0
 _ALIKE, _ALIKE_ENOUGH = 1.02, 12
 _PROMISING = 1.3
