@@ -75,6 +75,7 @@ class Runner(Session, ABC):
         """Run each circuit at each of its rows of angles, in one job if the backend allows.
 
         Returns an array (rows, shots) for each task. Bit i of an outcome is classical bit i.
+        A real device may return another number of shots, and rows that are short are masked.
         """
         shots = check_count("shots", shots)
         checked = [(circuit, _checked_rows(circuit, rows)) for circuit, rows in tasks]
@@ -97,7 +98,7 @@ class Runner(Session, ABC):
 
     def _count_job(self, outcomes: list[np.ndarray]) -> list[np.ndarray]:
         self.jobs += 1
-        self.shots += sum(each.size for each in outcomes)
+        self.shots += sum(int(np.ma.count(each)) for each in outcomes)
         return outcomes
 
 
@@ -112,7 +113,7 @@ def check_width(qubits: int, device: str, available: int | None) -> None:
 def outcomes_from_counts(counts: dict[str, int], rng: np.random.Generator) -> np.ndarray:
     """Spell out a result's hexadecimal counts as single shots, in random order."""
     values = np.array([int(key, 16) for key in counts], dtype=np.uint64)
-    return rng.permutation(np.repeat(values, list(counts.values())))
+    return rng.permutation(np.repeat(values, [round(count) for count in counts.values()]))
 
 
 def _checked_rows(circuit: QuantumCircuit, rows: np.typing.ArrayLike) -> np.ndarray:

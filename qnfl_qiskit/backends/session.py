@@ -18,6 +18,11 @@ class Session:
     jobs = 0
 
     @property
+    def device(self) -> str | None:
+        """The real device that the jobs went to."""
+        return None
+
+    @property
     def qpu_seconds(self) -> float:
         """Device time that the run has been charged, across resumes."""
         return 0.0

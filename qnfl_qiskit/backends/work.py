@@ -14,20 +14,15 @@ Confirm = Callable[[Any], bool]
 
 @dataclass
 class Wallet:
-    """What may be spent, and who is asked first. The trials of a study share one.
-
-    Attributes:
-        max_qpu_seconds: The cap; None leaves it to the backend.
-        shared_folder: All journals below it count against the cap, and their plan is approved.
-    """
+    """What may be spent, and who is asked first. A cap of None is left to the backend."""
 
     max_qpu_seconds: float | None = None
     confirm: Confirm | None = None
-    shared_folder: Path | None = None
+    max_shots: int | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any], confirm: Confirm | None) -> Wallet:
-        return cls(options.get("max_qpu_seconds"), confirm)
+        return cls(options.get("max_qpu_seconds"), confirm, options.get("max_shots"))
 
 
 @dataclass(frozen=True)

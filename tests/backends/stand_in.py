@@ -7,11 +7,13 @@
     ibm.spawn("-m", "qnfl_qiskit", "train", ...).wait()
     assert len(ibm.paid_jobs) == 3
 
-Jobs run on Aer without noise. Their outcomes depend on the request alone, and on how often it
-has run, so a resumed run can be compared with an unbroken one after `ibm.reset()`.
+A job runs after `queued_polls` polls, or unpolled after `queued_calls` requests of any kind, or at
+`drain`. It runs on Aer without noise. Its outcomes depend on the request alone, and on how often
+that has run, so a resumed run can be compared with an unbroken one after `ibm.reset()`.
 """
 
 import json
+import math
 import os
 import re
 import subprocess
@@ -63,9 +65,15 @@ class Job:
     request: dict
     """As posted: `tags`, `cost` (the time limit), `backend`, `session_id` and `params`."""
     polls_left: float
+    runs_at: float
+    listed_at: float
+    """Both on the stand-in's clock, which counts requests."""
     status: str = "Queued"
     seconds: float = 0.0
     results: str = ""
+    """Made when they are first fetched."""
+    was_shown: bool = False
+    """Whether a list or a poll has told of it."""
 
     @property
     def shots(self):
@@ -109,12 +117,22 @@ class StandIn:
         """Forget all jobs and faults, and restore these settings, which a test may change."""
         self.instances = {"lab": "paygo", "open": "free"}
         self.queues = {"ibm_fez": 7, "ibm_algiers": 3}
-        self.queued_polls = 1
+        self.queued_polls, self.queued_calls = 1, 60
         self.seconds_per_job = 3.0
+        self.overrun = 0.0  # how long a job goes on past its time limit
+        self.too_long = {"status": "Cancelled", "reason": "Ran too long", "reason_code": 1305}
         self.quota_seconds = 600.0
+        self.quota_is_limit = True  # or only an allocation, past which jobs still run
+        self.units = "both"  # of usage; or "ru", or "bare ru" without the seconds behind them
         self.charges_are_final = True
         self.unlisted = 0  # so many searches miss every job, like a list that lags
-        self.endings = {}  # a job's position, from 0 -> "Failed" or "Cancelled"
+        self.list_lag = 0  # a new job is missing from the list for so many requests
+        self.endings = {}  # a job's position, from 0 -> its last state, such as "Failed"
+        self.batch_calls = math.inf  # a batch's life, from the start of its first job
+        self.dead = {}  # (gate, *qubits) -> the property that says so: "gate_error", "operational"
+        self.on_submit = lambda job: None
+        self.execute = execute
+        self._clock = 0
         self.jobs, self.batches, self.calls = [], {}, Counter()
         self._faults, self._runs = [], Counter()
 
@@ -130,6 +148,16 @@ class StandIn:
         """
         assert route in _ROUTES
         self._faults.append(_Fault(route, action, after, skip, times))
+
+    def drain(self):
+        """Let so much time pass that every job has ended, and is listed."""
+        with self._lock:
+            for job in self.jobs:
+                self._run(job)
+                job.listed_at = 0
+
+    def has_fault(self, route):
+        return any(fault.route == route and fault.times for fault in self._faults)
 
     def clear_faults(self):
         self._faults.clear()
@@ -163,6 +191,11 @@ class StandIn:
         matches = ((n, re.fullmatch(p, f"{method} {address.path}")) for n, p in _ROUTES.items())
         route, match = next((name, match) for name, match in matches if match)
         self.calls[route] += 1
+        with self._lock:
+            self._clock += 1
+            for job in self.jobs:
+                if job.runs_at <= self._clock:
+                    self._run(job)
         fault = self._due(route)
         if fault and not fault.after and (spoiled := self._spoil(fault)):
             return spoiled
@@ -221,21 +254,45 @@ class StandIn:
     def _device(self, request, name, part):
         if part == "status":
             return {"state": True, "status": "active", "length_queue": self.queues[name]}
-        return snapshot(name, part)
+        if part == "configuration" or not self.dead:
+            return snapshot(name, part)
+        properties = json.loads(snapshot(name, part))
+        for gate in properties["gates"]:
+            if mark := self.dead.get((gate["gate"], *gate["qubits"])):
+                value = {"name": mark, "value": int(mark == "gate_error"), "unit": ""}
+                gate["parameters"].append(gate["parameters"][0] | value)
+        return properties
 
     def _usage(self, request):
         used = sum(job.seconds for job in self.jobs)
+        unit, size = ("seconds", 1) if self.units == "both" else ("ru", 60)
+        kind = "limit" if self.quota_is_limit else "allocation"
         return {
-            "usage_limit_seconds": self.quota_seconds,
-            "usage_consumed_seconds": used,
-            "usage_limit_reached": used >= self.quota_seconds,
+            f"usage_{kind}_{unit}": self.quota_seconds / size,
+            f"usage_consumed_{unit}": used / size,
+            "usage_limit_reached": self.quota_is_limit and used >= self.quota_seconds,
         }
 
     def _submit(self, request):
         posted = json.loads(request["body"])
         instance = request["headers"]["Service-CRN"].split(":")[-3]
-        self.jobs.append(Job(f"job{len(self.jobs)}", instance, posted, self.queued_polls))
+        moments = self._clock + self.queued_calls, self._clock + self.list_lag
+        self.jobs.append(Job(f"job{len(self.jobs)}", instance, posted, self.queued_polls, *moments))
+        self.on_submit(self.jobs[-1])
         return {"id": self.jobs[-1].id, "backend": posted["backend"]}
+
+    def _run(self, job):
+        if job.status != "Queued":
+            return
+        batch = self.batches.get(job.request.get("session_id"), {})
+        if batch.setdefault("ends", self._clock + self.batch_calls) < self._clock:
+            job.status, batch["state"] = "Failed", "closed"
+            return
+        job.status = self.endings.get(self.jobs.index(job), "Completed")
+        if job.status != "Cancelled":
+            job.seconds = min(self.seconds_per_job, job.request["cost"] + self.overrun)
+        if job.status == "Completed" and job.seconds < self.seconds_per_job:
+            job.status = "Ran too long"
 
     def _list(self, request):
         tags = set(request["query"].get("tags", []))
@@ -244,6 +301,7 @@ class StandIn:
             for job in reversed(self.jobs)
             if tags <= set(job.request.get("tags", []))
             and crn(job.instance) == request["headers"]["Service-CRN"]
+            and job.listed_at <= self._clock
             and not self.unlisted
         ]
         self.unlisted = max(self.unlisted - 1, 0)
@@ -252,23 +310,25 @@ class StandIn:
     def _poll(self, request, job_id):
         job = self._job(job_id)
         job.polls_left -= 1
-        if job.status == "Queued" and job.polls_left < 0:
-            job.status = self.endings.get(self.jobs.index(job), "Completed")
-            if job.status != "Cancelled":
-                job.seconds = min(self.seconds_per_job, job.request["cost"])
-            if job.status == "Completed" and self.seconds_per_job > job.request["cost"]:
-                job.status = "Ran too long"
-            if job.status == "Completed":
-                job.results = execute(job.request["params"], self._runs)
+        if job.polls_left < 0:
+            self._run(job)
         return self._describe(job)
 
     def _results(self, request, job_id):
-        return self._job(job_id).results
+        job = self._job(job_id)
+        if job.status.startswith("Completed") and not job.results:
+            job.results = self.execute(job.request["params"], self._runs)
+        return job.results
 
     def _metrics(self, request, job_id):
         job = self._job(job_id)
         status = "complete" if self.charges_are_final and job.status != "Queued" else "pending"
-        return {"usage": {"status": status, "qpu_charge_time_seconds": job.seconds}}
+        usage = {"status": status, "value": job.seconds / 60, "unit": "resource_units"}
+        if self.units == "both":
+            usage["qpu_charge_time_seconds"] = job.seconds
+        if self.units != "bare ru":
+            usage["details"] = [{"value": job.seconds / 60, "metric": {"value": job.seconds}}]
+        return {"usage": usage}
 
     def _cancel(self, request, job_id):
         if self._job(job_id).status != "Queued":
@@ -295,9 +355,10 @@ class StandIn:
         raise _Refusal(404, "No such job.")
 
     def _describe(self, job):
+        job.was_shown = True
         state = {
             "Failed": {"status": "Failed", "reason": "Calibration was lost", "reason_code": 9999},
-            "Ran too long": {"status": "Cancelled", "reason": "Ran too long", "reason_code": 1305},
+            "Ran too long": self.too_long,
         }.get(job.status, {"status": job.status})
         posted = {key: job.request.get(key) for key in ("backend", "tags", "session_id")}
         return {"id": job.id, "program": {"id": "executor"}, "state": state, **posted}

@@ -4,6 +4,7 @@ import io
 import json
 import shlex
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -42,6 +43,8 @@ def test_the_command_trains_in_two_jobs_and_never_pays_twice(server, tmp_path):
     assert result["risk"] < 0.01
     assert (result["jobs"], result["qpu_seconds"]) == (2, 6)
     assert result["shots"] == sum(job.shots for job in server.jobs) == 4800
+    assert result["device"] == "ibm_algiers"
+    assert "ibm_algiers" in repr(qnfl.load_result(result["folder"]))
     assert all(text in stderr for text in ("ibm_algiers", "4,800", result["folder"]))
 
     calls = server.calls.copy()
@@ -105,7 +108,7 @@ def test_passing_faults_change_nothing(server):
     server.fault("submit", DROP, after=True, skip=1)
     server.fault("poll", DROP)
     assert essence(train()) == essence(unbroken)
-    assert len(server.jobs) > len(server.paid_jobs) == 2
+    assert len(server.jobs) == 2
 
 
 def test_ctrl_c_sends_nothing_more_and_the_same_call_goes_on(server):
@@ -140,6 +143,22 @@ def test_a_plan_past_the_cap_sends_nothing_and_leaves_the_folder_to_a_smaller_on
     assert train(out="run").jobs == 2
 
 
+def test_every_command_takes_a_cap_in_shots(server, tmp_path):
+    qnfl.train(SMALL, for_device=True, max_iterations=1, seed=1, out="run")
+    (tmp_path / "study.yaml").write_text("{qubits: 1, backend: ibm, repetitions: 1}")
+    commands = ["train --qubits 1", "evaluate run", "dqnn --widths 1-1 --max-iterations 1"]
+    for command in [*(f"{each} --backend ibm" for each in commands), "sweep study.yaml --out out"]:
+        status, _, stderr = invoke(*command.split(), "--yes", "--max-shots", 9)
+        assert (status, "max_shots is 9." in stderr) == (2, True)
+    assert not server.jobs
+
+
+def test_results_of_the_first_release_name_their_device():
+    folders = Path(__file__).parents[1] / "released" / "format-1"
+    assert qnfl.load_result(folders / "paid" / "run").device == "ibm_algiers"
+    assert qnfl.load_result(folders / "exact" / "run").device is None
+
+
 def test_the_cap_spans_resumes(server):
     server.seconds_per_job = 9
     for _ in range(2):
@@ -161,6 +180,7 @@ def test_a_killed_evaluation_re_attaches_even_with_again(server, tmp_path):
     command = ["evaluate", "run", "--backend", "ibm", "--yes", "--again"]
     first = invoke_json(*command)
     assert first["loss"] == pytest.approx(first["exact_loss"], abs=4 * first["stderr"])
+    assert first["device"] == "ibm_algiers"
     assert (first["noise_floor"], first["shots"]) == (0, server.jobs[0].shots)
 
     server.fault("poll", server.kill)

@@ -2,12 +2,13 @@
 
 import io
 import json
+import math
 
 import pytest
 
 import qnfl_qiskit as qnfl
 from qnfl_qiskit.backends.hardware.journal import Journal
-from qnfl_qiskit.backends.hardware.spending import spent_seconds
+from tests.backends.paid import spent_seconds
 from tests.backends.stand_in import TOKEN
 from tests.cli.invoke import invoke
 from tests.studies.helpers import stored
@@ -50,6 +51,31 @@ def test_nothing_runs_if_declined_or_past_the_cap(tmp_path, ibm):
     assert (ibm.calls["submit"], stored(tmp_path)) == (0, 0)
 
 
+def test_the_quota_and_the_cap_in_shots_are_checked_for_the_whole_study(tmp_path, ibm):
+    with pytest.raises(qnfl.InputError, match="max_shots is 1,000"):
+        qnfl.sweep(STUDY, tmp_path, max_shots=1000, confirm=pytest.fail)
+    ibm.quota_seconds = 10  # enough for any one trial
+    with pytest.raises(qnfl.RunError, match="10 s of its quota left"):
+        qnfl.sweep(STUDY, tmp_path, confirm=pytest.fail)
+    assert not ibm.jobs
+
+
+def test_an_open_job_is_fetched_before_the_plan_and_no_journal_is_read_twice(
+    tmp_path, ibm, monkeypatch
+):
+    ibm.queued_calls = math.inf
+    ibm.fault("poll", 401, skip=4)
+    with pytest.raises(qnfl.RunError, match="API key"):
+        qnfl.sweep(STUDY, tmp_path, max_qpu_seconds=22)
+    assert ibm.jobs[-1].status == "Queued"
+    read, usual = [], Journal.__init__
+    monkeypatch.setattr(Journal, "__init__", lambda *given: read.append(given[1]) or usual(*given))
+    result = qnfl.sweep(STUDY, tmp_path, max_qpu_seconds=22)
+    assert sorted(filter(None, read)) == sorted(tmp_path.glob("hardware/*"))
+    assert len(ibm.jobs) == 6
+    assert result.replay(next(iter(result.trials()))).device == "ibm_algiers"
+
+
 def test_the_command_asks_unless_given_yes(tmp_path, ibm, monkeypatch):
     (tmp_path / "study.yaml").write_text(json.dumps({**STUDY, "repetitions": 1}))
     command = ["sweep", tmp_path / "study.yaml", "--out", tmp_path / "out"]
@@ -66,7 +92,7 @@ def test_the_cap_holds_across_trials_and_resumes_when_jobs_cost_more_than_planne
         qnfl.sweep(STUDY, tmp_path, max_qpu_seconds=16)
     sent = len(ibm.paid_jobs)
     assert 0 < 5 * sent == spent_seconds(tmp_path) <= 16
-    with pytest.raises(qnfl.InputError, match="Nothing was sent"):
+    with pytest.raises(qnfl.InputError, match="not sent"):
         qnfl.sweep(STUDY, tmp_path, max_qpu_seconds=16)
 
     asked = Asked()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -28,7 +29,7 @@ class Hardware(Sampling):
     @property
     def max_qpu_seconds(self) -> float:
         """The cap where the run sets none."""
-        return DEFAULT_MAX_QPU_SECONDS
+        return math.inf
 
     @abstractmethod
     def provider(self) -> Provider: ...
@@ -38,9 +39,13 @@ class Hardware(Sampling):
         return self
 
     def open(self, work: Work) -> HardwareRunner:
+        from qnfl_qiskit.backends.hardware.ledger import Ledger
         from qnfl_qiskit.backends.hardware.runner import HardwareRunner
 
-        return HardwareRunner(self.provider(), work, self.max_qpu_seconds)
+        wallet = work.wallet
+        if not isinstance(wallet, Ledger):  # the trials of a study share one
+            wallet = Ledger(wallet, self.max_qpu_seconds, work.folder)
+        return HardwareRunner(self.provider(), work, wallet)
 
 
 @dataclass(frozen=True)

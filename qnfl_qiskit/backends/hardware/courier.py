@@ -1,19 +1,22 @@
 """Seeing one journalled job through to its results, whatever the network does meanwhile."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import count
 from typing import TypeVar
 
 from qnfl_qiskit.backends.hardware.jobs import Job
-from qnfl_qiskit.backends.hardware.journal import Journal, Record
+from qnfl_qiskit.backends.hardware.journal import Journal, Record, with_margin
 from qnfl_qiskit.backends.hardware.provider import (
     PassingFault,
     Provider,
     RateLimited,
     Refused,
     Status,
+    Unanswered,
 )
 from qnfl_qiskit.support.errors import InputError, RunError
 from qnfl_qiskit.support.progress import say
@@ -27,7 +30,7 @@ _RATE_LIMIT_PAUSE = 15
 _LONGEST_POLL_PAUSE = 15
 _POLLS_PER_SEARCH = 5
 
-_PROGRESS = {"done": 0, "running": 1, "queued": 2, "failed": 3}
+_PROGRESS = {"done": 0, "running": 1, "queued": 2}
 
 Value = TypeVar("Value")
 
@@ -37,10 +40,8 @@ def pause(seconds: float) -> None:
 
 
 class Courier:
-    def __init__(self, provider: Provider, journal: Journal, report: Callable[[str], None]) -> None:
-        self._provider = provider
-        self._journal = journal
-        self._report = report
+    def __init__(self, provider: Provider, journal: Journal, is_quiet: bool) -> None:
+        self.provider, self.journal, self.is_quiet = provider, journal, is_quiet
         self._has_warned = False
 
     def patiently(
@@ -54,39 +55,44 @@ class Courier:
             except PassingFault as fault:
                 self._wait_out(fault, waits)
 
-    def send(self, record: Record, request: Job) -> None:
-        """Submit, and after a fault submit again only if no job with the tag turns up."""
-        waits = iter(FAULT_PAUSES)
-        while record.job_id is None:
-            try:
-                job_id = self._provider.submit(
-                    request.tasks, request.shots, record.tag, record.limit
-                )
-            except PassingFault as fault:
-                self._wait_out(fault, waits)
-                self.locate(record, () if isinstance(fault, RateLimited) else _LISTING_PAUSES)
-            except (RunError, InputError):
-                # The client repeats a submit by itself, so the refusal may be of a second try.
-                if self.locate(record, ()):
-                    return
-                record.refused = True
-                self._journal.save(record)
+    def submit(self, record: Record, job: Job, limit: int, waits: Iterator[float]) -> None:
+        """Submit once. It counts from before it is sent, and until it is known to have failed."""
+        record.submits.append(limit)
+        record.limit, record.job_id, record.failure = max(record.limit, limit), None, None
+        self.journal.save(record)
+        try:
+            job_id = self.provider.submit(job.tasks, job.shots, record.tag, limit)
+        except (PassingFault, RunError, InputError) as error:
+            if not isinstance(error, Unanswered):
+                record.submits.pop()
+                self.journal.save(record)
+            if not isinstance(error, PassingFault):
                 raise
-            else:
-                record.job_id, record.charges[job_id] = job_id, None
-                self._journal.save(record)
+            self._wait_out(error, waits)
+        else:
+            record.job_id, record.charges[job_id] = job_id, None
+            self.journal.save(record)
 
-    def locate(self, record: Record, pauses: tuple[float, ...] = _LISTING_PAUSES) -> bool:
-        """Look for a job that may have been sent. A list can lag behind, hence the pauses."""
-        for seconds in (*pauses, None):
-            if not self._reconcile(record):
-                self._fail(record, "may have been sent, and this provider cannot look it up")
-            if record.job_id is not None or seconds is None:
-                break
-            pause(seconds)
-        return record.job_id is not None
+    def locate(self, record: Record) -> bool:
+        """Return whether the record has a job to wait for. One that was given up may turn up."""
+        if record.job_id is not None and record.failure is None:
+            return True
+        is_new = record.is_live  # a list can lag behind, so a new submit is sought for a while
+        for seconds in (*_LISTING_PAUSES, None) if is_new else (None,):
+            can_search = self._reconcile(record)
+            if record.job_id is not None and record.failure is None:
+                return True
+            if is_new and not can_search:
+                self._fail(record, "may have been sent, and cannot be looked up")
+            if seconds is not None:
+                pause(seconds)
+        if is_new:
+            record.failure = "was submitted without an answer, and has not turned up"
+            self.journal.save(record)
+            self._report(f"Job {record.number} {record.failure}. It counts at its time limit.")
+        return False
 
-    def collect(self, record: Record, request: Job) -> None:
+    def collect(self, record: Record) -> None:
         """Wait for the job, and put its outcomes in the journal."""
         try:
             status = self._wait(record)
@@ -98,32 +104,44 @@ class Courier:
             raise
         if status.state == "failed":
             self._fail(record, status.detail)
-        outcomes = self.patiently(lambda: self._provider.outcomes(str(record.job_id)))
-        if outcomes[:, : request.shots].shape != (request.rows, request.shots):
-            asked = f"{request.rows} rows of {request.shots} shots"
-            self._fail(record, f"returned outcomes of shape {outcomes.shape} for {asked}")
-        self._journal.write_outcomes(record, outcomes[:, : request.shots])
-        self.settle([record], _CHARGE_PAUSES)
+        rows = self.patiently(lambda: self.provider.outcomes(str(record.job_id)))
+        filled = sum(len(row) > 0 for row in rows)
+        if not filled == len(rows) == record.rows:
+            raise RunError(
+                f"Job {record.job_id} returned shots for {filled:,} circuits, and {record.rows:,} "
+                "were sent. It is paid for, so a resume fetches it again and does not repeat it."
+            )
+        self.journal.write_outcomes(record, rows)
+        self._note_charges(record, _CHARGE_PAUSES)
 
-    def settle(self, records: list[Record], pauses: tuple[float, ...] = ()) -> None:
-        """Note the charges that have become final. The others go on counting at their limit."""
-        for record in records:
-            for job_id in [job for job, seconds in record.charges.items() if seconds is None]:
-                for seconds in (*pauses, None):
-                    try:
-                        record.charges[job_id] = self._provider.charge(job_id, record.estimate)
-                    except (PassingFault, RunError):
-                        break
-                    if record.charges[job_id] is not None or seconds is None:
-                        break
-                    pause(seconds)
-                self._journal.save(record)
+    def settle(self) -> None:
+        """Note the doubles that have turned up, and the charges that have become final."""
+        for record in self.journal.records:
+            if record.open_limits and len(record.submits) > 1 and self.journal.is_delivered(record):
+                with suppress(RunError):  # what stays open goes on counting at its limit
+                    self._reconcile(record)
+            self._note_charges(record)
+
+    def _note_charges(self, record: Record, pauses: tuple[float, ...] = ()) -> None:
+        for job_id in [job for job, seconds in record.charges.items() if seconds is None]:
+            for seconds in (*pauses, None):
+                try:
+                    charge = self.provider.charge(job_id, record.estimate)
+                except (PassingFault, RunError):
+                    break
+                if charge is not None:
+                    is_told = charge < math.inf
+                    record.charges[job_id] = charge if is_told else with_margin(record.limit)
+                    self.journal.save(record)
+                if charge is not None or seconds is None:
+                    break
+                pause(seconds)
 
     def _wait(self, record: Record) -> Status:
         shown = None
         for poll in count():
             if poll % _POLLS_PER_SEARCH == 0:
-                self._stop_doubles(record)
+                self._reconcile(record)
             job_id = str(record.job_id)
             status = self._status(job_id)
             if status != shown and status.state != "failed":
@@ -133,19 +151,20 @@ class Courier:
             if status.state in ("queued", "running"):
                 pause(min(0.5 + poll / 4, _LONGEST_POLL_PAUSE))
                 continue
-            self._stop_doubles(record)
+            self._reconcile(record)
             if record.job_id == job_id:
                 break
         return status
 
-    def _stop_doubles(self, record: Record) -> None:
+    @contextmanager
+    def _tolerating(self, record: Record) -> Iterator[None]:
         """A refusal here must not keep the user from results that are paid for."""
         try:
-            self._reconcile(record)
+            yield
         except Refused as refusal:
             if not self._has_warned:
                 say(
-                    f"Doubles of job {record.job_id} could not be found or cancelled, so look for "
+                    f"Doubles of job {record.number} could not be found or cancelled, so look for "
                     f"the tag {record.tag} in the list of your jobs. {refusal}"
                 )
             self._has_warned = True
@@ -155,25 +174,31 @@ class Courier:
 
         Returns whether the provider can look jobs up at all.
         """
-        found = self.patiently(lambda: self._provider.find(record.tag))
-        if found is None:
-            return False
-        jobs = list(dict.fromkeys([*found, *record.charges]))
-        states = {job: self._status(job).state for job in jobs} if len(jobs) > 1 else {}
-        jobs.sort(key=lambda job: _PROGRESS[states.get(job, "queued")])
-        if jobs and (jobs[0] != record.job_id or len(jobs) > len(record.charges)):
-            record.job_id = jobs[0]
-            record.charges = {job: record.charges.get(job) for job in jobs}
-            self._journal.save(record)
-        for double in jobs[1:]:
-            if states[double] in ("queued", "running"):
-                self.patiently(partial(self._provider.cancel, double))
-                self._report(f"Cancelled job {double}, a double of job {record.job_id}.")
-        return True
+        found = None
+        with self._tolerating(record):
+            found = self.patiently(lambda: self.provider.find(record.tag))
+        jobs = list(dict.fromkeys([*(found or ()), *record.charges]))
+        if jobs == [record.job_id] and record.failure is None:
+            return found is not None
+        states = {job: self._status(job).state for job in jobs}
+        new = [job for job in jobs if job not in record.charges]
+        alive = [job for job in jobs if states[job] != "failed"]
+        alive.sort(key=lambda job: _PROGRESS[states[job]])
+        if (alive or new) and not self.journal.is_delivered(record):
+            record.job_id, record.failure = (alive or new)[0], None
+        if alive or new:
+            record.add_jobs(new)
+            self.journal.save(record)
+        for double in alive:
+            if double != record.job_id and states[double] != "done":
+                with self._tolerating(record):
+                    self.patiently(partial(self.provider.cancel, double))
+                    self._report(f"Cancelled job {double}, a double of job {record.job_id}.")
+        return found is not None
 
     def _status(self, job_id: str) -> Status:
         """A job that counts as lost is paid for again, so one "unknown" is not believed."""
-        ask = partial(self._provider.status, job_id)
+        ask = partial(self.provider.status, job_id)
         for seconds in _LISTING_PAUSES:
             if (status := self.patiently(ask)).state != "unknown":
                 return status
@@ -189,9 +214,13 @@ class Courier:
         self._report(f"{fault}. Trying again in {seconds:g} s.")
         pause(seconds)
 
+    def _report(self, message: str) -> None:
+        if not self.is_quiet:
+            say(message)
+
     def _fail(self, record: Record, what: str) -> None:
         record.failure = what
-        self._journal.save(record)
-        self.settle([record], _CHARGE_PAUSES)
+        self.journal.save(record)
+        self._note_charges(record, _CHARGE_PAUSES)
         named = f"Job {record.number}" + (f" (id {record.job_id})" if record.job_id else "")
         raise RunError(f"{named} {what.rstrip('.:')}. A resume sends this one job again.") from None

@@ -1,12 +1,15 @@
 """Cutting work into jobs that the service accepts, and recognizing a job that was sent before."""
 
 import hashlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit
 
+from qnfl_qiskit.backends.requests import Plan
 from qnfl_qiskit.backends.runner import Task
 
 MAX_EXECUTIONS = 10_000_000
@@ -31,8 +34,9 @@ class Job:
     def rows(self) -> int:
         return sum(len(rows) for _, rows in self.tasks)
 
-    def describe(self) -> tuple[dict[str, Any], np.ndarray]:
-        """Return what must be equal in the same request, and the angles that must be close."""
+    @cached_property
+    def description(self) -> tuple[dict[str, Any], np.ndarray]:
+        """What must be equal in the same job, and the angles that must be close."""
         gates, constants = zip(*(_signature(circuit) for circuit, _ in self.tasks), strict=True)
         rows = [rows for _, rows in self.tasks]
         exact = {
@@ -41,6 +45,32 @@ class Job:
             "rows": [list(each.shape) for each in rows],
         }
         return exact, np.concatenate([*(each.ravel() for each in rows), *constants])
+
+
+class Load(NamedTuple):
+    """Jobs with their rows and shots in all, and the shots of the largest."""
+
+    jobs: int
+    rows: int
+    shots: int
+    largest: int
+
+    @classmethod
+    def of_jobs(cls, jobs: Sequence[Job]) -> "Load":
+        shots = [job.rows * job.shots for job in jobs]
+        return cls(len(jobs), sum(job.rows for job in jobs), sum(shots), max(shots))
+
+    @classmethod
+    def of_plan(cls, plan: Plan, max_rows: int | None, rounded: Callable[[int], int]) -> "Load":
+        jobs = rows = shots = largest = 0
+        for batch in (batch for batch in plan.batches if batch.jobs and batch.rows):
+            asked = -(-batch.rows // batch.jobs)
+            for share in map(rounded, split_shots(batch.shots)):
+                fitting = min(asked, max_rows or asked, MAX_EXECUTIONS // share)
+                jobs += batch.jobs * -(-asked // fitting)
+                rows, shots = rows + batch.rows, shots + batch.rows * share
+                largest = max(largest, fitting * share)
+        return cls(jobs, rows, shots, largest)
 
 
 def split_shots(shots: int) -> list[int]:
@@ -55,20 +85,20 @@ def split_rows(tasks: list[Task], shots: int, max_rows: int | None, twirls: int)
     The device loads each row `twirls` times, as that many circuits.
     """
     limits = np.array([MAX_EXECUTIONS, MAX_INSTRUCTIONS_PER_QUBIT, MAX_ANGLES, max_rows or 2**62])
-    requests, room = [Job([], shots)], limits.copy()
+    jobs, room = [Job([], shots)], limits.copy()
     for circuit, rows in tasks:
         instructions = _INSTRUCTIONS_PER_LAYER * circuit.depth() + _INSTRUCTIONS_PER_CIRCUIT
         row_cost = np.array([shots, twirls * instructions, max(rows.shape[1], 1), 1])
         while len(rows):
             fitting = int((room // row_cost).min())
-            if fitting < 1 and requests[-1].tasks:
-                requests.append(Job([], shots))
+            if fitting < 1 and jobs[-1].tasks:
+                jobs.append(Job([], shots))
                 room = limits.copy()
                 continue
             taken, rows = np.split(rows, [max(fitting, 1)])
-            requests[-1].tasks.append((circuit, taken))
+            jobs[-1].tasks.append((circuit, taken))
             room -= len(taken) * row_cost
-    return requests
+    return jobs
 
 
 def _signature(circuit: QuantumCircuit) -> tuple[str, np.ndarray]:

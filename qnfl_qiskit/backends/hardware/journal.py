@@ -2,7 +2,7 @@
 
 device.json         the device and instance
 circuits-KEY.qpy    compiled circuits
-job-N.json          the request, its tag, and the ids and charges of its jobs
+job-N.json          the request, its tag, its submits, and the ids and charges of their jobs
 job-N-angles.npy    the request's angles, written before job-N.json
 job-N-outcomes.npy  every shot; the job is delivered once this file exists
 """
@@ -14,48 +14,87 @@ import secrets
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from qiskit import QuantumCircuit, qpy
-from qiskit.exceptions import QiskitError
+from qiskit import QuantumCircuit, __version__, qpy
 
-from qnfl_qiskit.backends.hardware.provider import Device
-from qnfl_qiskit.data.io.circuit_files import write_qpy
+from qnfl_qiskit.backends.hardware.jobs import ANGLE_TOLERANCE, Job
+from qnfl_qiskit.backends.hardware.provider import Destination
+from qnfl_qiskit.data.io.circuit_files import parse_qpy, write_qpy
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.files import write_array, write_json
 
 JOURNAL = "journal"
 
+_RESTORE = "Restore it, or start again in another folder."
+
+Stored = TypeVar("Stored", "Record", Destination)
+
+
+def with_margin(seconds: float) -> float:
+    """Neither an estimate nor a time limit is exact: a job is stopped some time after its limit."""
+    return seconds + max(1.0, seconds / 10)
+
 
 @dataclass
 class Record:
-    """One attempt at one request."""
+    """One request, with every attempt to have it run.
+
+    Attributes:
+        limit: The longest time limit that it was sent with, in seconds.
+        submits: The limit of each submit that has, or may have, left a job.
+        job_id: The job whose outcomes are awaited, or were used.
+        charges: Seconds for each job that is known; None until the figure is final.
+        failure: Why no job is awaited.
+        shots_read: For each row, where a device returned unequal numbers.
+    """
 
     number: int
     tag: str
     request: dict[str, Any]
     estimate: float
-    limit: int
-    """The time limit that goes with the job, in seconds."""
-    refused: bool = False
-    """Whether the last submit is known to have left no job."""
+    limit: int = 0
+    submits: list[int] = field(default_factory=list)
     job_id: str | None = None
     charges: dict[str, float | None] = field(default_factory=dict)
-    """Seconds for each job with this tag, doubles too; None until the figure is final."""
     failure: str | None = None
+    shots_read: list[int] | None = None
 
     @property
-    def may_have_a_job(self) -> bool:
-        return self.job_id is not None or not self.refused
+    def rows(self) -> int:
+        return sum(count for count, _ in self.request["rows"])
 
     @property
-    def committed_seconds(self) -> float:
-        """The most that this can have cost."""
-        charges = self.charges.values() or [0.0 if self.refused else None]
-        return sum(self.limit if seconds is None else seconds for seconds in charges)
+    def shots(self) -> int:
+        return self.request["shots"]
+
+    @property
+    def unanswered(self) -> int:
+        """How many submits may have left a job that is not known."""
+        return len(self.submits) - len(self.charges)
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it has outcomes, or may get them without another submit."""
+        return self.failure is None and (self.job_id is not None or self.unanswered > 0)
+
+    @property
+    def open_limits(self) -> list[int]:
+        """The limits of the submits whose charge is not final, taking them to be the longest."""
+        final = sum(seconds is not None for seconds in self.charges.values())
+        return sorted(self.submits)[final:]
+
+    @property
+    def stated_charges(self) -> dict[str, float]:
+        """The final charges, but for those that were never told and count at their most."""
+        untold = (None, with_margin(self.limit))
+        return {
+            job: seconds or 0.0 for job, seconds in self.charges.items() if seconds not in untold
+        }
 
     @property
     def charged_seconds(self) -> float:
@@ -64,6 +103,10 @@ class Record:
         pending = self.job_id is not None and self.charges[self.job_id] is None
         return known + self.estimate * pending
 
+    def add_jobs(self, ids: list[str]) -> None:
+        self.charges = dict.fromkeys(ids) | self.charges
+        self.submits += [self.limit] * -self.unanswered  # doubles that no submit accounts for
+
 
 class Journal:
     """The journal of one run folder, whose lock the caller holds."""
@@ -71,51 +114,47 @@ class Journal:
     def __init__(self, folder: Path | None) -> None:
         """Without a folder it stays empty, for a runner that only compiles."""
         self.path = Path(folder or "") / JOURNAL
-        self.records: list[Record] = []
-        for file in self.path.glob("job-*.json") if folder else ():
-            with _reading(file):
-                self.records.append(Record(**json.loads(file.read_bytes())))
-        self.records.sort(key=lambda record: record.number)
+        self._is_kept = folder is not None
+        files = self.path.glob("job-*.json") if self._is_kept else ()
+        self.records = sorted((_read(Record, file) for file in files), key=attrgetter("number"))
+        self.destination: Destination | None = None
+        if self.records:  # until there is a job, any device will do
+            self.destination = _read(Destination, self.path / "device.json")
 
-    @property
-    def committed_seconds(self) -> float:
-        return sum(record.committed_seconds for record in self.records)
-
-    @property
-    def has_open_charges(self) -> bool:
-        return any(None in record.charges.values() for record in self.records)
-
-    def read_device(self) -> Device | None:
-        """Return the device that jobs went to. Until there is a job, any device will do."""
-        if not self.records:
-            return None
-        with _reading(self.path / "device.json") as file:
-            return Device(**json.loads(file.read_bytes()))
-
-    def write_device(self, device: Device) -> None:
+    def set_destination(self, destination: Destination) -> None:
+        self.destination = destination
+        if not self._is_kept:
+            return
         self.path.mkdir(parents=True, exist_ok=True)
         if not self.records:  # circuits of an attempt that sent nothing may be another device's
             for stale in self.path.glob("circuits-*.qpy"):
                 stale.unlink()
-        write_json(self.path / "device.json", asdict(device))
+        write_json(self.path / "device.json", asdict(destination))
 
     def read_circuits(self, key: str) -> list[QuantumCircuit] | None:
-        if not self._circuits_file(key).exists():
+        file = self._circuits_file(key)
+        if not file.exists():
             return None
-        with _reading(self._circuits_file(key)) as path, path.open("rb") as file:
-            return qpy.load(file)
+        content = file.read_bytes()
+        try:
+            return parse_qpy(content, file.name)
+        except InputError:
+            # The header holds QPY's version, and then Qiskit's.
+            ours = bytes([qpy.QPY_VERSION, *map(int, __version__.split(".")[:2])])
+            if content[:6] == b"QISKIT" and content[6:9] > ours:
+                raise _too_new(file, "Qiskit") from None
+            raise _damaged(file) from None
 
     def write_circuits(self, key: str, circuits: list[QuantumCircuit]) -> None:
         write_qpy(self._circuits_file(key), circuits)
 
-    def add(
-        self, request: dict[str, Any], angles: np.ndarray, estimate: float, limit: int
-    ) -> Record:
+    def add(self, job: Job, estimate: float) -> Record:
+        """The record is saved with its first submit."""
         number = self.records[-1].number + 1 if self.records else 1
-        record = Record(number, f"qnfl-{secrets.token_hex(8)}", request, estimate, limit)
+        request, angles = job.description
+        record = Record(number, f"qnfl-{secrets.token_hex(8)}", request, estimate)
         self._file(record, "-outcomes.npy").unlink(missing_ok=True)
         write_array(self._file(record, "-angles.npy"), angles)
-        self.save(record)
         self.records.append(record)
         return record
 
@@ -128,9 +167,12 @@ class Journal:
             finally:
                 os.close(directory)
 
-    def read_angles(self, record: Record) -> np.ndarray:
+    def holds(self, record: Record, job: Job) -> bool:
+        request, angles = job.description
+        if record.request != request:
+            return False
         with _reading(self._file(record, "-angles.npy")) as file:
-            return np.load(file, allow_pickle=False)
+            return np.allclose(np.load(file), angles, rtol=0, atol=ANGLE_TOLERANCE)
 
     def is_delivered(self, record: Record) -> bool:
         return self._file(record, "-outcomes.npy").exists()
@@ -138,11 +180,20 @@ class Journal:
     def read_outcomes(self, record: Record) -> np.ndarray:
         remedy = "Delete that one file, and the results are fetched again at no cost."
         with _reading(self._file(record, "-outcomes.npy"), remedy) as file:
-            return np.load(file, allow_pickle=False).astype(np.uint64)
+            outcomes = np.load(file).astype(np.uint64)
+        if record.shots_read is None:
+            return outcomes
+        return np.ma.array(outcomes, mask=np.arange(outcomes.shape[1]) >= np.c_[record.shots_read])
 
-    def write_outcomes(self, record: Record, outcomes: np.ndarray) -> None:
-        narrow = outcomes.astype(np.min_scalar_type(outcomes.max()))
-        write_array(self._file(record, "-outcomes.npy"), narrow)
+    def write_outcomes(self, record: Record, rows: list[np.ndarray]) -> None:
+        read = [len(row) for row in rows]
+        if min(read) < max(read):
+            record.shots_read = read
+            self.save(record)
+        shots = np.concatenate(rows)
+        outcomes = np.zeros((len(rows), max(read)), np.min_scalar_type(shots.max()))
+        outcomes[np.arange(max(read)) < np.c_[read]] = shots
+        write_array(self._file(record, "-outcomes.npy"), outcomes)
 
     def _file(self, record: Record, ending: str) -> Path:
         return self.path / f"job-{record.number:04}{ending}"
@@ -152,11 +203,31 @@ class Journal:
         return self.path / f"circuits-{readable}-{zlib.crc32(key.encode()):08x}.qpy"
 
 
+def _read(model: type[Stored], file: Path) -> Stored:
+    with _reading(file):
+        content = dict(json.loads(file.read_bytes()))
+        if "refused" in content:  # version 0.1 noted only whether its last submit left no job
+            is_refused = content.pop("refused")
+            content["submits"] = [content["limit"]] * (len(content["charges"]) or not is_refused)
+        if content.keys() <= {each.name for each in fields(model)}:
+            return model(**content)
+    raise _too_new(file, "qnfl-qiskit")
+
+
 @contextmanager
-def _reading(
-    file: Path, remedy: str = "Restore it, or start again in another folder."
-) -> Iterator[Path]:
+def _reading(file: Path, remedy: str = _RESTORE) -> Iterator[Path]:
     try:
         yield file
-    except (FileNotFoundError, EOFError, ValueError, TypeError, QiskitError):
-        raise InputError(f"{file} is missing or damaged, so nothing was sent. {remedy}") from None
+    except (FileNotFoundError, EOFError, KeyError, ValueError, TypeError):
+        raise _damaged(file, remedy) from None
+
+
+def _damaged(file: Path, remedy: str = _RESTORE) -> InputError:
+    return InputError(f"{file} is missing or damaged, so nothing was sent. {remedy}")
+
+
+def _too_new(file: Path, library: str) -> InputError:
+    return InputError(
+        f"{file} was written by a newer {library}, so nothing was sent. Upgrade {library} to the "
+        "version in run.json, and the run resumes with all its results."
+    )

@@ -1,29 +1,38 @@
 """A `BackendV2` of an unknown class. It may be a paid device, so it is treated as one."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
-from qiskit.providers import BackendV2, JobStatus, JobV1
+from qiskit.providers import BackendV2, JobError, JobV1
+from qiskit.result import Result
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.devices import repetition_delay
-from qnfl_qiskit.backends.hardware.provider import Device, PassingFault, Provider, Status
+from qnfl_qiskit.backends.hardware.provider import (
+    Destination,
+    PassingFault,
+    Provider,
+    Status,
+    Unanswered,
+)
 from qnfl_qiskit.backends.runner import Task, outcomes_from_counts
+from qnfl_qiskit.support.errors import RunError
 from qnfl_qiskit.support.tokens import redact
 
 
 class OtherProvider(Provider):
-    """Qiskit's interface has no tags, time limits or charges, so estimates stand in for them."""
+    """Qiskit's interface has no tags, time limits or charges."""
+
+    has_price = False
 
     def __init__(self, backend: BackendV2) -> None:
         self._backend = backend
         self._jobs: dict[str, JobV1] = {}
+        self._results: dict[str, Result] = {}
 
-    def connect(self, earlier: Device | None) -> Device:
+    def connect(self, earlier: Destination | None) -> Destination:
         backend = self._backend
-        return Device(
+        return Destination(
             name=backend.name,
             instance=f"your {type(backend).__name__} object",
             instance_id=backend.name,
@@ -41,8 +50,10 @@ class OtherProvider(Provider):
 
     def submit(self, tasks: list[Task], shots: int, tag: str, limit: int) -> str:
         bound = [circuit.assign_parameters(row) for circuit, rows in tasks for row in rows]
-        with _passing():
+        try:
             job = self._backend.run(bound, shots=shots)
+        except OSError as error:
+            raise Unanswered(f"The provider cannot be reached ({_words(error)})") from None
         self._jobs[job.job_id()] = job
         return job.job_id()
 
@@ -50,25 +61,37 @@ class OtherProvider(Provider):
         return None
 
     def status(self, job_id: str) -> Status:
-        with _passing():
-            # No part of Qiskit's interface, but what most providers call it.
-            if job_id not in self._jobs and hasattr(self._backend, "retrieve_job"):
-                self._jobs[job_id] = self._backend.retrieve_job(job_id)
+        # No part of Qiskit's interface, but what most providers call it.
+        if job_id not in self._jobs and not hasattr(self._backend, "retrieve_job"):
+            return Status("failed", "was sent earlier, and this provider cannot look it up")
+        try:
             if job_id not in self._jobs:
-                return Status("failed", "was sent earlier, and this provider cannot look it up")
+                self._jobs[job_id] = self._backend.retrieve_job(job_id)
             status = self._jobs[job_id].status()
-        if status in (JobStatus.ERROR, JobStatus.CANCELLED):
-            return Status("failed", "failed" if status is JobStatus.ERROR else "was cancelled")
-        if status is JobStatus.DONE:
+            state = str(getattr(status, "name", status)).upper()
+            if state == "DONE" and job_id not in self._results:
+                self._results[job_id] = self._jobs[job_id].result()
+        except Exception as error:  # some providers report a failed job by raising
+            if _is_network_fault(error):
+                raise PassingFault(f"The provider cannot be reached ({_words(error)})") from None
+            has_failed = isinstance(error, JobError)
+            return Status("failed" if has_failed else "unknown", f"failed ({_words(error)})")
+        if state == "DONE" and self._results[job_id].success:
             return Status("done")
-        return Status("running" if status is JobStatus.RUNNING else "queued")
+        if state in ("DONE", "ERROR", "CANCELLED"):
+            return Status("failed", "was cancelled" if state == "CANCELLED" else "failed")
+        return Status("running" if state == "RUNNING" else "queued")
 
-    def outcomes(self, job_id: str) -> np.ndarray:
-        with _passing():
-            counts = self._jobs[job_id].result().get_counts()
+    def outcomes(self, job_id: str) -> list[np.ndarray]:
         rng = np.random.default_rng(0)
-        rows = counts if isinstance(counts, list) else [counts]
-        return np.array([outcomes_from_counts(each.hex_outcomes(), rng) for each in rows])
+        try:
+            counts = self._results.pop(job_id).get_counts()
+            rows = counts if isinstance(counts, list) else [counts]
+            return [outcomes_from_counts(each.hex_outcomes(), rng) for each in rows]
+        except Exception as error:
+            raise RunError(
+                f"The counts of job {job_id} cannot be read ({_words(error)})."
+            ) from None
 
     def charge(self, job_id: str, estimate: float) -> float:
         return estimate
@@ -76,14 +99,13 @@ class OtherProvider(Provider):
     def cancel(self, job_id: str) -> None:
         self._jobs[job_id].cancel()
 
-    def close(self) -> None:
-        self._jobs.clear()
+
+def _is_network_fault(error: BaseException) -> bool:
+    """These say nothing about the job, which must then not be paid for again."""
+    if isinstance(error, OSError) or getattr(error, "status_code", None) not in (None, 404):
+        return True
+    return error.__cause__ is not None and _is_network_fault(error.__cause__)
 
 
-@contextmanager
-def _passing() -> Iterator[None]:
-    """Treat a network's errors as passing. Others are the provider's own, and are left to it."""
-    try:
-        yield
-    except OSError as error:
-        raise PassingFault(f"The provider cannot be reached ({redact(str(error))})") from None
+def _words(error: Exception) -> str:
+    return redact(f"{type(error).__name__}: {error}")

@@ -14,7 +14,7 @@ State = Literal["queued", "running", "done", "failed", "unknown"]
 
 
 @dataclass(frozen=True)
-class Device:
+class Destination:
     """The device and the instance that pays for it."""
 
     name: str
@@ -33,7 +33,11 @@ class Status:
 
 
 class PassingFault(Exception):
-    """A fault that waiting may cure. The request may or may not have taken effect."""
+    """A fault that waiting may cure."""
+
+
+class Unanswered(PassingFault):
+    """A submit that may have left a job."""
 
 
 class RateLimited(PassingFault):
@@ -47,12 +51,23 @@ class Refused(RunError):
 class Provider(ABC):
     """Any method may raise `PassingFault`, `RunError` or `InputError`, and none tries again."""
 
+    has_price = True
+    """Whether it charges device time, and keeps to a job's time limit."""
+
     @abstractmethod
-    def connect(self, earlier: Device | None) -> Device:
+    def connect(self, earlier: Destination | None) -> Destination:
         """Sign in and choose a device: the `earlier` one, when a run is taken up again."""
 
     @abstractmethod
     def target(self) -> Target: ...
+
+    def current_target(self) -> Target:
+        """Read the device's calibration again."""
+        return self.target()
+
+    def rounded(self, shots: int) -> int:
+        """Return the shots that are sent for a row: at most these. This needs no network."""
+        return shots
 
     def twirls(self, shots: int) -> int:
         """Return how many randomized circuits share a row's shots. This needs no network."""
@@ -64,7 +79,10 @@ class Provider(ABC):
 
     @abstractmethod
     def submit(self, tasks: list[Task], shots: int, tag: str, limit: int) -> str:
-        """Send one job with a time limit in seconds, and return its id."""
+        """Send one job with a time limit in seconds, and return its id.
+
+        Of the three errors, only `Unanswered` may leave a job behind.
+        """
 
     @abstractmethod
     def find(self, tag: str) -> list[str] | None:
@@ -74,17 +92,13 @@ class Provider(ABC):
     def status(self, job_id: str) -> Status: ...
 
     @abstractmethod
-    def outcomes(self, job_id: str) -> np.ndarray:
-        """Return a finished job's outcomes (rows, shots), the rows of all tasks in order."""
+    def outcomes(self, job_id: str) -> list[np.ndarray]:
+        """Return a finished job's shots for each row, with the rows of all tasks in order."""
 
     @abstractmethod
     def charge(self, job_id: str, estimate: float) -> float | None:
-        """Return the seconds that the job was charged, or None while that figure may change."""
+        """Return the seconds charged: None while they may change, and infinity if never told."""
 
     @abstractmethod
     def cancel(self, job_id: str) -> None:
         """Stop a job, unless it has ended."""
-
-    @abstractmethod
-    def close(self) -> None:
-        """Send no more jobs. Those that were sent go on."""

@@ -1,15 +1,15 @@
-"""What a run on a device will cost, and what it has cost."""
+"""What jobs on a device will cost."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.devices import USUAL_REPETITION_DELAY
-from qnfl_qiskit.backends.hardware.journal import JOURNAL, Journal
+from qnfl_qiskit.backends.hardware.jobs import Load
+from qnfl_qiskit.backends.hardware.provider import Destination
 from qnfl_qiskit.compiling.native import circuit_cost
 from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.errors import InputError
@@ -17,25 +17,52 @@ from qnfl_qiskit.support.errors import InputError
 SECONDS_PER_JOB = 2.0
 # Circuits that run without an error less often than this return noise.
 PURE_NOISE = 0.05
-OPEN_CHARGES = "A charge that is not final counts at its job's time limit, so this may pass later."
 
 
 class Declined(InputError):
     """The user did not confirm the plan, and nothing was sent."""
 
 
+@dataclass(frozen=True)
+class Order:
+    """Jobs that are yet to be sent to one device, with the estimates of their device time.
+
+    Attributes:
+        success: The worst circuit's chance of running without an error.
+        quota: The seconds that the paying instance has left.
+    """
+
+    destination: Destination
+    has_price: bool
+    load: Load
+    seconds: float
+    longest_seconds: float
+    success: float
+    quota: float
+
+    def at_least(self, seconds: float) -> "Order":
+        """Allow for a job that has been seen to take so long."""
+        more = max(0.0, seconds - self.longest_seconds)
+        return replace(
+            self, seconds=self.seconds + more, longest_seconds=self.longest_seconds + more
+        )
+
+
 @dataclass(frozen=True, repr=False)
 class Quote(Summary):
-    """A plan's price, which `confirm` is given. `seconds` is an estimate of its device time."""
+    """What `confirm` is given. `seconds` estimates the device time, or is None without a price."""
 
     device: str
     instance: str
     plan: str
     jobs: int
+    circuits: int
     shots: int
-    seconds: float
+    seconds: float | None
     spent_seconds: float
-    max_qpu_seconds: float
+    max_qpu_seconds: float | None
+    spent_shots: int
+    max_shots: int | None
     folder: str
     success: float
     """The worst circuit's chance of running without an error."""
@@ -47,17 +74,22 @@ class Quote(Summary):
         return "Plan for a real device"
 
     def _rows(self) -> Sequence[Sequence[str]]:
-        spent = f", of which {self.spent_seconds:,.1f} s are spent" if self.spent_seconds else ""
-        return [
+        rows = [
             ("device", self.device),
             ("instance", self.instance),
             ("plan", self.plan),
             ("jobs", f"{self.jobs:,}"),
+            ("circuits", f"{self.circuits:,}"),
             ("shots", f"{self.shots:,}"),
-            ("device time", f"about {self.seconds:,.1f} s"),
-            ("cap", f"{self.max_qpu_seconds:g} s{spent}"),
-            ("folder", self.folder),
         ]
+        if self.seconds is not None:
+            spent = f", of which {self.spent_seconds:,.1f} s are spent" * bool(self.spent_seconds)
+            rows.append(("device time", f"about {self.seconds:,.1f} s"))
+            rows.append(("cap", f"{self.max_qpu_seconds:g} s{spent}"))
+        if self.max_shots is not None:
+            spent = f", of which {self.spent_shots:,} are spent" * bool(self.spent_shots)
+            rows.append(("cap in shots", f"{self.max_shots:,}{spent}"))
+        return [*rows, ("folder", self.folder)]
 
     def _notes(self) -> Sequence[str]:
         if self.success >= PURE_NOISE:
@@ -79,8 +111,3 @@ def estimate_seconds(
     """Estimate, by IBM's rule, the device time of `shots` spread evenly over compiled circuits."""
     duration = sum(circuit_cost(each, target).duration or 0.0 for each in circuits) / len(circuits)
     return jobs * SECONDS_PER_JOB + shots * (repetition_delay + duration)
-
-
-def spent_seconds(folder: str | Path) -> float:
-    """Return the device time that counts against a cap, over all journals below `folder`."""
-    return sum(Journal(path.parent).committed_seconds for path in Path(folder).rglob(JOURNAL))

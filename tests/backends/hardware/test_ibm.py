@@ -4,16 +4,17 @@ import traceback
 
 import numpy as np
 import pytest
-from qiskit_ibm_runtime import QiskitRuntimeService, Session
+from qiskit_ibm_runtime import QiskitRuntimeService, RuntimeJobV2, Session
 
 from qnfl_qiskit.backends.hardware import jobs as requests
+from qnfl_qiskit.backends.hardware.ibm.provider import IbmProvider
 from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.support.errors import InputError, RunError
 from tests.backends.circuits import compiled, distance, opened, probabilities, probe, random_rows
 from tests.backends.execution import decode
 from tests.backends.loopback import check_event
-from tests.backends.paid import one_job, three_jobs
-from tests.backends.stand_in import TOKEN
+from tests.backends.paid import one_job, steps, three_jobs
+from tests.backends.stand_in import TOKEN, crn
 
 
 @pytest.fixture
@@ -68,7 +69,7 @@ def test_an_entry_names_device_instance_and_cap(ibm, entry, tmp_path):
     one_job(tmp_path / "file", backend)
     one_job(tmp_path / "option", backend, max_qpu_seconds=7)
     sent = [(job.request["backend"], job.instance, job.request["cost"]) for job in ibm.jobs]
-    assert sent == [("ibm_manila", "lab", 5), ("ibm_manila", "lab", 7)]
+    assert sent == [("ibm_manila", "lab", 4), ("ibm_manila", "lab", 6)]
 
 
 def test_a_mistyped_device_or_instance_is_named(ibm, entry, tmp_path):
@@ -79,12 +80,85 @@ def test_a_mistyped_device_or_instance_is_named(ibm, entry, tmp_path):
         one_job(tmp_path, entry("instance: lap"))
 
 
-def test_batches_are_reopened_when_they_expire_and_closed_at_the_end(ibm, entry, tmp_path):
-    ibm.fault("results", lambda: ibm.batches["batch0"].update(state="closed"), skip=1)
+def test_no_job_waits_in_a_batch_that_may_expire(ibm, entry, tmp_path):
+    ibm.batch_calls = 3
     three_jobs(tmp_path, entry("mode: batch"))
-    assert [job.request["session_id"] for job in ibm.jobs] == ["batch0", "batch0", "batch1"]
-    assert {batch["mode"] for batch in ibm.batches.values()} == {"batch"}
-    assert not ibm.batches["batch1"]["accepting_jobs"]
+    assert [job.request["session_id"] for job in ibm.jobs] == ["batch0", "batch1", "batch2"]
+    batches = ibm.batches.values()
+    assert {(batch["mode"], batch["accepting_jobs"]) for batch in batches} == {("batch", False)}
+
+
+@pytest.mark.parametrize(("shots", "sent", "twirls"), [(997, 992, 32), (1031, 1029, 21)])
+def test_awkward_shots_are_rounded_down_in_the_plan(ibm, entry, tmp_path, shots, sent, twirls):
+    quotes, backend = [], entry("twirl_measurements: true")
+    outcomes, _ = three_jobs(tmp_path, backend, shots, confirm=lambda q: not quotes.append(q))
+    assert outcomes.shape == (3, 2, sent)
+    assert [quote.shots for quote in quotes] == [sum(job.shots for job in ibm.jobs)] == [6 * sent]
+    assert decode(ibm.jobs[0].request["params"]).items[0].shape == (twirls, 2)
+
+
+def test_rounding_gives_a_fair_number_of_twirls_and_keeps_shots_that_have_one(entry):
+    provider = entry("twirl_gates: true").provider()
+    for shots in range(16, 5000):
+        sent = provider.rounded(shots)
+        assert shots - 16 < sent <= shots
+        assert 16 <= provider.twirls(sent) <= 64
+        assert (sent == shots) == (16 <= provider.twirls(shots) <= 64)
+
+
+def test_a_journal_of_shots_that_were_not_rounded_resumes(ibm, entry, tmp_path, monkeypatch):
+    quotes, backend = [], entry("twirl_measurements: true")
+    with monkeypatch.context() as patch:
+        patch.setattr(IbmProvider, "rounded", lambda self, shots: shots)
+        ibm.fault("results", 401, skip=1)
+        with pytest.raises(RunError):
+            three_jobs(tmp_path, backend, 67)
+    with opened(backend, folder=tmp_path, confirm=lambda q: not quotes.append(q)) as runner:
+        assert [each.shape[1] for each in steps(runner, 67)] == [67, 67, 66]
+    assert [job.shots for job in ibm.jobs] == [134, 134, 132]
+    assert [quote.shots for quote in quotes] == [132]
+
+
+@pytest.mark.parametrize("mark", ["gate_error", "operational"])
+def test_a_coupler_that_dies_between_two_jobs_is_named_and_not_paid_for(ibm, tmp_path, mark):
+    ibm.queues = {"ibm_manila": 0}
+    couplers = {("cx", a + step, a + 1 - step): mark for a in range(4) for step in (0, 1)}
+    ibm.fault("results", lambda: ibm.dead.update(couplers))
+    for _ in range(2):
+        with pytest.raises(RunError, match=r"ibm_manila, cx on qubits \(\d, \d\) .*kept"):
+            three_jobs(tmp_path)
+    assert len(ibm.jobs) == 1
+    ibm.dead.clear()
+    three_jobs(tmp_path)
+    assert len(ibm.jobs) == 3
+
+
+@pytest.mark.parametrize("is_given", [False, True])
+def test_a_fault_of_the_plan_catalogue_passes(ibm, tmp_path, is_given):
+    ibm.instances = {"open": "free"}
+    ibm.fault("catalog", 500)
+    one_job(tmp_path, QiskitRuntimeService().backend("ibm_algiers") if is_given else "ibm")
+    assert not ibm.has_fault("catalog")
+
+
+def test_the_client_has_the_private_parts_that_are_used(ibm):
+    service = QiskitRuntimeService(instance="open")
+    backend = service.backend("ibm_algiers")
+    assert backend._instance == crn("open")
+    assert service._all_instances is service.instances()
+    assert service._get_api_client(backend._instance)._session.base_url == ibm.url
+    job = RuntimeJobV2(backend, None, "job0", "executor", service)
+    job._status = "DONE"
+    assert job.status() == "DONE"
+
+
+def test_the_users_own_backend_keeps_its_target_and_its_retries(ibm, tmp_path):
+    device = QiskitRuntimeService(instance="lab").backend("ibm_algiers")
+    target = device.target
+    one_job(tmp_path, device)
+    assert device.target is target
+    ibm.fault("poll", 502)
+    assert device.service.job("job0").status() == "DONE"
 
 
 def test_twirling_keeps_the_shot_count_and_the_distribution(ibm, entry, tmp_path):

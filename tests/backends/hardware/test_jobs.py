@@ -33,7 +33,7 @@ def test_only_work_past_a_limit_is_split():
 
 def test_a_circuits_gates_and_fixed_angles_are_part_of_a_request():
     def described(circuit):
-        return Job([(circuit, np.empty((1, 0)))], 10).describe()
+        return Job([(circuit, np.empty((1, 0)))], 10).description
 
     row = random_rows(1)[0]
     exact, angles = described(probe().assign_parameters(row))

@@ -12,7 +12,7 @@ from qnfl_qiskit.backends.hardware import jobs as requests
 from qnfl_qiskit.backends.hardware.ibm import calls as ibm_calls
 from qnfl_qiskit.support.errors import InputError, RunError
 from tests.backends.circuits import compiled, opened, probe, random_rows
-from tests.backends.paid import one_job, three_jobs
+from tests.backends.paid import one_job, spent_seconds, three_jobs
 from tests.backends.stand_in import DROP
 
 _unbroken = []
@@ -84,7 +84,7 @@ def test_a_kill_before_or_after_any_write_to_the_journal(ibm, tmp_path, monkeypa
     ("route", "action", "options"),
     [
         ("submit", 429, {"skip": 1, "times": 3}),
-        ("submit", 500, {"times": 8}),
+        ("submit", 500, {"times": 2}),
         ("submit", DROP, {"skip": 1}),
         ("submit", DROP, {"skip": 1, "after": True}),
         ("poll", 429, {"skip": 1, "times": 3}),
@@ -93,6 +93,8 @@ def test_a_kill_before_or_after_any_write_to_the_journal(ibm, tmp_path, monkeypa
         ("list", 502, {"times": 8}),
         ("usage", 502, {"skip": 1, "times": 8}),
         ("token", 503, {}),
+        ("usage", 502, {"skip": 2, "times": 40}),
+        ("device", 502, {"skip": 3, "times": 20}),
         ("devices", 500, {"times": 20}),
     ],
 )
@@ -102,20 +104,67 @@ def test_passing_faults_are_waited_out(ibm, finish, route, action, options):
     assert len(ibm.jobs) == 3
 
 
-@pytest.mark.parametrize("doubles", [1, 6])
-def test_the_doubles_that_the_client_makes_after_a_502_are_cancelled(ibm, finish, doubles):
-    ibm.queued_polls = 3
-    ibm.fault("submit", 502, after=True, skip=1, times=doubles)
-    finish()
-    assert ibm.jobs[1].status == "Completed"
-    assert ibm.jobs[2].status == "Cancelled"
+@pytest.mark.parametrize("status", [500, 502, 503, 504, 408])
+def test_a_job_that_was_stored_before_a_fault_is_posted_once(ibm, tmp_path, status):
+    ibm.seconds_per_job, ibm.queued_calls = 4, 0
+    ibm.fault("submit", status, after=True, times=math.inf)
+    assert one_job(tmp_path, max_qpu_seconds=5)[1].qpu_seconds == 4
+    assert len(ibm.jobs) == 1
 
 
-def test_a_double_that_has_run_counts_against_the_cap(ibm, tmp_path):
-    ibm.queued_polls = 0
+def test_an_unanswered_submit_counts_at_its_limit_until_its_job_turns_up(ibm, tmp_path):
+    ibm.list_lag = math.inf
     ibm.fault("submit", 502, after=True)
+    for _ in range(2):
+        with pytest.raises(InputError, match=r"with 9.0 s spent.*1 submit without an answer"):
+            one_job(tmp_path, max_qpu_seconds=9)
+    ibm.drain()
+    assert one_job(tmp_path, max_qpu_seconds=9)[1].qpu_seconds == spent_seconds(tmp_path) == 3
+    assert len(ibm.jobs) == 1
+
+
+@pytest.fixture
+def doubled(ibm):
+    """The first job is stored without an answer, and is listed only once the second is sent."""
+    ibm.queued_polls, ibm.unlisted = 3, 5
+    ibm.fault("submit", DROP, after=True)
+
+
+def test_a_double_is_cancelled_when_it_turns_up(ibm, finish, doubled):
+    finish()
+    assert [job.status for job in ibm.jobs[:2]] == ["Completed", "Cancelled"]
+
+
+def test_a_double_that_has_run_is_charged(ibm, tmp_path, doubled):
+    ibm.queued_calls = 0
     _, runner = one_job(tmp_path)
     assert (runner.jobs, runner.qpu_seconds) == (1, 6.0)
+
+
+def test_a_job_that_turns_up_late_stands_in_for_its_failed_double(ibm, tmp_path, doubled):
+    ibm.list_lag, ibm.endings[1] = math.inf, "Failed"
+    with pytest.raises(RunError, match="Calibration was lost"):
+        one_job(tmp_path)
+    ibm.drain()
+    one_job(tmp_path, confirm=pytest.fail)
+    assert len(ibm.jobs) == 2
+
+
+@pytest.mark.parametrize("state", ["Cancelled - Ran too long", "Failed - No power", "Expired"])
+def test_a_job_that_ends_in_a_new_state_has_failed(ibm, tmp_path, state):
+    ibm.endings[0] = state
+    with pytest.raises(RunError, match=f"{state.upper()}.*sends this one job again"):
+        one_job(tmp_path)
+    assert one_job(tmp_path)[1].qpu_seconds == 6
+
+
+def test_a_new_state_is_not_taken_for_a_failure_while_it_may_give_results(ibm, tmp_path):
+    ibm.endings[0], ibm.charges_are_final = "Completed with warnings", False
+    with pytest.raises(RunError, match="WITH WARNINGS, which qnfl does not know"):
+        one_job(tmp_path)
+    ibm.charges_are_final = True
+    assert one_job(tmp_path)[1].shots == 200
+    assert len(ibm.jobs) == 1
 
 
 def test_a_stored_job_is_found_although_the_list_lags(ibm, finish):
@@ -123,12 +172,6 @@ def test_a_stored_job_is_found_although_the_list_lags(ibm, finish):
     ibm.unlisted = 3
     finish()
     assert len(ibm.jobs) == 3
-
-
-def test_a_stored_job_is_used_although_the_second_try_was_refused(ibm, finish):
-    ibm.fault("submit", 502, after=True)
-    ibm.fault("submit", 409, skip=1)
-    finish()
 
 
 def test_a_reply_that_never_comes_is_given_up(ibm, finish, monkeypatch):
@@ -169,7 +212,7 @@ def test_a_failed_job_ends_the_run_and_only_that_job_is_sent_again(
         three_jobs(tmp_path)
     assert len(ibm.jobs) == 2
     finish(paid)
-    assert len({job.request["tags"][0] for job in ibm.jobs}) == 4
+    assert len(ibm.jobs) == 4
 
 
 def test_a_failed_job_without_results_is_still_seen_to_have_failed(ibm, tmp_path):
@@ -184,7 +227,7 @@ def test_a_refused_submit_costs_nothing(ibm, finish, tmp_path, status, message):
     ibm.fault("submit", status, skip=1)
     with pytest.raises(RunError, match=f"{message}.*results so far are kept"):
         three_jobs(tmp_path)
-    assert journal.Journal(tmp_path).committed_seconds == 3.0
+    assert spent_seconds(tmp_path) == 3.0
     finish()
 
 
@@ -252,6 +295,21 @@ def test_a_damaged_journal_sends_nothing(ibm, tmp_path, pattern):
     assert len(ibm.jobs) == 1
 
 
+@pytest.mark.parametrize(
+    ("pattern", "change", "library"),
+    [
+        ("*.qpy", lambda old: old[:6] + bytes([old[6] + 1]) + old[7:], "Qiskit"),
+        ("job-0001.json", lambda old: b'{"new": 1,' + old[1:], "qnfl-qiskit"),
+    ],
+)
+def test_a_journal_of_newer_software_asks_for_an_upgrade(ibm, tmp_path, pattern, change, library):
+    one_job(tmp_path)
+    (file,) = (tmp_path / "journal").glob(pattern)
+    file.write_bytes(change(file.read_bytes()))
+    with pytest.raises(InputError, match=f"Upgrade {library} "):
+        one_job(tmp_path)
+
+
 def test_a_job_that_is_unknown_for_a_moment_is_not_paid_for_again(ibm, finish, tmp_path):
     ibm.fault("poll", 404, times=4)
     ibm.fault("poll", 401, skip=6, times=math.inf)
@@ -275,9 +333,7 @@ def test_results_arrive_although_the_job_list_is_refused(ibm, finish, capsys):
     assert capsys.readouterr().err.count("could not be found or cancelled") == 1
 
 
-def test_results_arrive_although_a_double_cannot_be_cancelled(ibm, tmp_path, capsys):
-    ibm.queued_polls = 3
-    ibm.fault("submit", 502, after=True)
+def test_results_arrive_although_a_double_cannot_be_cancelled(ibm, tmp_path, capsys, doubled):
     ibm.fault("cancel", 400, times=math.inf)
     assert one_job(tmp_path)[1].jobs == 1
     assert ibm.jobs[0].request["tags"][0] in capsys.readouterr().err

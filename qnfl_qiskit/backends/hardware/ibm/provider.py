@@ -1,5 +1,6 @@
 """IBM Quantum Platform, through the `Sampler` of qiskit-ibm-runtime."""
 
+import copy
 import math
 from contextlib import suppress
 from dataclasses import replace
@@ -7,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from qiskit.primitives import PrimitiveResult
 from qiskit.transpiler import Target
 from qiskit_ibm_runtime import Batch, IBMBackend, QiskitRuntimeService, RuntimeJobV2, Sampler
 
@@ -20,13 +22,22 @@ from qnfl_qiskit.backends.hardware.ibm.calls import (
     hide_token_of,
     shown,
 )
-from qnfl_qiskit.backends.hardware.provider import Device, PassingFault, Provider, Refused, Status
+from qnfl_qiskit.backends.hardware.ibm.submit import submit_once
+from qnfl_qiskit.backends.hardware.provider import (
+    Destination,
+    PassingFault,
+    Provider,
+    Refused,
+    Status,
+)
 from qnfl_qiskit.backends.runner import Task
 from qnfl_qiskit.support.errors import InputError, RunError
 
 _MOST_DOUBLES = 200
 _USUAL_TWIRLS = 32
-_ACCEPTING_JOBS = ("Pending", "In progress, accepting new jobs")
+_FAIR_TWIRLS = range(_USUAL_TWIRLS // 2, 2 * _USUAL_TWIRLS + 1)
+# IBM promises no rate, and this is that of its guide. It serves only to foresee a spent quota.
+_SECONDS_PER_RESOURCE_UNIT = 60
 
 
 class IbmProvider(Provider):
@@ -37,23 +48,22 @@ class IbmProvider(Provider):
         self._service: QiskitRuntimeService = None
         self._name = entry.device
         self._crn = ""
-        self._target: Target | None = None
-        self._batch: Batch | None = None
         self._jobs: dict[str, RuntimeJobV2] = {}
 
-    def connect(self, earlier: Device | None) -> Device:
-        if self._given is None:
-            self._service = call_ibm(lambda: sign_in(self._entry, earlier))
-            self._crn = self._service.active_instance()
+    def connect(self, earlier: Destination | None) -> Destination:
+        if (given := self._given) is None:
+            self._service, instance = call_ibm(lambda: sign_in(self._entry, earlier))
+            hide_token_of(self._service)
         else:
-            self._service, self._crn = self._given.service, self._given._instance
-        hide_token_of(self._service)
-        instance = call_ibm(lambda: paying_instance(self._service, self._crn))
+            self._service = given.service
+            hide_token_of(self._service)
+            instance = call_ibm(lambda: paying_instance(self._service, given._instance))
+        self._crn = instance["crn"]
         plan = f"{instance['plan']} ({instance['pricing_type']})"
         if earlier is not None:  # its results can be fetched even if the device has been retired
             self._name = earlier.name
             return replace(earlier, instance=instance["name"], instance_id=self._crn, plan=plan)
-        return Device(
+        return Destination(
             name=self._backend.name,
             instance=instance["name"],
             instance_id=self._crn,
@@ -67,14 +77,27 @@ class IbmProvider(Provider):
         return self._given or call_ibm(lambda: find_device(self._service, self._name))
 
     def target(self) -> Target:
-        if self._target is None:
-            backend = self._backend
-            self._target = call_ibm(lambda: backend.target)
-        return self._target
+        backend = self._backend
+        return call_ibm(lambda: backend.target)
+
+    def current_target(self) -> Target:
+        backend = copy.copy(self._backend)  # the user's own object keeps its target
+        call_ibm(backend.refresh)
+        return call_ibm(lambda: backend.target)
+
+    @property
+    def _is_twirled(self) -> bool:
+        return self._entry.twirl_gates or self._entry.twirl_measurements
+
+    def rounded(self, shots: int) -> int:
+        """Twirls share the shots equally, so a prime number of them would allow only one or all."""
+        if not self._is_twirled or shots < _FAIR_TWIRLS.stop:
+            return shots
+        return max(shots - shots % count for count in _FAIR_TWIRLS)
 
     def twirls(self, shots: int) -> int:
         """A divisor of the shots, since left to itself the client rounds 100 shots up to 128."""
-        if not (self._entry.twirl_gates or self._entry.twirl_measurements):
+        if not self._is_twirled:
             return 1
         divisors = [count for count in range(1, _USUAL_TWIRLS**2) if shots % count == 0]
         return min(divisors, key=lambda count: abs(math.log(count / _USUAL_TWIRLS)))
@@ -86,18 +109,29 @@ class IbmProvider(Provider):
         usage = call_ibm(service.usage)
         if usage.get("usage_limit_reached"):
             return 0.0
-        return usage.get("usage_remaining_seconds", math.inf)
+        # Without a limit, the client counts down an allocation, which only sets the priority.
+        for unit, seconds in (("seconds", 1), ("ru", _SECONDS_PER_RESOURCE_UNIT)):
+            if usage.get(f"usage_limit_{unit}"):
+                return usage[f"usage_remaining_{unit}"] * seconds
+        return math.inf
 
     def submit(self, tasks: list[Task], shots: int, tag: str, limit: int) -> str:
-        mode = call_ibm(self._open_batch) if self._entry.mode == "batch" else self._backend
-        options = self._options(shots, tag, limit)
+        backend, options = self._backend, self._options(shots, tag, limit)
         pubs: list[Any] = []
         for circuit, rows in tasks:  # the client runs a circuit without angles only once
             pubs += [(circuit, rows)] if circuit.parameters else [circuit] * len(rows)
+        # A batch's life starts with its first job, and its end fails all that are still queued.
+        batch = call_ibm(lambda: Batch(backend)) if self._entry.mode == "batch" else None
         try:
-            job = call_ibm(lambda: Sampler(mode, options).run(pubs, shots=shots), transfers=True)
+            job = submit_once(
+                backend, lambda: Sampler(batch or backend, options).run(pubs, shots=shots)
+            )
         except Conflict as refusal:
             raise RunError(f"{refusal} The instance's quota seems to be spent.") from None
+        finally:
+            if batch is not None:
+                with suppress(PassingFault, RunError, InputError):  # it also expires by itself
+                    call_ibm(batch.close)
         self._jobs[job.job_id()] = job
         return job.job_id()
 
@@ -125,46 +159,56 @@ class IbmProvider(Provider):
             return Status("failed", reason.removeprefix(f"Job {job.job_id()} "))
         if state == "CANCELLED":
             return Status("failed", "was cancelled")
+        if state.startswith(("CANCELLED", "FAILED")):  # such as "CANCELLED - RAN TOO LONG"
+            return Status("failed", f"has ended as {shown(state)}")
         if state in ("DONE", "RUNNING"):
             return Status("done" if state == "DONE" else "running")
+        if state not in ("QUEUED", "INITIALIZING"):
+            return self._status_in_new_state(job.job_id(), shown(state))
         with suppress(PassingFault, RunError, InputError):  # the queue's length is only for show
             waiting = call_ibm(self._backend.status).pending_jobs
             return Status("queued", f"{waiting:,} waiting on {self._backend.name}")
         return Status("queued")
 
-    def outcomes(self, job_id: str) -> np.ndarray:
-        job = self._job(job_id)
-        result = call_ibm(job.result, transfers=True)
+    def _status_in_new_state(self, job_id: str, state: str) -> Status:
+        """The client passes it on as it is. A final charge shows that the job has ended."""
+        if self.charge(job_id, 0.0) is None:
+            raise PassingFault(f"Job {job_id} is in the state {state}, which qnfl does not know")
+        job = copy.copy(self._job(job_id))
+        job._status = "DONE"  # or the client would wait for ever
+        with suppress(RunError):
+            if isinstance(call_ibm(job.result, transfers=True), PrimitiveResult):
+                self._jobs[job_id] = job
+                return Status("done")
+        return Status("unknown", f"has ended as {state}, without results")
+
+    def outcomes(self, job_id: str) -> list[np.ndarray]:
+        result = call_ibm(self._job(job_id).result, transfers=True)
         if result is None:
             raise PassingFault(f"IBM has not yet published the results of job {job_id}")
-        return np.vstack([_integers(pub.join_data().array) for pub in result])
+        return [row for pub in result for row in _integers(pub.join_data().array)]
 
     def charge(self, job_id: str, estimate: float) -> float | None:
         usage = call_ibm(self._job(job_id).metrics).get("usage") or {}
         if usage.get("status", "pending") == "pending":
             return None
-        seconds = usage.get("qpu_charge_time_seconds")
-        return estimate if seconds is None else float(seconds)
+        if usage.get("qpu_charge_time_seconds") is not None:
+            return float(usage["qpu_charge_time_seconds"])
+        # Resource units have no fixed worth, but a job's details give the seconds behind them.
+        metrics = [each.get("metric") or {} for each in usage.get("details") or ()]
+        parts: list[Any] = [metric.get("value") for metric in metrics]
+        if parts and None not in parts:
+            return float(sum(parts))
+        return 0.0 if usage.get("value") == 0 else math.inf
 
     def cancel(self, job_id: str) -> None:
         with suppress(Conflict):
             call_ibm(self._job(job_id).cancel)
 
-    def close(self) -> None:
-        if self._batch is not None:
-            with suppress(PassingFault, RunError):  # it costs nothing, and expires by itself
-                call_ibm(self._batch.close)
-            self._batch = None
-
     def _job(self, job_id: str) -> RuntimeJobV2:
         if job_id not in self._jobs:
             self._jobs[job_id] = call_ibm(lambda: self._service.job(job_id))
         return self._jobs[job_id]
-
-    def _open_batch(self) -> Batch:
-        if self._batch is None or self._batch.status() not in _ACCEPTING_JOBS:
-            self._batch = Batch(self._backend)
-        return self._batch
 
     def _options(self, shots: int, tag: str, limit: int) -> dict[str, Any]:
         entry = self._entry
@@ -172,7 +216,7 @@ class IbmProvider(Provider):
         if entry.dynamical_decoupling:
             sequence = entry.dynamical_decoupling
             options["dynamical_decoupling"] = {"enable": True, "sequence_type": sequence}
-        if entry.twirl_gates or entry.twirl_measurements:
+        if self._is_twirled:
             twirls = self.twirls(shots)
             options["twirling"] = {
                 "enable_gates": entry.twirl_gates,
