@@ -5,6 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -19,6 +20,7 @@ from qnfl_qiskit.storage.checkpoints import Checkpoints
 from qnfl_qiskit.storage.folders import claim_run, paid_folder
 from qnfl_qiskit.storage.identity import Identity
 from qnfl_qiskit.storage.manifest import Manifest
+from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.progress import say
 from qnfl_qiskit.support.seeds import Seed, resolve_seed, stream
 from qnfl_qiskit.support.signals import terminating_after
@@ -87,8 +89,12 @@ def run_training(
             if progress is not False:
                 say(_FINISHED.format(manifest.folder))
             return earlier
-        if earlier is not None and not setup.method.can_go_on(earlier.stop_reason, earlier.history):
+        if earlier is not None and not setup.method.can_go_on(
+            earlier.stop_reason, setup.state_of(earlier)
+        ):
             return earlier
+        if manifest.results is not None and setup.backend.is_paid:
+            wallet = replace(wallet, confirm=_refuse_to_pay_again)  # the journal makes it again
         work = Work(manifest.seed, manifest.folder, progress, wallet)
         result = fit(setup, work, callback, earlier and setup.state_of(earlier))
         setup.save(manifest, result)
@@ -113,7 +119,7 @@ def fit(
     def save_state() -> None:
         if checkpoints is not None and monitor.history:
             seconds = time.perf_counter() - began
-            notes = [monitor.history, monitor.evaluations, seconds, state.series]
+            notes = [monitor.history, monitor.evaluations, seconds, monitor.starts, state.series]
             checkpoints.save("state", angles=monitor.angles, notes=json.dumps(notes))
 
     def after_step(step: Step) -> object:
@@ -144,6 +150,12 @@ def fit(
     return setup.result(outcome, seed, state)
 
 
+def _refuse_to_pay_again(_: object) -> bool:
+    raise InputError(
+        "This run has finished, but its angles and its journal are lost. Restore them."
+    )
+
+
 def _as_state(saved: dict[str, np.ndarray]) -> State:
-    history, evaluations, seconds, series = json.loads(str(saved["notes"]))
-    return State(saved["angles"], history, evaluations, seconds, defaultdict(list, series))
+    *notes, series = json.loads(str(saved["notes"]))
+    return State(saved["angles"], *notes, series=defaultdict(list, series))  # type: ignore[misc]
