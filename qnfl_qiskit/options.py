@@ -152,6 +152,8 @@ OPTIONS: list[Option] = [
            "working folder.", is_key=False),
     Option("max_qpu_seconds", float, "backend", "The most time to spend on real hardware: 60, "
            "unless backends.yaml says otherwise.", is_key=False),
+    Option("max_shots", int, "backend", "The most shots to spend on real hardware, across resumes.",
+           check=partial(_count, minimum=0), is_key=False),
 ]
 # fmt: on
 

@@ -7,7 +7,7 @@ from qnfl_qiskit.cli.options import OutputOptions, Yes, taking
 from qnfl_qiskit.cli.output import confirmation, show
 
 
-@taking("backends", "max_qpu_seconds")
+@taking("backends", "max_qpu_seconds", "max_shots")
 def sweep(
     study: Path,
     /,

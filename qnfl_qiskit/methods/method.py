@@ -39,6 +39,7 @@ class Outcome:
     shots: int = 0
     jobs: int = 0
     qpu_seconds: float = 0.0
+    device: str | None = None
     seconds: float = 0.0
     starts: int = 1
     remarks: list[str] = field(default_factory=list)

@@ -37,6 +37,7 @@ class Evaluation(Summary):
             None for a dissipative network, whose mixed output no pure state matches.
         baseline: For a dissipative network, the cost (1 - loss) of the best constant output.
         shots, jobs, qpu_seconds: What the measurement cost.
+        device: The real device that the job went to, or None.
     """
 
     backend: str
@@ -50,6 +51,7 @@ class Evaluation(Summary):
     shots: int = 0
     jobs: int = 0
     qpu_seconds: float = 0.0
+    device: str | None = None
     seed: int | None = None
     remarks: list[str] = field(default_factory=list)
     folder: Path | None = None
@@ -64,7 +66,8 @@ class Evaluation(Summary):
         return {**asdict(self), "cost": self.cost, "folder": folder}
 
     def _title(self) -> str:
-        return f"Evaluation on {self.backend}" + (f", by {self.overlap}" if self.overlap else "")
+        place = self.device or self.backend
+        return f"Evaluation on {place}" + (f", by {self.overlap}" if self.overlap else "")
 
     def _rows(self) -> Sequence[Sequence[str]]:
         rows = [("loss", format_number(self.loss))]
@@ -143,6 +146,7 @@ def evaluate(
             shots=session.shots,
             jobs=session.jobs,
             qpu_seconds=session.qpu_seconds,
+            device=session.device,
             seed=seed if on_shots else None,
             remarks=[] if measured.resolves else [NOISE_REMARK],
             folder=folder,

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,17 +17,22 @@ STUDY_MANIFEST = "study.json"
 Stored = TypeVar("Stored")
 
 
-def _from_format_1(content: dict[str, Any]) -> None:
+def _from_format_1(content: dict[str, Any], folder: Path) -> None:
     """Format 2 also adds to the settings, which `Identity` allows for."""
     if content["kind"] == "training" and content["results"] is not None:
         content["results"]["starts"] = 1
+    if content["kind"] in ("training", "evaluation") and content["results"] is not None:
+        content["results"]["device"] = None
+        with suppress(OSError, ValueError, KeyError):
+            device = json.loads((folder / "journal" / "device.json").read_bytes())
+            content["results"]["device"] = device["name"]
     if content["kind"] == "study" and (target := content["settings"]["target"]):
         record = {"label": ["target", None], "name": "fixed", "digest": target, "qubits": None}
         content["results"] = {"sources": [{**record, "has_outputs": False}]}
 
 
 # Each turns the content of that format's manifest into the next format's.
-_MIGRATIONS: dict[int, Callable[[dict[str, Any]], None]] = {1: _from_format_1}
+_MIGRATIONS: dict[int, Callable[[dict[str, Any], Path], None]] = {1: _from_format_1}
 
 
 @dataclass
@@ -74,7 +80,7 @@ def read_manifest(file: Path) -> Manifest:
                 f"{FORMAT_VERSION}. Upgrade qnfl-qiskit."
             )
         for step in range(version, FORMAT_VERSION):
-            _MIGRATIONS[step](content)
+            _MIGRATIONS[step](content, file.parent)
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:

@@ -45,6 +45,7 @@ def sweep(
     scheduler: str | None = None,
     backends: str | Path | None = None,
     max_qpu_seconds: float | None = None,
+    max_shots: int | None = None,
     confirm: Confirm | None = None,
     progress: bool | None = None,
 ) -> StudyResult:
@@ -62,6 +63,7 @@ def sweep(
         backends: The file of backend entries, if not the working folder's `backends.yaml`.
         max_qpu_seconds: The most time on real hardware that the whole study may spend; 60 unless
             set here or in `backends.yaml`.
+        max_shots: The most shots on real hardware that the whole study may spend.
         confirm: Called once, with the plan of all trials on real hardware; false refuses it.
         progress: Whether to show progress; by default in terminals and notebooks.
     """
@@ -71,7 +73,7 @@ def sweep(
         out,
         workers=workers,
         scheduler=scheduler,
-        wallet=Wallet(max_qpu_seconds, confirm),
+        wallet=Wallet(max_qpu_seconds, confirm, max_shots),
         progress=progress,
     )
     result.figures = draw_study(result)

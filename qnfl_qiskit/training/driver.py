@@ -145,7 +145,7 @@ def fit(
         stack.enter_context(objective.running())
         monitor = method.monitor(objective, state, after_step, work.progress)
         outcome = session.serve(train)
-    outcome.shots, outcome.jobs = session.shots, session.jobs
+    outcome.shots, outcome.jobs, outcome.device = session.shots, session.jobs, session.device
     outcome.qpu_seconds, outcome.seconds = session.qpu_seconds, time.perf_counter() - began
     return setup.result(outcome, seed, state)
 

@@ -28,7 +28,7 @@ _MOST_ANALYSIS_WORK = 3e9  # a fraction of a second
 _PLAIN_FIELDS = (
     "loss stderr noise_floor risk bound expected_risk condition_number converged stop_reason "
     "evaluations shots jobs seconds seed backend optimizer tol layers topology aer_check remarks "
-    "overlap noise_floor_stderr fit_error qpu_seconds starts cnots bound_applies "
+    "overlap noise_floor_stderr fit_error qpu_seconds device starts cnots bound_applies "
     "validation_loss estimated_risk estimated_risk_stderr advice"
 )
 
@@ -46,6 +46,7 @@ class TrainingResult(Outcome, Summary):
             to leave, from the counts alone.
         history: The loss at the start and after each step, of all `starts` in turn.
         evaluations, shots, jobs, qpu_seconds, seconds: What the run cost.
+        device: The real device that the jobs went to, or None.
         aer_check: The trained circuit's loss on Aer, where the command line has checked it.
     """
 
@@ -180,7 +181,7 @@ class TrainingResult(Outcome, Summary):
 
     def _title(self) -> str:
         verdict = "converged" if self.converged else "NOT converged"
-        return f"Training with {self.optimizer} on {self.backend}: {verdict}"
+        return f"Training with {self.optimizer} on {self.device or self.backend}: {verdict}"
 
     def _rows(self) -> Sequence[Sequence[str]]:
         rows = [("loss", format_number(self.loss))]
