@@ -14,44 +14,19 @@ that has run, so a resumed run can be compared with an unbroken one after `ibm.r
 
 import json
 import math
-import os
-import re
-import subprocess
-import sys
-import threading
 import time
 from collections import Counter
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs
 
 import jwt
 import pytest
 
 from tests.backends.execution import execute, shot_count, snapshot
 from tests.backends.loopback import confine_client, guard_sockets
+from tests.backends.server import DROP, TOKEN, Refusal, Server
 
-TOKEN = "sTandIn-Key_0123456789abcdefghijKLMNOPQRSTUV"
-DROP = "drop"
-
-_ROUTES = {
-    "token": "POST /identity/token",
-    "search": "POST /v3/resources/search",
-    "catalog": r"GET /plan-(\w+)",
-    "devices": "GET /backends",
-    "device": r"GET /backends/(\w+)/(\w+)",
-    "usage": "GET /instances/usage",
-    "submit": "POST /jobs",
-    "list": "GET /jobs",
-    "poll": r"GET /jobs/(\w+)",
-    "results": r"GET /jobs/(\w+)/results",
-    "metrics": r"GET /jobs/(\w+)/metrics",
-    "cancel": r"POST /jobs/(\w+)/cancel",
-    "open_batch": "POST /sessions",
-    "batch": r"GET /sessions/(\w+)",
-    "close_batch": r"PATCH /sessions/(\w+)",
-}
+__all__ = ["DROP", "TOKEN", "crn", "ibm"]
 
 
 def crn(instance):
@@ -80,39 +55,7 @@ class Job:
         return shot_count(self.request["params"])
 
 
-@dataclass
-class _Fault:
-    route: str
-    action: object
-    after: bool
-    skip: int
-    times: float
-
-
-class _Refusal(Exception):
-    pass
-
-
-class StandIn:
-    def __init__(self, home):
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.stand_in = self
-        self._lock = threading.Lock()
-        self._processes = []
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        tests = Path(__file__).parent
-        self.environment = {
-            **dict.fromkeys(["IAM_URL", "GLOBAL_SEARCH_URL", "GLOBAL_CATALOG_URL"], self.url),
-            "QISKIT_IBM_URL": self.url,
-            "QISKIT_IBM_TOKEN": TOKEN,
-            "HOME": str(home),
-            "no_proxy": "127.0.0.1",
-            "USAGE_DATA_OPT_OUT": "True",
-            "PYTHONPATH": os.pathsep.join([str(tests / "site"), str(tests.parent.parent)]),
-        }
-        self.reset()
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-
+class StandIn(Server):
     def reset(self):
         """Forget all jobs and faults, and restore these settings, which a test may change."""
         self.instances = {"lab": "paygo", "open": "free"}
@@ -141,14 +84,6 @@ class StandIn:
         """The jobs that were not cancelled."""
         return [job for job in self.jobs if job.status != "Cancelled"]
 
-    def fault(self, route, action, *, after=False, skip=0, times=1):
-        """Spoil calls of a route with an HTTP status, `DROP`, or a function that is called first.
-
-        With `after`, the request takes effect and only its reply is spoiled.
-        """
-        assert route in _ROUTES
-        self._faults.append(_Fault(route, action, after, skip, times))
-
     def drain(self):
         """Let so much time pass that every job has ended, and is listed."""
         with self._lock:
@@ -156,79 +91,17 @@ class StandIn:
                 self._run(job)
                 job.listed_at = 0
 
-    def has_fault(self, route):
-        return any(fault.route == route and fault.times for fault in self._faults)
-
-    def clear_faults(self):
-        self._faults.clear()
-
-    def spawn(self, *arguments, cwd=None):
-        """Start Python with these arguments, confined to the stand-in, with its output piped."""
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        command = [sys.executable, *map(str, arguments)]
-        environment = {**os.environ, **self.environment}
-        self._processes.append(
-            subprocess.Popen(command, cwd=cwd, env=environment, text=True, **pipes)
-        )
-        return self._processes[-1]
-
-    def kill(self):
-        """Kill the process spawned last. As a fault's action it also drops the request."""
-        self._processes[-1].kill()
-        self._processes[-1].wait()
-        return DROP
-
-    def close(self):
-        for process in self._processes:
-            with process:
-                process.kill()
-        self._server.shutdown()
-        self._server.server_close()
-
-    def answer(self, method, url, headers, body):
-        """Return a status and a reply, or `DROP`."""
-        address = urlsplit(url)
-        matches = ((n, re.fullmatch(p, f"{method} {address.path}")) for n, p in _ROUTES.items())
-        route, match = next((name, match) for name, match in matches if match)
-        self.calls[route] += 1
+    def _tick(self):
         with self._lock:
             self._clock += 1
             for job in self.jobs:
                 if job.runs_at <= self._clock:
                     self._run(job)
-        fault = self._due(route)
-        if fault and not fault.after and (spoiled := self._spoil(fault)):
-            return spoiled
-        request = {"query": parse_qs(address.query), "headers": headers, "body": body}
-        try:
-            if headers.get("Authorization", "").startswith("apikey"):
-                raise _Refusal(401, f"Not authorized: {headers['Authorization']}")
-            with self._lock:
-                reply = 200, getattr(self, f"_{route}")(request, *match.groups())
-        except _Refusal as refusal:
-            reply = refusal.args[0], {"errors": [{"message": refusal.args[1]}]}
-        return (fault and fault.after and self._spoil(fault)) or reply
-
-    def _due(self, route):
-        due = None
-        for fault in self._faults:
-            if fault.route == route and fault.skip:
-                fault.skip -= 1
-            elif fault.route == route and fault.times and due is None:
-                fault.times -= 1
-                due = fault
-        return due
-
-    def _spoil(self, fault):
-        action = fault.action() if callable(fault.action) else fault.action
-        if isinstance(action, int):  # a careless service might quote the key
-            return action, {"errors": [{"message": f"Injected fault for {TOKEN}"}]}
-        return DROP if action == DROP else None
 
     def _token(self, request):
         key = parse_qs(request["body"].decode())["apikey"][0]
         if key != TOKEN:
-            raise _Refusal(400, f"Provided API key {key} could not be found.")
+            raise Refusal(400, f"Provided API key {key} could not be found.")
         now = int(time.time())
         token = jwt.encode({"iat": now, "exp": now + 3600}, "k" * 32)
         return {"access_token": token, "refresh_token": "", "expiration": now + 3600}
@@ -332,7 +205,7 @@ class StandIn:
 
     def _cancel(self, request, job_id):
         if self._job(job_id).status != "Queued":
-            raise _Refusal(409, "The job has ended.")
+            raise Refusal(409, "The job has ended.")
         self._job(job_id).status = "Cancelled"
         return ""
 
@@ -352,7 +225,7 @@ class StandIn:
         for job in self.jobs:
             if job.id == job_id:
                 return job
-        raise _Refusal(404, "No such job.")
+        raise Refusal(404, "No such job.")
 
     def _describe(self, job):
         job.was_shown = True
@@ -362,26 +235,6 @@ class StandIn:
         }.get(job.status, {"status": job.status})
         posted = {key: job.request.get(key) for key in ("backend", "tags", "session_id")}
         return {"id": job.id, "program": {"id": "executor"}, "state": state, **posted}
-
-
-class _Handler(BaseHTTPRequestHandler):
-    def _handle(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        answer = self.server.stand_in.answer(self.command, self.path, self.headers, body)
-        if answer == DROP:
-            return
-        status, reply = answer
-        content = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(content)))
-        self.end_headers()
-        self.wfile.write(content)
-
-    do_GET = do_POST = do_PATCH = _handle
-
-    def log_message(self, *_):
-        pass
 
 
 @pytest.fixture

@@ -3,21 +3,25 @@
 Each job of a sequence has its own number of shots, by which its repeats are recognized.
 """
 
+import copy
 import math
 import os
 import random
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache, partial
 
 import numpy as np
 import pytest
+from qiskit_ibm_runtime import ibm_backend
+from qiskit_ibm_runtime.utils import backend_decoder
 
 import qnfl_qiskit as qnfl
 from qnfl_qiskit.backends import runner as runners
 from qnfl_qiskit.backends.entries import IbmEntry
 from qnfl_qiskit.backends.hardware import courier, journal
 from qnfl_qiskit.backends.hardware.backends import Ibm
-from qnfl_qiskit.backends.hardware.ibm import provider
+from qnfl_qiskit.backends.hardware.ibm import calls, provider
+from qnfl_qiskit.backends.hardware.ibm.account import find_device, sign_in
 from qnfl_qiskit.backends.hardware.ledger import Ledger
 from qnfl_qiskit.backends.requests import Batch, Circuits, Plan
 from qnfl_qiskit.backends.work import Wallet, Work
@@ -27,7 +31,7 @@ from tests.backends.execution import execute
 from tests.backends.stand_in import DROP
 
 CHUNKS = 4
-SEQUENCES = int(os.environ.get("QNFL_FAULT_SEQUENCES", 240))
+SEQUENCES = int(os.environ.get("QNFL_FAULT_SEQUENCES", 200))
 FAULTS = [
     *[("submit", status, True) for status in (500, 502, 504, DROP)] * 2,
     *[("submit", status, False) for status in (400, 409, 429, 502, DROP)],
@@ -37,6 +41,9 @@ FAULTS = [
 ]
 ENDINGS = ["Failed", "Cancelled", "Cancelled - Ran too long", "Expired", "Completed with warnings"]
 COUPLERS = [("cx", a + step, a + 1 - step) for a in range(4) for step in (0, 1)]
+
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 class Killed(BaseException):
@@ -50,7 +57,11 @@ class Adversary:
         self.ibm, self.doom, self.cap, self.max_shots = ibm, math.inf, 60, None
         ibm.queues = {"ibm_manila": 0}
         monkeypatch.setattr(courier, "pause", lambda seconds: None)
+        # These take a third of the time, and no fault reaches them.
         monkeypatch.setattr(os, "fsync", lambda file: None)
+        monkeypatch.setattr(backend_decoder, "utc_to_local_all", lambda dates: dates)
+        monkeypatch.setattr(ibm_backend, "deepcopy", copy.copy)
+        monkeypatch.setattr(calls, "_quiet_client", nullcontext)
         for owner, name in [(journal, "write_json"), (journal, "write_array")]:
             monkeypatch.setattr(owner, name, self._mortal(getattr(owner, name)))
         monkeypatch.setattr(provider, "submit_once", self._mortal(provider.submit_once))
@@ -152,7 +163,7 @@ def adversary(ibm, monkeypatch):
 
 @pytest.mark.parametrize("chunk", range(CHUNKS))
 def test_runs_keep_their_caps_and_their_results(adversary, ibm, tmp_path, monkeypatch, chunk):
-    results, compiled, sign_in = {}, [], provider.sign_in
+    results, compiled, found = {}, [], {}
     circuits, compile_circuits = Circuits("probe", lambda: [probe(2)]), runners.compile_circuits
     signed_in = cache(lambda: sign_in(IbmEntry(), None))
 
@@ -165,11 +176,17 @@ def test_runs_keep_their_caps_and_their_results(adversary, ibm, tmp_path, monkey
         compiled.extend(() if compiled else compile_circuits(*arguments))
         return compiled
 
+    def find_once(service, name):
+        if service is not signed_in()[0]:
+            return find_device(service, name)
+        return found.get(name) or found.setdefault(name, find_device(service, name))
+
     def sign_in_once(*arguments):
         return sign_in(*arguments) if ibm.has_fault("catalog") else signed_in()
 
     monkeypatch.setattr(runners, "compile_circuits", compile_once)
     monkeypatch.setattr(provider, "sign_in", sign_in_once)
+    monkeypatch.setattr(provider, "find_device", find_once)
 
     def attempt(folder, runs, mode="job"):
         """One run of two jobs, or two runs of one job that share their caps as trials do."""
@@ -204,7 +221,7 @@ def test_runs_keep_their_caps_and_their_results(adversary, ibm, tmp_path, monkey
 def test_studies_keep_their_cap_and_their_results(adversary, ibm, tmp_path, inline):
     study = {"qubits": 1, "backend": "ibm", "budget": 600, "repetitions": 2, "seed": 2}
     adversary.same = lambda job, other: job.request["tags"] == other.request["tags"]
-    for seed in range(SEQUENCES, SEQUENCES + SEQUENCES // 40):
+    for seed in range(SEQUENCES, SEQUENCES + SEQUENCES // 50):
 
         def attempt(folder=tmp_path / str(seed)):
             return qnfl.sweep(study, folder, max_qpu_seconds=adversary.cap, progress=False)

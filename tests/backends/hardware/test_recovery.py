@@ -15,27 +15,6 @@ from tests.backends.circuits import compiled, opened, probe, random_rows
 from tests.backends.paid import one_job, spent_seconds, three_jobs
 from tests.backends.stand_in import DROP
 
-_unbroken = []
-
-
-@pytest.fixture
-def unbroken(ibm, tmp_path_factory):
-    if not _unbroken:
-        _unbroken.append(three_jobs(tmp_path_factory.mktemp("unbroken"))[0])
-        ibm.reset()
-    return _unbroken[0]
-
-
-@pytest.fixture
-def finish(ibm, unbroken, tmp_path):
-    def run_and_compare(paid=3, **options):
-        outcomes, runner = three_jobs(tmp_path, **options)
-        assert np.array_equal(outcomes, unbroken)
-        assert len(ibm.paid_jobs) == paid
-        assert (runner.jobs, runner.shots, runner.qpu_seconds) == (3, 600, 3.0 * paid)
-
-    return run_and_compare
-
 
 def test_a_run_killed_before_a_submit_after_one_and_while_polling(ibm, finish, tmp_path):
     kills = [("submit", False, 0, 0), ("submit", True, 1, 2), ("poll", False, 3, 3)]
@@ -104,52 +83,6 @@ def test_passing_faults_are_waited_out(ibm, finish, route, action, options):
     assert len(ibm.jobs) == 3
 
 
-@pytest.mark.parametrize("status", [500, 502, 503, 504, 408])
-def test_a_job_that_was_stored_before_a_fault_is_posted_once(ibm, tmp_path, status):
-    ibm.seconds_per_job, ibm.queued_calls = 4, 0
-    ibm.fault("submit", status, after=True, times=math.inf)
-    assert one_job(tmp_path, max_qpu_seconds=5)[1].qpu_seconds == 4
-    assert len(ibm.jobs) == 1
-
-
-def test_an_unanswered_submit_counts_at_its_limit_until_its_job_turns_up(ibm, tmp_path):
-    ibm.list_lag = math.inf
-    ibm.fault("submit", 502, after=True)
-    for _ in range(2):
-        with pytest.raises(InputError, match=r"with 9.0 s spent.*1 submit without an answer"):
-            one_job(tmp_path, max_qpu_seconds=9)
-    ibm.drain()
-    assert one_job(tmp_path, max_qpu_seconds=9)[1].qpu_seconds == spent_seconds(tmp_path) == 3
-    assert len(ibm.jobs) == 1
-
-
-@pytest.fixture
-def doubled(ibm):
-    """The first job is stored without an answer, and is listed only once the second is sent."""
-    ibm.queued_polls, ibm.unlisted = 3, 5
-    ibm.fault("submit", DROP, after=True)
-
-
-def test_a_double_is_cancelled_when_it_turns_up(ibm, finish, doubled):
-    finish()
-    assert [job.status for job in ibm.jobs[:2]] == ["Completed", "Cancelled"]
-
-
-def test_a_double_that_has_run_is_charged(ibm, tmp_path, doubled):
-    ibm.queued_calls = 0
-    _, runner = one_job(tmp_path)
-    assert (runner.jobs, runner.qpu_seconds) == (1, 6.0)
-
-
-def test_a_job_that_turns_up_late_stands_in_for_its_failed_double(ibm, tmp_path, doubled):
-    ibm.list_lag, ibm.endings[1] = math.inf, "Failed"
-    with pytest.raises(RunError, match="Calibration was lost"):
-        one_job(tmp_path)
-    ibm.drain()
-    one_job(tmp_path, confirm=pytest.fail)
-    assert len(ibm.jobs) == 2
-
-
 @pytest.mark.parametrize("state", ["Cancelled - Ran too long", "Failed - No power", "Expired"])
 def test_a_job_that_ends_in_a_new_state_has_failed(ibm, tmp_path, state):
     ibm.endings[0] = state
@@ -165,13 +98,6 @@ def test_a_new_state_is_not_taken_for_a_failure_while_it_may_give_results(ibm, t
     ibm.charges_are_final = True
     assert one_job(tmp_path)[1].shots == 200
     assert len(ibm.jobs) == 1
-
-
-def test_a_stored_job_is_found_although_the_list_lags(ibm, finish):
-    ibm.fault("submit", DROP, after=True)
-    ibm.unlisted = 3
-    finish()
-    assert len(ibm.jobs) == 3
 
 
 def test_a_reply_that_never_comes_is_given_up(ibm, finish, monkeypatch):
@@ -325,18 +251,6 @@ def test_a_job_that_stays_unknown_is_given_up(ibm, tmp_path):
     ibm.fault("poll", 404, times=math.inf)
     with pytest.raises(RunError, match=r"no longer known.*sends this one job again"):
         one_job(tmp_path)
-
-
-def test_results_arrive_although_the_job_list_is_refused(ibm, finish, capsys):
-    ibm.fault("list", 403, times=math.inf)
-    finish()
-    assert capsys.readouterr().err.count("could not be found or cancelled") == 1
-
-
-def test_results_arrive_although_a_double_cannot_be_cancelled(ibm, tmp_path, capsys, doubled):
-    ibm.fault("cancel", 400, times=math.inf)
-    assert one_job(tmp_path)[1].jobs == 1
-    assert ibm.jobs[0].request["tags"][0] in capsys.readouterr().err
 
 
 def test_results_arrive_without_a_queue_length_or_a_charge(ibm, tmp_path):

@@ -34,9 +34,8 @@ def test_the_plan_says_when_the_device_would_return_noise(ibm, tmp_path, capsys)
     for _ in range(400):
         deep.compose(deep_layer, front=True, inplace=True)
     for key, circuit in {"short": probe(), "deep": deep}.items():
-        opened("ibm", folder=tmp_path).announce(
-            Plan(Circuits(key, [circuit].copy), [Batch(1, 1, 100)])
-        )
+        plan = Plan(Circuits(key, [circuit].copy), [Batch(1, 1, 100)])
+        opened("ibm", folder=tmp_path).announce(plan)
         assert ("too deep" in capsys.readouterr().err) == (key == "deep")
 
 
