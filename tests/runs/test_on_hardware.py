@@ -153,6 +153,15 @@ def test_every_command_takes_a_cap_in_shots(server, tmp_path):
     assert not server.jobs
 
 
+def test_a_twirled_training_sends_the_shots_that_it_shows(server, tmp_path):
+    (tmp_path / "backends.yaml").write_text("ibm: {type: ibm, twirl_measurements: true}")
+    quotes = []
+    result = train(shots=997, budget=5000, confirm=lambda quote: not quotes.append(quote))
+    sent = sum(job.shots for job in server.jobs)
+    assert [quote.shots for quote in quotes] == [sent] == [result.shots] == [5 * 992]
+    assert result.risk < 0.02
+
+
 def test_results_of_the_first_release_name_their_device():
     folders = Path(__file__).parents[1] / "released" / "format-1"
     assert qnfl.load_result(folders / "paid" / "run").device == "ibm_algiers"
