@@ -48,3 +48,19 @@ def schmidt_state(amplitudes, system_qubits, reference_qubits, seed):
     right = random_unitary(2**reference_qubits, seed=seed + 1000).data[:, :rank]
     state = ((right * amplitudes) @ left.T).ravel()
     return state / np.linalg.norm(state)
+
+
+def heisenberg_ansatz(qubits, steps):
+    """It conserves spin, and each bond's three gates share an angle."""
+    circuit = QuantumCircuit(qubits, name="heisenberg")
+    bonds = [(q, q + 1) for first in (0, 1) for q in range(first, qubits - 1, 2)] * steps
+    for bond, angle in zip(bonds, ParameterVector("t", len(bonds)), strict=True):
+        for gate in (circuit.rxx, circuit.ryy, circuit.rzz):
+            gate(angle, *bond)
+    return circuit
+
+
+def within_reach(ansatz, seed):
+    """A target that the ansatz fits exactly."""
+    angles = np.random.default_rng([seed, 7]).uniform(0, 2 * np.pi, ansatz.num_parameters)
+    return ansatz.assign_parameters(angles)

@@ -45,7 +45,10 @@ def held_out(validation: TrainingSet, training: TrainingSet, unitary: np.ndarray
     risk, count = float(risks.mean()), len(risks)
     if count == 1:
         return HeldOut(loss, risk)
-    scatter = stdtrit(count - 1, _TWO_SIGMA) / 2 * risks.std(ddof=1) / math.sqrt(count)
+    # Losses are skewed, so their spread is known about as well as from half as many normal ones.
+    scatter = (
+        stdtrit(max(1, (count - 1) / 2), _TWO_SIGMA) / 2 * risks.std(ddof=1) / math.sqrt(count)
+    )
     return HeldOut(loss, risk, math.hypot(scatter, doubt * risk))
 
 

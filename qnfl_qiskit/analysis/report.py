@@ -169,9 +169,9 @@ class Report(Summary):
             )
         if loss > 1.5 * self.misfit and not self.bound_applies:
             causes.append(
-                f"These pairs pin down {self._data.geometry.unknowns:,} numbers of a unitary, and the "
-                f"ansatz can adjust only {self.fixed_directions:,} of them. Unless the target is "
-                "of its own form, it needs more layers."
+                f"These pairs pin down {self._data.geometry.unknowns:,} numbers of a unitary, "
+                f"and the ansatz can adjust only {self.fixed_directions:,} of them. Unless the "
+                "target is of its own form, it needs more layers."
             )
         return causes
 

@@ -191,13 +191,19 @@ def _series_label(series: Sequence[Row], keys: Sequence[str]) -> str:
     changing = [key for key in varying_keys(series) if key in keys]
     ranges = [f"{key} {first[key] or '-'} to {last[key] or '-'}" for key in changing]
     constant = _phrases(first, [key for key in keys if key not in changing])
-    return textwrap.fill(", ".join([*constant, *ranges]), _LABEL_CHARACTERS)
+    return _wrapped([*constant, *ranges], _LABEL_CHARACTERS)
 
 
 def _title(rows: Sequence[Row], x: str, keys: Sequence[str]) -> str:
     varying = varying_keys(rows)
     shared = [key for key in dict.fromkeys([*keys, "target"]) if key not in (x, *varying)]
-    return plain(textwrap.fill(", ".join(_phrases(rows[0], shared)), _TITLE_CHARACTERS))
+    return plain(_wrapped(_phrases(rows[0], shared), _TITLE_CHARACTERS))
+
+
+def _wrapped(phrases: Sequence[str], width: int) -> str:
+    """Break lines between the phrases, and within one only if it is longer than a line."""
+    whole = [phrase.replace(" ", "\xa0") if len(phrase) < width else phrase for phrase in phrases]
+    return textwrap.fill(", ".join(whole), width, break_on_hyphens=False).replace("\xa0", " ")
 
 
 def _phrases(row: Row, keys: Sequence[str]) -> list[str]:
@@ -207,4 +213,5 @@ def _phrases(row: Row, keys: Sequence[str]) -> list[str]:
         if row["target"] == "haar"
         else f"target {row.get('target_name') or row['target']}",
     }
-    return [phrase for key in keys if (phrase := own.get(key) or describe(row, [key]))]
+    phrases = (own.get(key) or describe(row, [key]) for key in keys)
+    return [phrase.replace("../", "") for phrase in phrases if phrase]

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from qiskit.quantum_info import Operator, random_unitary
+from qiskit.quantum_info import Operator, entropy, partial_trace, random_unitary
 
 from qnfl_qiskit import InputError, analyze, random_target, random_training_set
 from qnfl_qiskit.data.generators import STRUCTURES, check_design
@@ -107,3 +107,23 @@ def test_impossible_designs_are_refused(changes, message):
     design = {"qubits": 3, "samples": 2, "rank": 2, "structure": "random", "amplitudes": "random"}
     with pytest.raises(InputError, match=message):
         check_design(**design | changes)
+
+
+def test_product_inputs_leave_every_qubit_pure_and_random():
+    data = random_training_set(random_target(3, 0), 200, structure="product", seed=1)
+    for others in ([0, 1], [0, 2], [1, 2]):
+        qubits = [partial_trace(state, others) for state in data.inputs]
+        assert np.allclose([each.purity() for each in qubits], 1)
+        assert np.allclose(np.mean([each.data for each in qubits], axis=0), np.eye(2) / 2, atol=0.1)
+    with pytest.raises(InputError, match="rank"):
+        random_training_set(data.target, 1, 2, "product")
+
+
+@pytest.mark.parametrize(("rank", "bits"), [(8, 0), (8, 0.01), (8, 1.3), (3, 1.5), (8, 3)])
+def test_inputs_have_the_entropy_asked_for(rank, bits):
+    data = random_training_set(random_target(3, 0), 3, rank, entropy=bits, seed=1)
+    for state in data.inputs:
+        system = partial_trace(state, range(3, state.num_qubits))
+        assert entropy(system) == pytest.approx(bits, abs=1e-8)
+    with pytest.raises(InputError, match="entropy"):
+        random_training_set(data.target, 1, rank, entropy=3.1)

@@ -5,7 +5,7 @@ from qiskit.circuit import Parameter
 from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import Operator, Statevector, random_statevector, random_unitary
 
-from qnfl_qiskit import InputError, Notice, TrainingSet, random_training_set
+from qnfl_qiskit import InputError, Notice, TrainingSet, analyze, random_target, random_training_set
 from qnfl_qiskit.data.states import as_state_rows
 from tests.data.states import gaussian, normalised
 
@@ -160,3 +160,15 @@ def test_bad_targets_are_named(target, message):
 def test_parts_that_do_not_fit_together_are_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("which", [slice(1, None, 2), -1, [4, 0], np.arange(5) % 2 == 0])
+def test_a_slice_is_the_set_of_those_pairs(which):
+    data = random_training_set(random_target(3, 0), 5, 2, "varying-rank", seed=1)
+    part, chosen = data[which], np.atleast_1d(np.arange(5)[which])
+    assert list(part.inputs) == [data.inputs[index] for index in chosen]
+    assert list(part.outputs) == [data.outputs[index] for index in chosen]
+    assert analyze(part).schmidt_ranks == [analyze(data).schmidt_ranks[i] for i in chosen]
+    assert np.array_equal(part.target, data.target)
+    with pytest.raises(InputError, match="picks none"):
+        data[5:]

@@ -78,3 +78,30 @@ def test_figure_3_draws_equation_38():
     sizes, bounds = figures["figure3"].axes[0].lines[0].get_data()
     assert (sizes[0], sizes[-1]) == (1, 4)
     assert np.allclose(bounds, np.maximum(0, 1 - ((2 * sizes) ** 2 + 5) / 20))
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [
+        {"samples": [1, 2, 3, 4, 5, 6, 7, 8, 100, 101]},
+        {"budget": [10_000, 11_000, 12_000, 1_000_000]},
+        {"ansatz": [f"a long name for ansatz {number}.qasm" for number in range(5)]},
+    ],
+)
+def test_no_tick_labels_overprint(grid):
+    figure = risk_figure(summary(**grid))
+    figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
+    assert len(boxes) > 1
+    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+
+
+def test_any_measure_is_drawn_and_all_that_varies_is_named():
+    rows = summary(ansatz=["a.qasm", "b.qasm"], entropy=[0, 0.5, 1], target=["qft.qasm"])
+    for row in rows:
+        row["success_share"] = row["risk"] / 2
+    (ax,) = risk_figure(rows, y="success_share").axes
+    assert legend(ax) == ["ansatz a.qasm", "ansatz b.qasm"]
+    assert "target qft.qasm" in ax.get_title()
+    assert "entanglement" in ax.get_xlabel()
+    assert list(ax.lines[1].get_ydata()) == [row["success_share"] for row in rows[3:]]
