@@ -112,7 +112,7 @@ OPTIONS: list[Option] = [
     _first("samples", int, "data", "Training pairs to generate.",
            default=1, check=_count, phrase="{value} sample{s}"),
     _first("amplitudes", str, "data", "Schmidt amplitudes: random, equal, or numbers like 0.8,0.6.",
-           default="random"),
+           default="random", phrase="{value} amplitudes"),
     _first("backend", str, "backend", "exact, aer_statevector, aer_shots, a device model such as "
            "fake_fez, ibm, or an entry of backends.yaml. In Python also a Qiskit BackendV2.",
            default="exact", phrase="{value}"),
@@ -152,6 +152,8 @@ OPTIONS: list[Option] = [
            "working folder.", is_key=False),
     Option("max_qpu_seconds", float, "backend", "The most time to spend on real hardware: 60, "
            "unless backends.yaml says otherwise.", is_key=False),
+    Option("max_shots", int, "backend", "The most shots to spend on real hardware, across resumes.",
+           check=partial(_count, minimum=0), is_key=False),
 ]
 # fmt: on
 

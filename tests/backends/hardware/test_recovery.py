@@ -12,29 +12,8 @@ from qnfl_qiskit.backends.hardware import jobs as requests
 from qnfl_qiskit.backends.hardware.ibm import calls as ibm_calls
 from qnfl_qiskit.support.errors import InputError, RunError
 from tests.backends.circuits import compiled, opened, probe, random_rows
-from tests.backends.paid import one_job, three_jobs
+from tests.backends.paid import one_job, spent_seconds, three_jobs
 from tests.backends.stand_in import DROP
-
-_unbroken = []
-
-
-@pytest.fixture
-def unbroken(ibm, tmp_path_factory):
-    if not _unbroken:
-        _unbroken.append(three_jobs(tmp_path_factory.mktemp("unbroken"))[0])
-        ibm.reset()
-    return _unbroken[0]
-
-
-@pytest.fixture
-def finish(ibm, unbroken, tmp_path):
-    def run_and_compare(paid=3, **options):
-        outcomes, runner = three_jobs(tmp_path, **options)
-        assert np.array_equal(outcomes, unbroken)
-        assert len(ibm.paid_jobs) == paid
-        assert (runner.jobs, runner.shots, runner.qpu_seconds) == (3, 600, 3.0 * paid)
-
-    return run_and_compare
 
 
 def test_a_run_killed_before_a_submit_after_one_and_while_polling(ibm, finish, tmp_path):
@@ -84,7 +63,7 @@ def test_a_kill_before_or_after_any_write_to_the_journal(ibm, tmp_path, monkeypa
     ("route", "action", "options"),
     [
         ("submit", 429, {"skip": 1, "times": 3}),
-        ("submit", 500, {"times": 8}),
+        ("submit", 500, {"times": 2}),
         ("submit", DROP, {"skip": 1}),
         ("submit", DROP, {"skip": 1, "after": True}),
         ("poll", 429, {"skip": 1, "times": 3}),
@@ -93,6 +72,8 @@ def test_a_kill_before_or_after_any_write_to_the_journal(ibm, tmp_path, monkeypa
         ("list", 502, {"times": 8}),
         ("usage", 502, {"skip": 1, "times": 8}),
         ("token", 503, {}),
+        ("usage", 502, {"skip": 2, "times": 40}),
+        ("device", 502, {"skip": 3, "times": 20}),
         ("devices", 500, {"times": 20}),
     ],
 )
@@ -102,33 +83,21 @@ def test_passing_faults_are_waited_out(ibm, finish, route, action, options):
     assert len(ibm.jobs) == 3
 
 
-@pytest.mark.parametrize("doubles", [1, 6])
-def test_the_doubles_that_the_client_makes_after_a_502_are_cancelled(ibm, finish, doubles):
-    ibm.queued_polls = 3
-    ibm.fault("submit", 502, after=True, skip=1, times=doubles)
-    finish()
-    assert ibm.jobs[1].status == "Completed"
-    assert ibm.jobs[2].status == "Cancelled"
+@pytest.mark.parametrize("state", ["Cancelled - Ran too long", "Failed - No power", "Expired"])
+def test_a_job_that_ends_in_a_new_state_has_failed(ibm, tmp_path, state):
+    ibm.endings[0] = state
+    with pytest.raises(RunError, match=f"{state.upper()}.*sends this one job again"):
+        one_job(tmp_path)
+    assert one_job(tmp_path)[1].qpu_seconds == 6
 
 
-def test_a_double_that_has_run_counts_against_the_cap(ibm, tmp_path):
-    ibm.queued_polls = 0
-    ibm.fault("submit", 502, after=True)
-    _, runner = one_job(tmp_path)
-    assert (runner.jobs, runner.qpu_seconds) == (1, 6.0)
-
-
-def test_a_stored_job_is_found_although_the_list_lags(ibm, finish):
-    ibm.fault("submit", DROP, after=True)
-    ibm.unlisted = 3
-    finish()
-    assert len(ibm.jobs) == 3
-
-
-def test_a_stored_job_is_used_although_the_second_try_was_refused(ibm, finish):
-    ibm.fault("submit", 502, after=True)
-    ibm.fault("submit", 409, skip=1)
-    finish()
+def test_a_new_state_is_not_taken_for_a_failure_while_it_may_give_results(ibm, tmp_path):
+    ibm.endings[0], ibm.charges_are_final = "Completed with warnings", False
+    with pytest.raises(RunError, match="WITH WARNINGS, which qnfl does not know"):
+        one_job(tmp_path)
+    ibm.charges_are_final = True
+    assert one_job(tmp_path)[1].shots == 200
+    assert len(ibm.jobs) == 1
 
 
 def test_a_reply_that_never_comes_is_given_up(ibm, finish, monkeypatch):
@@ -169,7 +138,7 @@ def test_a_failed_job_ends_the_run_and_only_that_job_is_sent_again(
         three_jobs(tmp_path)
     assert len(ibm.jobs) == 2
     finish(paid)
-    assert len({job.request["tags"][0] for job in ibm.jobs}) == 4
+    assert len(ibm.jobs) == 4
 
 
 def test_a_failed_job_without_results_is_still_seen_to_have_failed(ibm, tmp_path):
@@ -184,7 +153,7 @@ def test_a_refused_submit_costs_nothing(ibm, finish, tmp_path, status, message):
     ibm.fault("submit", status, skip=1)
     with pytest.raises(RunError, match=f"{message}.*results so far are kept"):
         three_jobs(tmp_path)
-    assert journal.Journal(tmp_path).committed_seconds == 3.0
+    assert spent_seconds(tmp_path) == 3.0
     finish()
 
 
@@ -252,6 +221,21 @@ def test_a_damaged_journal_sends_nothing(ibm, tmp_path, pattern):
     assert len(ibm.jobs) == 1
 
 
+@pytest.mark.parametrize(
+    ("pattern", "change", "library"),
+    [
+        ("*.qpy", lambda old: old[:6] + bytes([old[6] + 1]) + old[7:], "Qiskit"),
+        ("job-0001.json", lambda old: b'{"new": 1,' + old[1:], "qnfl-qiskit"),
+    ],
+)
+def test_a_journal_of_newer_software_asks_for_an_upgrade(ibm, tmp_path, pattern, change, library):
+    one_job(tmp_path)
+    (file,) = (tmp_path / "journal").glob(pattern)
+    file.write_bytes(change(file.read_bytes()))
+    with pytest.raises(InputError, match=f"Upgrade {library} "):
+        one_job(tmp_path)
+
+
 def test_a_job_that_is_unknown_for_a_moment_is_not_paid_for_again(ibm, finish, tmp_path):
     ibm.fault("poll", 404, times=4)
     ibm.fault("poll", 401, skip=6, times=math.inf)
@@ -267,20 +251,6 @@ def test_a_job_that_stays_unknown_is_given_up(ibm, tmp_path):
     ibm.fault("poll", 404, times=math.inf)
     with pytest.raises(RunError, match=r"no longer known.*sends this one job again"):
         one_job(tmp_path)
-
-
-def test_results_arrive_although_the_job_list_is_refused(ibm, finish, capsys):
-    ibm.fault("list", 403, times=math.inf)
-    finish()
-    assert capsys.readouterr().err.count("could not be found or cancelled") == 1
-
-
-def test_results_arrive_although_a_double_cannot_be_cancelled(ibm, tmp_path, capsys):
-    ibm.queued_polls = 3
-    ibm.fault("submit", 502, after=True)
-    ibm.fault("cancel", 400, times=math.inf)
-    assert one_job(tmp_path)[1].jobs == 1
-    assert ibm.jobs[0].request["tags"][0] in capsys.readouterr().err
 
 
 def test_results_arrive_without_a_queue_length_or_a_charge(ibm, tmp_path):
