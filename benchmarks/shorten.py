@@ -132,7 +132,9 @@ def rows(asked, tools):
         matrix, tol = targets[name], 1e-4 if name == "heisenberg-6" else 1e-8
         edges = edges_of(topology, len(matrix).bit_length() - 1)
         seeds = range(1, asked.seeds + 1)
-        runs = ([tool(matrix, edges, seed, tol, asked) for seed in seeds] for tool in tools.values())
+        runs = (
+            [tool(matrix, edges, seed, tol, asked) for seed in seeds] for tool in tools.values()
+        )
         yield [name, topology, *map(cell, runs)]
 
 

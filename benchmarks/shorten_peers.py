@@ -65,4 +65,6 @@ if __name__ == "__main__":
     began = time.perf_counter(), sum(os.times()[:4])
     cnots, made = next(steps)
     error = 1 - abs(np.vdot(matrix, made) / len(matrix)) ** 2
-    print(json.dumps([cnots, error, sum(os.times()[:4]) - began[1], time.perf_counter() - began[0]]))
+    print(
+        json.dumps([cnots, error, sum(os.times()[:4]) - began[1], time.perf_counter() - began[0]])
+    )

@@ -86,7 +86,9 @@ def _read(source: Path) -> Any:
 def _edges(topology: str | None) -> Any:
     if topology is None or not any(map(str.isdigit, topology)):
         return topology
-    edges = [re.fullmatch(r"(\d{1,9})-(\d{1,9})", edge) for edge in topology.replace(",", " ").split()]
+    edges = [
+        re.fullmatch(r"(\d{1,9})-(\d{1,9})", edge) for edge in topology.replace(",", " ").split()
+    ]
     if not all(edges):
         raise InputError(f"--topology takes edges such as 0-1,1-2, not {topology!r}.")
     return [(int(edge[1]), int(edge[2])) for edge in edges if edge]

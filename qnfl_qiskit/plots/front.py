@@ -29,11 +29,11 @@ def plot_front(result: "ShortResult", ax: Axes | None = None) -> Axes:
     if is_exact.any():
         label = f"within {result.tol:g}, at {int(cnots[-1])}"
         ax.plot(cnots[is_exact], heights[is_exact], "v", color=COLORS[0], ms=8, label=label)
-    if result.device_errors:
-        label, best = plain(f"on {result.device}, estimated"), result.best_on_device
+    if (best := result.best_on_device) is not None:
+        label = plain(f"on {result.device}, estimated")
         ax.plot(cnots, result.device_errors, "s", color=COLORS[1], ms=4, label=label)
-        style = {"ms": 13, "color": GREY, "markerfacecolor": "none"}
-        ax.plot(best, min(result.device_errors), "o", label=f"least there, at {best}", **style)
+        label = f"least there, at {best}"
+        ax.plot(best, min(result.device_errors), "o", color=GREY, mfc="none", ms=13, label=label)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel=f"CNOTs on {result.coupling}", ylabel="infidelity", yscale="log")
     ax.legend(frameon=False)

@@ -138,4 +138,6 @@ def _read_front(file: Path, qubits: int) -> list[Gates]:
         errors, phases = arrays["errors"].tolist(), arrays["phases"].tolist()
         return [Gates(*each) for each in zip(pairs, angles, errors, phases, strict=True)]
     except (KeyError, ValueError):
-        raise InputError(f"{file} is damaged. Repeat the run's command to write it again.") from None
+        raise InputError(
+            f"{file} is damaged. Repeat the run's command to write it again."
+        ) from None

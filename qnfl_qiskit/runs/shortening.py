@@ -146,7 +146,7 @@ def _read_source(source: Any) -> tuple[TrainingSet, QuantumCircuit | None, np.nd
     if isinstance(source, TrainingSet | TrainingResult):
         data = source if isinstance(source, TrainingSet) else source.data
         check_qubits(data.system_qubits)
-        return data, None if data is source else _elementary(source.circuit), None
+        return data, None if isinstance(source, TrainingSet) else _elementary(source.circuit), None
     if isinstance(source, str | Path) or hasattr(source, "network"):
         raise InputError(
             "source must be a matrix, a circuit, a TrainingSet or the result of train, not a "
@@ -155,7 +155,9 @@ def _read_source(source: Any) -> tuple[TrainingSet, QuantumCircuit | None, np.nd
     circuit = None
     if isinstance(source, QuantumCircuit):
         source = bare_gates(source, "source")
-    check_qubits(getattr(source, "num_qubits", None) or (len(np.atleast_1d(source)) - 1).bit_length())
+    check_qubits(
+        getattr(source, "num_qubits", None) or (len(np.atleast_1d(source)) - 1).bit_length()
+    )
     if isinstance(source, QuantumCircuit):
         require_bound(source, "source")
         circuit = _elementary(source)

@@ -15,7 +15,7 @@ Edges = tuple[tuple[int, int], ...]
 
 
 def edges_of(topology: Any, qubits: int) -> Edges:
-    """Return the sorted pairs of a name, a `CouplingMap` or a list of edges. None has a direction."""
+    """Return the sorted, undirected edges of a name, a `CouplingMap` or a list of pairs."""
     if isinstance(topology, str):
         name = check_choice("topology", topology, TOPOLOGIES)
         steps = {"all": range(qubits), "line": (1,), "ring": (1, qubits - 1)}[name]

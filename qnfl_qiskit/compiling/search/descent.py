@@ -257,7 +257,11 @@ def descend(
                 if not is_lower:
                     shrink = length * slope / (2 * (objective - value + length * slope))
                     length, is_shortened = length * (shrink if 0.1 < shrink < 0.6 else 0.1), True
-                elif is_shortened or trial > 2 or _inner(work, _NEWTON, _TRIAL_GRADIENT) < _STEEP * slope:
+                elif (
+                    is_shortened
+                    or trial > 2
+                    or _inner(work, _NEWTON, _TRIAL_GRADIENT) < _STEEP * slope
+                ):
                     break
                 else:
                     length *= 3

@@ -129,7 +129,7 @@ def _draft_steps(draft: Draft) -> Iterator[Step]:
     axes = np.tensordot(table[:, AXES:].reshape(-1, 2, 3), _PAULIS, 1)
     before = _CNOT_FRAMES @ np.linalg.eigh(axes).eigenvectors.conj().mT
     after = (_CNOT_GATES @ before).conj().mT
-    run = {}  # the product so far of each run of free angles
+    run: dict[int, np.ndarray] = {}  # the product so far of each run of free angles
     for row, (low, high) in enumerate(pairs):
         if not table[row, FREE]:
             yield from zip((low, high), before[row], strict=True)

@@ -122,6 +122,7 @@ def fit(
         room[states:].reshape(-1, parameters),
         goal.stop,
     )
+    # For the states, and for the Hessian. Counting it, and not timing it, keeps runs repeatable.
     a_sweep = 3.2e-10 * slots * (size + 120) + 1e-10 * parameters**2
     return error_at(distance), 4e-5 + sweeps * a_sweep
 

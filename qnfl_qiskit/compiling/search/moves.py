@@ -17,8 +17,6 @@ from qnfl_qiskit.compiling.search.rotations import (
     reorder,
 )
 
-P = dict(evict=.4, mirror=.25, mirror2=.4, s1=96, s2=24, ins=1.0, up=.85, life=300, bonus=3, known=.2, geo=.8, low=.1, rep=.15, pull=.7, adapt=1.1, wide=.8, shake=.1, w0=.003, reach=.2, refit=120, grow=3.0, open=.8, gw=.2, gw2=.1, hill=5, gp=.7, ins2=2, over=1, up0=.1, heat=80, lost=.3)
-
 _REFIT = np.array([[1, 1, 120, 0.03]])
 _FINISH = np.array([[1, 1, 800, 0.03]])
 _MOVE_WORK = 1.5e-4
@@ -42,26 +40,25 @@ def loosened(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return a nearby table with spare rows, its final gates, and each row's share of penalty."""
     table, ends, pairs = draft.table.copy(), draft.ends.copy(), goal.pairs
-    chance = rng.random(8).tolist()
-    if chance[0] < P["open"]:
+    is_exact = draft.error <= max(goal.tol, RESOLVED)
+    # The odds here and in the walk were set by trial, on logic gates and on dynamics.
+    if rng.random() < 0.8:
         opened(table, ends, 1e-4)
         table = table[table[:, ANGLE] != 0]
     rows = len(table)
     reorder(table, np.arange(rows) + 4 * rng.normal(size=rows))
-    centre, spread = int(chance[1] * rows), rows if chance[2] < 0.5 else 4
+    centre, spread = int(rng.random() * rows), rows if rng.random() < 0.5 else 4
     table[:, FREE] = 1
-    if rows and chance[3] < P["evict"]:  # the others have to take over this row's job
+    if rows and rng.random() < 0.4:  # the others have to take over this row's job
         table[centre, ANGLE] *= 0.4
         table[centre, FREE] = 30
-    count = int(2 * (P["ins"] * (goal.qubits + rows / 5)) ** chance[4])
-    if draft.error > goal.tol:
-        count = int(count * P['ins2'])
+    count = int((2 if is_exact else 4) * (0.75 * (goal.qubits + rows / 5)) ** rng.random())
     places = rng.integers(max(0, centre - spread), min(rows, centre + spread) + 1, count)
     chosen = rng.integers(len(pairs), size=count)
-    if chance[5] < P["rep"]:  # whole two-qubit gates
+    if rng.random() < 0.15:  # whole two-qubit gates
         places, chosen = (each[: 1 + count // 3].repeat(3) for each in (places, chosen))
     spare = new_rows(pairs[chosen], 0.1 * rng.normal(size=len(chosen)), rng)
-    if chance[6] < (P["mirror"] if draft.error <= goal.tol else P["mirror2"]):
+    if rng.random() < (0.25 if is_exact else 0.4):
         # CNOTs and their undoing change nothing, but let the rotations between reach further.
         depth = rng.integers(1, 4)
         nest = new_rows(pairs[rng.integers(len(pairs), size=depth + 1)], QUARTER, rng)
@@ -70,7 +67,7 @@ def loosened(
         spare, places = np.concatenate([spare, nest]), np.append(places, [centre] * len(nest))
     order = np.concatenate([places, np.arange(rows)]).argsort(kind="stable")
     table = np.concatenate([spare, table])[order]
-    table[:, ANGLE] += P["shake"] * chance[7] * rng.normal(size=len(table))
+    table[:, ANGLE] += 0.1 * rng.random() * rng.normal(size=len(table))
     shares = table[:, FREE].copy()
     table[:, FREE] = 1
     return table, ends, shares
@@ -80,8 +77,8 @@ def settled(
     goal: Goal,
     table: np.ndarray,
     ends: np.ndarray,
-    shares: np.ndarray,
     weight: float,
+    shares: np.ndarray,
     to_beat: Callable[[int], float],
     rng: np.random.Generator,
 ) -> tuple[Draft | None, int, float]:
@@ -91,11 +88,12 @@ def settled(
     `to_beat(cnots)` is fitted to all of them and becomes a draft.
     """
     sample = int(rng.integers(1 << 16))
+    # Snapping an angle costs about its square, so a light penalty may only snap small ones.
     width = min(0.17, max(0.01, 2.5 * math.sqrt(weight)))
-    stages = np.array([[1, width, P["s1"], 5e-3], [1, width / 2, P["s2"], 5e-3]])
+    stages = np.array([[1, width, 60, 5e-3], [1, width / 2, 12, 5e-3]])
     weights = weight * shares * rng.lognormal(0, 0.5, len(table))
     _, work = fit(goal, table, ends, stages, weights, sample)
-    opened(table, ends, min(P["reach"], 1.6 * width))
+    opened(table, ends, min(0.2, 1.6 * width))
     table = table[table[:, ANGLE] != 0].repeat(2, axis=0)
     table[1::2, ANGLE] = 0
     cnots = closed(table, ends)

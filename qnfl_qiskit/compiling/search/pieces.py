@@ -4,7 +4,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from qnfl_qiskit.compiling.search.gates import Gates, Step, draft_of, gates_of_draft, merged, polished
+from qnfl_qiskit.compiling.search.gates import (
+    Gates,
+    Step,
+    draft_of,
+    gates_of_draft,
+    merged,
+    polished,
+)
 from qnfl_qiskit.compiling.search.goal import RESOLVED, Draft, Goal
 from qnfl_qiskit.compiling.search.starts import generic_cnots, generic_fit
 from qnfl_qiskit.compiling.search.walk import Walk, advance
@@ -66,7 +73,9 @@ def _shortened_piece(goal: Goal, gates: Gates, rng: np.random.Generator) -> tupl
     edges = tuple((index[a], index[b]) for a, b in goal.edges if a in index and b in index)
     matrix = unitary_of(piece.ansatz(), piece.angles)
     # Errors add up as amplitudes, so a hundred pieces stay within the tolerance.
-    own = Goal(np.eye(len(matrix)), matrix, (len(matrix),), edges, max(goal.tol / 1e4, 1e-22), goal.stop)
+    own = Goal(
+        np.eye(len(matrix)), matrix, (len(matrix),), edges, max(goal.tol / 1e4, 1e-22), goal.stop
+    )
     best, work = piece, 1e-3 + 3e-5 * gates.cnots
     if piece.cnots > (fewest := generic_cnots(own)):
         best = first_verified(own, [generic_fit(own, fewest, rng)[0]]) or piece
@@ -81,7 +90,8 @@ def _shortened_piece(goal: Goal, gates: Gates, rng: np.random.Generator) -> tupl
 
 def _piece(pairs: np.ndarray, start: int, width: int) -> tuple[list[int], list[int]]:
     """Gather connected CNOTs that can all move to `start`. Return their places and their qubits."""
-    inside, qubits, blocked = [], set(pairs[start].tolist()), set()
+    inside: list[int] = []
+    qubits, blocked = set(pairs[start].tolist()), set[int]()
     for place, pair in enumerate(map(set, pairs[start:].tolist()), start):
         fits = pair & qubits and len(pair | qubits) <= width and len(inside) < _PIECE_CNOTS
         if fits and not pair & blocked:

@@ -48,7 +48,8 @@ class ShortenPlugin(UnitarySynthesisPlugin):
             config[check_choice("key of unitary_synthesis_plugin_config", key, _DEFAULTS)] = value
         limits = checked_limits(config["tol"], config["effort"], config["seconds"])
         qubits = len(unitary).bit_length() - 1
-        arrows = _arrows(*options.get("coupling_map", (None, ())), qubits)
+        coupling, wires = options.get("coupling_map", (None, ()))
+        arrows = _arrows(coupling, wires, qubits)
         edges = edges_of("all" if arrows is None else arrows, qubits)
         seed = check_count("seed", config["seed"], minimum=0)
         front = _front(np.asarray(unitary, complex).tobytes(), qubits, edges, seed, *limits)

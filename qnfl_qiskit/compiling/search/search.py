@@ -207,5 +207,7 @@ class Search:
         fronts = [search.drafts, *(walk.drafts for walk in search.walks)]
         for owner, rows, cnots, error in notes["drafts"]:
             table, ends, numbers = np.split(numbers, np.cumsum([WIDTH * rows, 4 * goal.qubits]))
-            fronts[owner][cnots] = Draft(table.reshape(-1, WIDTH), ends.reshape(-1, 4), cnots, error)
+            fronts[owner][cnots] = Draft(
+                table.reshape(-1, WIDTH), ends.reshape(-1, 4), cnots, error
+            )
         return search

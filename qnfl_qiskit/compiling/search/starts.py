@@ -5,11 +5,11 @@ import math
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qnfl_qiskit.circuits.synthesis import qubits_for, synthesized_block
+from qnfl_qiskit.circuits.synthesis import synthesized_block
 from qnfl_qiskit.compiling.search.coupling import routed
 from qnfl_qiskit.compiling.search.gates import Gates, gates_of_circuit, polished
 from qnfl_qiskit.compiling.search.goal import Draft, Goal, fit
-from qnfl_qiskit.compiling.search.moves import P, new_rows, random_units
+from qnfl_qiskit.compiling.search.moves import new_rows, random_units
 from qnfl_qiskit.compiling.search.rotations import FREE, QUARTER
 
 _FREE_FIT = np.array([[1, 1, 200, 0.02]])
@@ -38,7 +38,7 @@ def fresh_start(
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Fit free rotations, in random order or in layers. Return table, final gates and work."""
     pairs, longest = goal.pairs, known[-1].cnots if known else 0
-    most = min(_MOST_ROWS, generic_cnots(goal), max(P["grow"] * 3 * goal.qubits, 1.5 * longest))
+    most = min(_MOST_ROWS, generic_cnots(goal), max(9 * goal.qubits, 1.5 * longest))
     rows = max(1, round(most * rng.uniform(0.3, 1)))
     ends = random_units(rng, goal.qubits, 4)
     if rng.random() < 0.4:

@@ -1,18 +1,20 @@
 """A walk: moves from its own best circuits, exact or not, until they stop getting better."""
 
-import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from qnfl_qiskit.compiling.search.goal import RESOLVED, Draft, Goal
-from qnfl_qiskit.compiling.search.moves import P, loosened, settled
+from qnfl_qiskit.compiling.search.moves import loosened, settled
 from qnfl_qiskit.compiling.search.starts import fresh_start
 
 Drafts = dict[int, Draft]
 
-_UPHILL = 2
+_FIRST_WEIGHT, _MOST_WEIGHT = 0.003, 0.02
+_UPHILL = 5  # CNOTs that a circuit may have to spare and still be moved from
+_LIFE = 300  # moves without progress, after which a walk of 20 CNOTs or more starts anew
 
 
 class Walk(NamedTuple):
@@ -23,7 +25,7 @@ class Walk(NamedTuple):
 
     drafts: Drafts
     stale: int = 0
-    weight: float = 0.003
+    weight: float = _FIRST_WEIGHT
     found: Sequence[Draft] = ()
     moves: int = 0
     work: float = 0.0
@@ -43,64 +45,64 @@ def advance(goal: Goal, known: Drafts, turn: float, walk: Walk, rng: np.random.G
     drafts, stale, weight = dict(walk.drafts), walk.stale, walk.weight
     tol, found, moves, work = max(goal.tol, RESOLVED), [], 0, 0.0
     shared = undominated(known, tol)
-
-    def least_error(cnots: int) -> float:
-        return max(tol, min((each.error for each in front if each.cnots <= cnots), default=1.0))
-
-    def to_beat(cnots: int) -> float:
-        is_too_long = front and front[-1].error <= tol and cnots > front[-1].cnots + P["hill"]
-        return 0 if is_too_long else 1.01 * least_error(cnots)
-
     while work < turn and not goal.stop[0]:
         front = undominated(drafts, tol)
-        if front and stale > _life(goal, front[-1], shared, tol):
-            drafts, front, stale, weight = {}, [], 0, P["w0"]
-        if not front and shared and rng.random() < P["known"]:
+        if front and stale > _life(front[-1], shared, tol):
+            drafts, front, stale, weight = {}, [], 0, _FIRST_WEIGHT
+        if not front and shared and rng.random() < 0.15:
             drafts, front = {each.cnots: each for each in shared}, shared
-        if front:
-            parent, is_top = _parent(drafts, front, tol, stale, rng)
-            table, ends, shares = loosened(goal, parent, rng)
-            usual = weight if is_top else 0.1 * min(parent.error, 0.3)
-            if is_top and parent.error > tol and rng.random() < P["gp"]:
-                usual = min(weight, P["gw"] * parent.error) * P["gw2"]
-        else:
+        parent = None
+        if not front:
             table, ends, spent = fresh_start(goal, shared, rng)
-            shares, usual, work, is_top = np.ones(len(table)), weight / 3, work + spent, False
-        pull = usual * rng.lognormal(0, P["wide"])
-        draft, cnots, spent = settled(goal, table, ends, shares, pull, to_beat, rng)
+            shares, usual, work = np.ones(len(table)), weight / 3, work + spent
+        elif rng.random() < 0.1:  # the short end of the front needs a heavier penalty
+            short = front[rng.integers(len(front))]
+            table, ends, shares = loosened(goal, short, rng)
+            usual = 0.1 * min(max(short.error, weight), 0.3)
+        else:
+            parent = _parent(drafts, front, tol, stale, rng)
+            table, ends, shares = loosened(goal, parent, rng)
+            is_growing = parent.error > tol and rng.random() < 0.7
+            usual = 0.1 * min(weight, 0.2 * parent.error) if is_growing else weight
+        to_beat = partial(_to_beat, front, tol)
+        drawn = usual * rng.lognormal(0, 0.8)
+        draft, cnots, spent = settled(goal, table, ends, drawn, shares, to_beat, rng)
         moves, stale, work = moves + 1, stale + 1, work + spent
         is_exact = draft is not None and draft.error <= tol
-        if is_top and parent.error <= tol:
+        if parent is not None and parent.error <= tol:
             # Too light a penalty leaves spare rows in, and too heavy a one breaks the circuit.
-            if cnots > parent.cnots:
-                weight = min(0.02, weight * P["adapt"])
-            elif not is_exact:
-                weight = max(tol, weight / P["adapt"] ** P["pull"])
-        if draft is None or draft.error > to_beat(cnots):
-            continue
-        if max(draft.error, 0.5 * tol) < (0.9 if is_exact or not front or front[-1].error > tol else 0) * least_error(cnots) and least_error(cnots) > tol:
-            stale = 0
-        if not front or cnots <= parent.cnots or cnots not in drafts or draft.error < 0.9 * drafts[cnots].error > tol or rng.random() < P["over"]:
-            drafts[cnots] = draft
-        found.append(draft)
+            factor = 1.1 if cnots > parent.cnots else 1.0 if is_exact else 0.935
+            weight = min(_MOST_WEIGHT, max(tol, weight * factor))
+        if draft is not None and draft.error <= (bar := to_beat(cnots)):
+            drafts[cnots] = draft  # an equally good one too, so that the walk moves on
+            found.append(draft)
+            has_exact = bool(front) and front[-1].error <= tol
+            if max(draft.error, tol) < 0.9 * bar and (is_exact or not has_exact):
+                stale = 0
     return Walk(drafts, stale, weight, found, moves, work)
 
 
-def _life(goal: Goal, top: Draft, shared: list[Draft], tol: float) -> float:
-    """The moves without progress after which a walk starts anew. The best get more."""
-    is_leading = top.error <= tol and (not shared or top.cnots <= shared[-1].cnots + 1)
-    return P["life"] * min(1, (top.cnots + 2) / 20) * (P["bonus"] if is_leading else 1 if top.error <= tol else P["lost"])
+def _to_beat(front: list[Draft], tol: float, cnots: int) -> float:
+    """The error up to which a draft of this count is kept; 0 if it is too long."""
+    if front and front[-1].error <= tol and cnots > front[-1].cnots + _UPHILL:
+        return 0.0
+    least = min((each.error for each in front if each.cnots <= cnots), default=1.0)
+    return tol if least <= tol else 1.01 * least
+
+
+def _life(top: Draft, shared: list[Draft], tol: float) -> float:
+    """A walk that has found nothing exact gets fewer moves, and one among the best gets more."""
+    is_leading = not shared or top.cnots <= shared[-1].cnots + 1
+    return _LIFE * min(1, (top.cnots + 2) / 20) * (0.3 if top.error > tol else 1 + is_leading)
 
 
 def _parent(
     drafts: Drafts, front: list[Draft], tol: float, stale: int, rng: np.random.Generator
-) -> tuple[Draft, bool]:
-    """Pick the draft to move from, and say whether it is one of the most accurate."""
-    top, chance = front[-1], rng.random()
-    if chance < P["low"]:
-        return front[rng.integers(len(front))], False
-    base = front[max(0, len(front) - rng.geometric(P["geo"]))]
-    if chance > 1 - min(P["up"], P["up0"] + stale / P["heat"]):
-        longer = drafts.get(base.cnots + int(rng.integers(1, P["hill"] + 1)), base)
-        return longer if longer.error <= max(tol, 1.02 * base.error) else base, True
-    return base, True
+) -> Draft:
+    """Pick one of the most accurate drafts."""
+    base = front[max(0, len(front) - rng.geometric(0.8))]
+    # The way to a shorter circuit often leads through longer ones, so a stale walk climbs.
+    if rng.random() < min(0.85, 0.1 + stale / 80):
+        longer = drafts.get(base.cnots + int(rng.integers(1, _UPHILL + 1)), base)
+        return longer if longer.error <= max(tol, 1.02 * base.error) else base
+    return base

@@ -57,7 +57,10 @@ def test_the_pass_alone_keeps_to_the_edges_and_their_directions():
     assert Operator(made) == Operator(circuit)
 
 
-@pytest.mark.parametrize(("degree", "gate_error", "count"), [(1.0, 0.01, 4), (0.99, 0, 2), (None, 0.01, 2), (None, 1e-5, 4)])
+@pytest.mark.parametrize(
+    ("degree", "gate_error", "count"),
+    [(1.0, 0.01, 4), (0.99, 0, 2), (None, 0.01, 2), (None, 1e-5, 4)],
+)
 def test_a_faint_rotation_goes_where_its_gates_would_cost_more(degree, gate_error, count):
     source = QuantumCircuit(3)
     source.rzz(1.0, 0, 1)
