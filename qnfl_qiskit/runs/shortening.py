@@ -1,5 +1,6 @@
 """`shorten`: from a run, pairs, a matrix or a circuit to the circuit with the fewest CNOTs."""
 
+import math
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -34,7 +35,7 @@ from qnfl_qiskit.support.seeds import Seed, resolve_seed
 from qnfl_qiskit.support.signals import terminating_after
 from qnfl_qiskit.training.result import TrainingResult
 from qnfl_qiskit.training.run_folder import save_data, save_target
-from qnfl_qiskit.unitaries import as_unitary, bare_gates, require_bound
+from qnfl_qiskit.unitaries import as_complex_array, as_unitary, bare_gates, require_bound
 
 MAX_GATES = 100_000
 
@@ -147,7 +148,7 @@ def _read_source(source: Any) -> tuple[TrainingSet, QuantumCircuit | None, np.nd
         data = source if isinstance(source, TrainingSet) else source.data
         check_qubits(data.system_qubits)
         return data, None if isinstance(source, TrainingSet) else _elementary(source.circuit), None
-    if isinstance(source, str | Path) or hasattr(source, "network"):
+    if not isinstance(source, np.ndarray | list | tuple) and not hasattr(source, "num_qubits"):
         raise InputError(
             "source must be a matrix, a circuit, a TrainingSet or the result of train, not a "
             f"{type(source).__name__}. qnfl.read_target reads a file, and qnfl.load_result a run."
@@ -155,12 +156,13 @@ def _read_source(source: Any) -> tuple[TrainingSet, QuantumCircuit | None, np.nd
     circuit = None
     if isinstance(source, QuantumCircuit):
         source = bare_gates(source, "source")
-    check_qubits(
-        getattr(source, "num_qubits", None) or (len(np.atleast_1d(source)) - 1).bit_length()
-    )
-    if isinstance(source, QuantumCircuit):
+        check_qubits(source.num_qubits)
         require_bound(source, "source")
         circuit = _elementary(source)
+    elif hasattr(source, "num_qubits"):
+        check_qubits(source.num_qubits or 0)
+    else:
+        check_qubits(math.isqrt(as_complex_array(source, "source").size).bit_length() - 1)
     matrix = as_unitary(source, "source").copy()
     # One maximally entangled pair holds a whole unitary, and its loss is the infidelity.
     entangled = np.eye(len(matrix), dtype=complex).reshape(1, -1) / np.sqrt(len(matrix))

@@ -49,6 +49,15 @@ def test_plain_states_get_plain_circuits():
     assert cnots(qnfl.prepare_state(Statevector.from_label("1+r0-"), 3)) == 0
 
 
+@pytest.mark.parametrize(("support", "count"), [([0, 15], 3), ([1, 2, 4, 8], 5)], ids=["GHZ", "W"])
+def test_structured_states_get_short_circuits_and_always_the_same(support, count):
+    state = np.bincount(support, minlength=16) / len(support) ** 0.5
+    circuit = qnfl.prepare_state(state, 4)
+    assert_prepares(circuit, state)
+    assert cnots(circuit) <= count
+    assert qnfl.prepare_state(state, 4) == circuit
+
+
 def test_a_circuit_is_a_state_too():
     circuit = QuantumCircuit(3)
     circuit.ry(0.7, 2)

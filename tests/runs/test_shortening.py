@@ -65,7 +65,7 @@ def test_known_counts_are_reached_with_the_global_phase(target, topology, record
 def test_a_planted_circuit_is_found_on_its_star(seed):
     star = [(2, 0), (2, 1), (3, 2)]
     source = planted(4, [star[i] for i in np.random.default_rng(seed).integers(3, size=7)], seed)
-    short = qnfl.shorten(Operator(source), CouplingMap(star), effort=0.05, seed=seed)
+    short = qnfl.shorten(Operator(source), CouplingMap(star), effort=0.02, seed=seed)
     assert short.cnots <= 7
     assert edges_used(short.circuit) <= {(0, 2), (1, 2), (2, 3)}
     assert infidelity(short.circuit, source) < 1e-8
@@ -73,7 +73,7 @@ def test_a_planted_circuit_is_found_on_its_star(seed):
 
 def test_a_generic_target_gets_the_count_that_its_parameters_need():
     target = random_unitary(16, seed=2)
-    short = qnfl.shorten(target, "line", effort=0.1, seed=1)
+    short = qnfl.shorten(target, "line", effort=0.05, seed=1)
     assert short.cnots == 61
     assert infidelity(short.circuit, target) < 1e-8
 
@@ -114,11 +114,11 @@ def test_no_time_at_all_still_gives_an_exact_circuit_on_the_edges(qubits):
 
 
 def test_a_circuit_never_gets_longer_and_a_long_one_gets_shorter():
-    pairs = [(q, q + 1) for q in np.random.default_rng(1).integers(5, size=70).tolist()]
-    source = planted(6, pairs, seed=1)
+    pairs = [(q, q + 1) for q in np.random.default_rng(1).integers(4, size=70).tolist()]
+    source = planted(5, pairs, seed=1)
     assert qnfl.shorten(source, "line", effort=0, seed=1).cnots <= 70
     detour = source.compose(planted(3, [(0, 1), (1, 2)] * 20, seed=2), [2, 3, 4])
-    short = qnfl.shorten(detour, "line", effort=0.02, seed=1)
+    short = qnfl.shorten(detour, "line", effort=0.01, seed=1)
     assert short.cnots <= 70 + 30
     assert infidelity(short.circuit, detour) < 1e-8
 

@@ -17,21 +17,22 @@ from qnfl_qiskit.compiling.search.starts import generic_cnots, generic_fit
 from qnfl_qiskit.compiling.search.walk import Walk, advance
 from qnfl_qiskit.engine.choice import unitary_of
 
-POLISH_STEPS = 40
-MOST_POLISHED_CNOTS = 100
-
 _NEAR = 3e-6  # an error from which double precision may still reach any tolerance
 _PIECE_CNOTS = 30
+
+
+def affordable_steps(goal: Goal, cnots: int) -> int:
+    """The steps of polishing that take half a second at most."""
+    return min(60, int(2e9 / ((6 * cnots + 3 * goal.qubits) ** 2 * goal.inputs.size)))
 
 
 def first_verified(goal: Goal, drafts: Iterable[Draft]) -> Gates | None:
     """Return the first draft that is within the tolerance in double precision, once polished."""
     for draft in drafts:
         if draft.error <= max(goal.tol, _NEAR):
-            # A long circuit takes too long to polish, unless it only lacks the last digits.
-            is_cheap = draft.cnots <= MOST_POLISHED_CNOTS or draft.error <= 1e4 * RESOLVED
-            steps = POLISH_STEPS if is_cheap and not goal.stop[0] else 0
-            gates = polished(gates_of_draft(draft), goal, steps, enough=goal.tol)
+            # Past what is affordable, only a circuit that lacks just the last digits gets more.
+            steps = max(affordable_steps(goal, draft.cnots), 10 * (draft.error <= 100 * RESOLVED))
+            gates = polished(gates_of_draft(draft), goal, 0 if goal.stop[0] else steps, goal.tol)
             if gates.error <= goal.tol:
                 return gates
     return None

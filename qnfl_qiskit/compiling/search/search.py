@@ -16,8 +16,7 @@ import numpy as np
 from qnfl_qiskit.compiling.search.gates import Gates, draft_of, gates_of_draft, merged, polished
 from qnfl_qiskit.compiling.search.goal import RESOLVED, Draft, Goal
 from qnfl_qiskit.compiling.search.pieces import (
-    MOST_POLISHED_CNOTS,
-    POLISH_STEPS,
+    affordable_steps,
     first_verified,
     shortened_in_pieces,
 )
@@ -39,6 +38,7 @@ _TURN = (0, 0, 0.004, 0.008, 0.04, 0.08, 0.08)
 _PATIENCE = (0, 0, 0.02, 0.2, 10.0, 40.0, 40.0)
 _MOST_PATIENCES = 4
 _LONG = 40  # CNOTs, past which pieces are searched too
+_MOST_WALKED = 100  # CNOTs, past which moves on a whole circuit are too slow
 
 # Runs a task on each item, with a random stream of its own.
 Spread = Callable[[Callable[[Any, np.random.Generator], Any], Sequence[Any]], list[Any]]
@@ -75,7 +75,7 @@ class Search:
         search = cls(goal, seed, min(exact, key=lambda gates: gates.cnots))
         rng = np.random.default_rng(seed)
         drafts = [generic_fit(goal, 0, rng)[0] for _ in range(6)]
-        short = [gates for gates in given if gates.cnots <= MOST_POLISHED_CNOTS]
+        short = [gates for gates in given if gates.cnots <= _MOST_WALKED]
         search._take([*drafts, *(refitted(goal, draft_of(gates))[0] for gates in short)], 0, 0.0)
         return search
 
@@ -119,7 +119,7 @@ class Search:
         """Return circuits of ever more CNOTs and ever less error. The last is within `tol`."""
         goal, best = self.goal, self.best
         with one_blas_thread(128, beside_engine=True):
-            points = [polished(best, goal, POLISH_STEPS * (best.cnots <= MOST_POLISHED_CNOTS))]
+            points = [polished(best, goal, affordable_steps(goal, best.cnots))]
             shorter = [each for each in undominated(self.drafts, 0) if each.cnots < best.cnots]
             points += [polished(gates_of_draft(draft), goal) for draft in shorter]
         front: list[Gates] = []
@@ -129,18 +129,20 @@ class Search:
         return front
 
     def _next_round(self) -> Callable[[Spread], None]:
-        """The walks get half of the work at least."""
+        """Choose the kind of round. No other kind takes more than about half of the work."""
         cnots, generic = self.best.cnots, generic_cnots(self.goal)
-        if cnots > generic and self.work >= 2 * self.generic_work + generic_work(self.goal):
+        cost = generic_work(self.goal)
+        is_due = self.work >= 2 * self.generic_work + cost or (cost < 0.1 and not self.generic_work)
+        if cnots > generic and is_due:
             return self._fit_generic
-        is_open = cnots < generic or (self.goal.qubits > 5 and not self.generic_work)
+        is_open = cnots < generic or cost == math.inf
         if cnots > _LONG and is_open and self.work >= 2 * self.piece_work:
             return self._shorten_pieces
         return self._walk
 
     def _walk(self, spread: Spread) -> None:
         known = dict(self.drafts)
-        if self.best.cnots <= MOST_POLISHED_CNOTS:
+        if self.best.cnots <= _MOST_WALKED:
             known[self.best.cnots] = draft_of(self.best)._replace(error=0.0)
         turn = _TURN[self.goal.qubits] * min(4, 1 + self.rounds / 20)
         walks = spread(partial(advance, self.goal, known, turn), self.walks)

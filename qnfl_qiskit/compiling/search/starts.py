@@ -11,6 +11,7 @@ from qnfl_qiskit.compiling.search.gates import Gates, gates_of_circuit, polished
 from qnfl_qiskit.compiling.search.goal import Draft, Goal, fit
 from qnfl_qiskit.compiling.search.moves import new_rows, random_units
 from qnfl_qiskit.compiling.search.rotations import FREE, QUARTER
+from qnfl_qiskit.data.haar import haar_states
 
 _FREE_FIT = np.array([[1, 1, 200, 0.02]])
 _MOST_ROWS = 120
@@ -24,7 +25,7 @@ def synthesized(goal: Goal) -> Gates:
         for columns in (goal.inputs, goal.outputs)
     )
     matrix = outputs @ inputs.conj().T
-    probe = np.full((len(matrix), 1), len(matrix) ** -0.5)
+    probe = haar_states(2, len(matrix), np.random.default_rng(0)).T
     return on_edges(synthesized_block(matrix, probe).circuit, goal)
 
 
@@ -60,7 +61,9 @@ def generic_cnots(goal: Goal) -> int:
 
 
 def generic_work(goal: Goal) -> float:
-    """About the work of one `generic_fit`."""
+    """About the work of one `generic_fit`; infinite past the size of a 5-qubit unitary."""
+    if goal.numbers > 4**5:
+        return math.inf
     return 1e-3 + 2e-9 * goal.numbers**2 * max(goal.numbers, goal.inputs.size)
 
 

@@ -51,25 +51,25 @@ def advance(goal: Goal, known: Drafts, turn: float, walk: Walk, rng: np.random.G
             drafts, front, stale, weight = {}, [], 0, _FIRST_WEIGHT
         if not front and shared and rng.random() < 0.15:
             drafts, front = {each.cnots: each for each in shared}, shared
-        parent = None
-        if not front:
-            table, ends, spent = fresh_start(goal, shared, rng)
-            shares, usual, work = np.ones(len(table)), weight / 3, work + spent
-        elif rng.random() < 0.1:  # the short end of the front needs a heavier penalty
-            short = front[rng.integers(len(front))]
-            table, ends, shares = loosened(goal, short, rng)
-            usual = 0.1 * min(max(short.error, weight), 0.3)
-        else:
+        if shared and rng.random() < 0.1:
+            draft, spent = _along_front(goal, shared, tol, rng)
+            found += [draft] if draft else []
+            moves, work = moves + 1, work + spent
+            continue
+        if front:
             parent = _parent(drafts, front, tol, stale, rng)
             table, ends, shares = loosened(goal, parent, rng)
             is_growing = parent.error > tol and rng.random() < 0.7
             usual = 0.1 * min(weight, 0.2 * parent.error) if is_growing else weight
+        else:
+            table, ends, spent = fresh_start(goal, shared, rng)
+            shares, usual, work = np.ones(len(table)), weight / 3, work + spent
         to_beat = partial(_to_beat, front, tol)
         drawn = usual * rng.lognormal(0, 0.8)
         draft, cnots, spent = settled(goal, table, ends, drawn, shares, to_beat, rng)
         moves, stale, work = moves + 1, stale + 1, work + spent
         is_exact = draft is not None and draft.error <= tol
-        if parent is not None and parent.error <= tol:
+        if front and parent.error <= tol:
             # Too light a penalty leaves spare rows in, and too heavy a one breaks the circuit.
             factor = 1.1 if cnots > parent.cnots else 1.0 if is_exact else 0.935
             weight = min(_MOST_WEIGHT, max(tol, weight * factor))
@@ -80,6 +80,18 @@ def advance(goal: Goal, known: Drafts, turn: float, walk: Walk, rng: np.random.G
             if max(draft.error, tol) < 0.9 * bar and (is_exact or not has_exact):
                 stale = 0
     return Walk(drafts, stale, weight, found, moves, work)
+
+
+def _along_front(
+    goal: Goal, shared: list[Draft], tol: float, rng: np.random.Generator
+) -> tuple[Draft | None, float]:
+    """Move from any point of the whole search's front, with a penalty to match its error."""
+    parent = shared[rng.integers(len(shared))]
+    table, ends, shares = loosened(goal, parent, rng)
+    error = max(parent.error, shared[-2:][0].error, tol)
+    weight = 0.1 * min(error, 0.3) * rng.lognormal(0, 0.8)
+    draft, _, work = settled(goal, table, ends, weight, shares, partial(_to_beat, shared, tol), rng)
+    return draft, work
 
 
 def _to_beat(front: list[Draft], tol: float, cnots: int) -> float:
