@@ -7,6 +7,7 @@ python benchmarks/ansatz.py analysis
 
 import argparse
 import multiprocessing
+import re
 import statistics
 import sys
 import tempfile
@@ -47,17 +48,18 @@ def bqskit_risk(data, ansatz, seconds, seed):
     from bqskit.ir import gates
     from bqskit.qis import StateSystem, StateVector
 
-    names = {"u": "U3", "cx": "CNOT"}
+    names = {"u": ["U3"], "cx": ["CNOT"], "xx_plus_yy": ["RXX", "RYY"]}
     flat, qubits = (
         ansatz.decompose(["EfficientSU2", "RealAmplitudes", "Interaction"]),
         ansatz.num_qubits,
     )
     circuit = Circuit(qubits)
     for step in flat.data:
-        gate = getattr(gates, f"{names.get(step.name, step.name.upper())}Gate")()
-        if gate.num_params and not step.is_parameterized():
-            gate = gates.ConstantUnitaryGate(gate.get_unitary(step.params))
-        circuit.append_gate(gate, [qubits - 1 - flat.find_bit(q).index for q in step.qubits])
+        for name in names.get(step.name, [step.name.upper()]):
+            gate = getattr(gates, f"{name}Gate")()
+            if gate.num_params and not step.is_parameterized():
+                gate = gates.ConstantUnitaryGate(gate.get_unitary(step.params))
+            circuit.append_gate(gate, [qubits - 1 - flat.find_bit(q).index for q in step.qubits])
     pairs = zip(data.inputs, data.outputs, strict=True)
     system = StateSystem({StateVector(a.data): StateVector(b.data) for a, b in pairs})
     rng, found, spent = np.random.default_rng(seed + 10**6), [], 0.0
@@ -77,15 +79,15 @@ def bqskit_share(problems, ansatz):
                 for data, *more in problems
             ]
         except multiprocessing.TimeoutError:
-            return "0%", f"over {PATIENCE} s"
+            return "no start ended", f"over {PATIENCE} s"
     risks, starts = zip(*runs, strict=True)
     return f"{np.mean(np.array(risks) < SUCCESS):.0%}", duration(statistics.median(starts))
 
 
-def training_rows(runs):
-    for name, family in FAMILIES.items():
+def training_rows(families, runs):
+    for name, family in families.items():
         ansatz = family.ansatz()
-        samples = samples_needed(family, ansatz) + 1
+        samples = family.samples or samples_needed(family, ansatz) + 1
         problems, ours, single = [], [], []
         for seed in range(runs):
             data = qnfl.random_training_set(family.target(ansatz, seed), samples, seed=seed)
@@ -99,9 +101,11 @@ def training_rows(runs):
         yield name, ansatz.num_parameters, samples, *shares, median, *theirs
 
 
-def samples_rows():
+def samples_rows(families):
     """The risk has fallen where its median over eight trials is below 1e-4."""
-    for name, family in FAMILIES.items():
+    for name, family in families.items():
+        if family.samples:
+            continue
         ansatz = family.ansatz()
         fewest = samples_needed(family, ansatz)
         study = {"target": family.target(ansatz, 1), "ansatz": ansatz, "repetitions": 8, "seed": 1}
@@ -129,7 +133,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("table", choices=["training", "samples", "analysis"])
     parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--families", default="", help="a regular expression for their names")
     options = parser.parse_args()
+    chosen = {name: each for name, each in FAMILIES.items() if re.search(options.families, name)}
     if options.table == "training":
         header = [
             "family",
@@ -141,8 +147,8 @@ if __name__ == "__main__":
             "BQSKit",
             "one start of its",
         ]
-        print_table(header, training_rows(options.runs))
+        print_table(header, training_rows(chosen, options.runs))
     elif options.table == "samples":
-        print_table(["family", "samples_needed", "the risk falls at"], samples_rows())
+        print_table(["family", "samples_needed", "the risk falls at"], samples_rows(chosen))
     else:
         print_table(["analyze", "time"], analysis_rows())

@@ -16,6 +16,7 @@ class Family(NamedTuple):
     ansatz: Callable[[], QuantumCircuit]
     low: float = 0.0
     high: float = 2 * np.pi
+    samples: int | None = None  # by default, one more than it needs
 
     def target(self, ansatz: QuantumCircuit, seed: int) -> QuantumCircuit:
         rng = np.random.default_rng(seed)
@@ -55,6 +56,7 @@ FAMILIES = {
     "QAOA, 6 qubits, 3 rounds": Family(lambda: ising(6, 3, shared=True)),
     "U3+CNOT, 3 qubits, 3 layers": Family(lambda: qnfl.u3_cnot_ansatz(3, 3, "line")),
     "U3+CNOT, 4 qubits, 6 layers": Family(lambda: qnfl.u3_cnot_ansatz(4, 6, "line")),
+    "the same from more samples": Family(lambda: qnfl.u3_cnot_ansatz(4, 6, "line"), samples=16),
     "U3+CNOT, 6 qubits, 2 layers": Family(lambda: qnfl.u3_cnot_ansatz(6, 2, "line")),
     "efficient_su2(4, reps=2)": Family(lambda: library.efficient_su2(4, reps=2)),
     "real_amplitudes(5, reps=3)": Family(lambda: library.real_amplitudes(5, reps=3)),
