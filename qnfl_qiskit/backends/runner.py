@@ -98,7 +98,7 @@ class Runner(Session, ABC):
 
     def _count_job(self, outcomes: list[np.ndarray]) -> list[np.ndarray]:
         self.jobs += 1
-        self.shots += sum(int(np.ma.count(each)) for each in outcomes)
+        self.shots += sum(each.size - int(np.ma.getmask(each).sum()) for each in outcomes)
         return outcomes
 
 
@@ -113,7 +113,7 @@ def check_width(qubits: int, device: str, available: int | None) -> None:
 def outcomes_from_counts(counts: dict[str, int], rng: np.random.Generator) -> np.ndarray:
     """Spell out a result's hexadecimal counts as single shots, in random order."""
     values = np.array([int(key, 16) for key in counts], dtype=np.uint64)
-    return rng.permutation(np.repeat(values, [round(count) for count in counts.values()]))
+    return rng.permutation(values.repeat(np.rint(list(counts.values())).astype(int)))
 
 
 def _checked_rows(circuit: QuantumCircuit, rows: np.typing.ArrayLike) -> np.ndarray:

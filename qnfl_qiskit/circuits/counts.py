@@ -28,14 +28,15 @@ class Counts(NamedTuple):
     @classmethod
     def of(cls, shots: np.ndarray, bits: int) -> "Counts":
         """Count single shots, (settings, shots). Those that a device left out are masked."""
-        ordered = np.sort(shots, axis=1)
-        was_read = ~np.ma.getmaskarray(ordered)
-        is_new = was_read.copy()
-        is_new[:, 1:] &= np.asarray(ordered)[:, 1:] != np.asarray(ordered)[:, :-1]
-        settings, places = np.nonzero(is_new)
-        totals = was_read.sum(axis=1)
-        counts = np.diff((totals.cumsum() - totals)[settings] + places, append=totals.sum())
-        return cls(settings, np.asarray(ordered)[is_new].astype(np.uint64), counts, bits)
+        ordered = np.sort(shots, axis=1)  # masked ones last
+        outcomes, is_unread = np.asarray(ordered).ravel(), np.ma.getmaskarray(ordered).ravel()
+        is_edge = np.ones(shots.size + 1, bool)
+        is_edge[1:-1] = (outcomes[1:] != outcomes[:-1]) | is_unread[1:]
+        is_edge[:: shots.shape[1]] = True
+        edges = is_edge.nonzero()[0]
+        is_read = ~is_unread[edges[:-1]]
+        firsts, counts = edges[:-1][is_read], (edges[1:] - edges[:-1])[is_read]
+        return cls(firsts // shots.shape[1], outcomes[firsts].astype(np.uint64), counts, bits)
 
     def totals(self, scores: np.ndarray | float = 1.0) -> np.ndarray:
         """Sum a score for each outcome over each setting's shots; by default, count those."""

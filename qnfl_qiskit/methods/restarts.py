@@ -34,7 +34,7 @@ class Restarts:
     ) -> None:
         self.minima: list[float] = []
         self._ansatz, self._count, self.made = ansatz, count, made
-        self._seed = int(rng.spawn(1)[0].integers(2**62))
+        self._rng = rng
         self._best, self._seconds = np.zeros(ansatz.num_parameters), 0.0
         self._fresh: list[float] = []
 
@@ -60,9 +60,10 @@ class Restarts:
             self._fresh.append(end.value)
 
     def __iter__(self) -> Iterator[np.ndarray]:
+        seed = int(self._rng.spawn(1)[0].integers(2**62))
         while self._has_more():
             self.made += 1
-            yield self._start(np.random.default_rng([self._seed, self.made]))
+            yield self._start(np.random.default_rng([seed, self.made]))
 
     def _has_more(self) -> bool:
         if self._count is not None:

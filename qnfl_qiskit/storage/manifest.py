@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -90,16 +91,22 @@ def read_manifest(file: Path) -> Manifest:
 
 def _validated(model: Any, content: Mapping[str, Any], file: Path) -> Any:
     """Build a dataclass from checked values. No default may stand in for one that is missing."""
-    from pydantic import ConfigDict, TypeAdapter, ValidationError
+    from pydantic import ValidationError
 
     if missing := [field.name for field in fields(model) if field.name not in content]:
         raise _damaged(file, f"it lacks {', '.join(missing)}")
-    adapter = TypeAdapter(list[model], config=ConfigDict(arbitrary_types_allowed=True))
     try:
-        return adapter.validate_python([content])[0]
+        return _adapter(model).validate_python([content])[0]
     except ValidationError as error:
         fault = error.errors()[0]
         raise _damaged(file, f"{fault['loc'][1]}: {fault['msg']}") from None
+
+
+@cache
+def _adapter(model: Any) -> Any:
+    from pydantic import ConfigDict, TypeAdapter
+
+    return TypeAdapter(list[model], config=ConfigDict(arbitrary_types_allowed=True))
 
 
 def _damaged(file: Path, cause: str) -> InputError:

@@ -26,6 +26,8 @@ def notify(message: str) -> None:
 
 def check_choice(option: str, value: object, choices: Iterable[str]) -> str:
     """Return the choice that `value` names, whatever its letter case and `-` or `_`."""
+    if type(value) is str and value in (choices := list(choices)):
+        return value
     by_spelling = {_spelling(choice): choice for choice in choices}
     if isinstance(value, str) and _spelling(value) in by_spelling:
         return by_spelling[_spelling(value)]
@@ -38,7 +40,7 @@ def check_choice(option: str, value: object, choices: Iterable[str]) -> str:
 
 def check_count(option: str, value: object, minimum: int = 1, maximum: int | None = None) -> int:
     """Return `value` as a whole number within its range."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, numbers.Integral)):
         raise InputError(f"{option} must be a whole number, not {value!r}.")
     count = int(value)
     if count < minimum:
