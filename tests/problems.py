@@ -64,3 +64,10 @@ def within_reach(ansatz, seed):
     """A target that the ansatz fits exactly."""
     angles = np.random.default_rng([seed, 7]).uniform(0, 2 * np.pi, ansatz.num_parameters)
     return ansatz.assign_parameters(angles)
+
+
+def with_noise(data, size=0.02):
+    outputs = np.array([each.data for each in data.outputs])
+    outputs += size * np.random.default_rng(0).normal(size=outputs.shape)
+    outputs /= np.linalg.norm(outputs, axis=1, keepdims=True)
+    return qnfl.TrainingSet(data.inputs, outputs, data.system_qubits).with_target(data.target)

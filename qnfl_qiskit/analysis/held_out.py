@@ -17,9 +17,26 @@ class HeldOut(NamedTuple):
     loss: float
     risk: float | None = None
     stderr: float | None = None
+    repeated: int = 0
 
 
 def held_out(validation: TrainingSet, training: TrainingSet, unitary: np.ndarray) -> HeldOut:
+    """Leave out the pairs that training has seen, unless they are all that there is."""
+    seen = set(_marks(training))
+    is_new = np.array([mark not in seen for mark in _marks(validation)])
+    if is_new.all() or not is_new.any():
+        return _estimate(validation, training, unitary)
+    return _estimate(validation[is_new], training, unitary)._replace(repeated=int(sum(~is_new)))
+
+
+def _marks(data: TrainingSet) -> list[bytes]:
+    """Equal inputs get equal marks, whatever their phases."""
+    states = data.input_matrices.mT.reshape(len(data), -1)
+    probes = np.random.default_rng(0).normal(size=(states.shape[1], 6)).view(complex)
+    return [row.tobytes() for row in np.abs(states @ probes).round(6)]
+
+
+def _estimate(validation: TrainingSet, training: TrainingSet, unitary: np.ndarray) -> HeldOut:
     """Two error bars cover the true risk in about 95% of cases, also for few samples."""
     from scipy.special import stdtrit
 

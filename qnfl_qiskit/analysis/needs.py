@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +15,8 @@ from qnfl_qiskit.data.states import EXACT
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.choice import engine_for
 from qnfl_qiskit.support.display import counted
+
+_MOST_ROUNDS = 9  # so sectors of up to about 256 dimensions are noticed
 
 
 class AnsatzNeeds:
@@ -39,14 +42,25 @@ class AnsatzNeeds:
         return self.fixed < self.directions or not self.is_restricted
 
     @property
+    def is_saturated(self) -> bool:
+        """Whether most angles repeat others, so that more of the same gates would add nothing."""
+        return 2 * self.directions < self._ansatz.num_parameters
+
+    @property
     def is_restricted(self) -> bool:
         return self.directions < self._data.dimension**2 - 1
 
     @property
+    def is_enough(self) -> bool:
+        return self.fixed == self.directions and self._doubt is None
+
+    @property
     def conclusion(self) -> str:
         total = counted(self.directions, "direction")
+        if self.is_enough:
+            return f"These data are enough for a target of the ansatz's form: they fix its {total}."
         if self.fixed == self.directions:
-            return f"These data are enough for this ansatz: they fix all its {total}."
+            return f"These data may not be enough: they fix all {total}, but {self._doubt}."
         needed = "a symmetry traps them"
         if self.samples is not None:
             needed = f"it needs {counted(self.samples, 'sample')}"
@@ -55,11 +69,15 @@ class AnsatzNeeds:
 
     @property
     def advice(self) -> list[str]:
+        if self.is_enough:
+            return [
+                "With the fewest samples, distant angles may fit as well. One more sample, or "
+                "held-out pairs, will tell."
+            ] * (self.samples == len(self._data))
         if self.fixed == self.directions:
             return [
-                "That holds for a target within the ansatz's reach, and near its angles: with the "
-                "fewest samples, a distant circuit may fit as well. One more sample, or held-out "
-                "pairs, will tell."
+                "So distant angles may fit these pairs as well, and differ from the target by "
+                "signs or phases. Adding 1 random sample would rule that out."
             ]
         rank, more = max(self._data.geometry.ranks), self.samples_with_random_ones - len(self._data)
         kind = "of product states" if self._has_products else f"of rank {rank}"
@@ -75,6 +93,24 @@ class AnsatzNeeds:
         ]
 
     @cached_property
+    def _doubt(self) -> str | None:
+        """Say why a unitary far from the target may act on all inputs as it does, if one may."""
+        data, rng = self._data, np.random.default_rng(0)
+        if (clusters := len(data.geometry.cluster_dimensions)) > 1:
+            return f"they form {clusters:,} orthogonal clusters"
+        if data.geometry.known_dimension == data.dimension:
+            return None
+        own = haar_states(1, data.geometry.known_dimension, rng) @ data.geometry.basis.T
+        usual = self._drawn(1, 1, rng)[0]
+        rounds = min(data.system_qubits + 1, _MOST_ROUNDS)
+        *_, visited = self._orbits(own, rounds)
+        *_, reference = self._orbits(usual, rounds)
+        noise = max(1e-6, 30 * data.precision)
+        if _span(visited, noise) < _span(reference, max(1e-3, 3 * noise)):
+            return "they keep to sectors of a symmetry"
+        return None
+
+    @cached_property
     def is_trapped(self) -> bool:
         """Whether the inputs keep to sectors of a symmetry in which no samples would be enough.
 
@@ -85,15 +121,18 @@ class AnsatzNeeds:
             return False
         rng = np.random.default_rng(0)
         states = np.array([haar_states(1, len(s.basis), rng)[0] @ s.basis for s in geometry.spans])
-        visited = [states]
         # A sector of dimension s has at most s^2 directions, and s states fix them.
-        for _ in range(math.ceil(math.log2(min(size, math.sqrt(self.directions)) + 1)) + 2):
-            columns = np.vstack(visited).T
+        rounds = math.ceil(math.log2(min(size, math.sqrt(self.directions)) + 1)) + 2
+        orbits = self._orbits(states, rounds)
+        return not any(self._is_enough(each[:, None], self._data.precision) for each in orbits)
+
+    def _orbits(self, states: np.ndarray, rounds: int) -> Iterator[np.ndarray]:
+        """Yield the states and where the ansatz takes them at random angles, doubling each time."""
+        rng = np.random.default_rng(2)
+        for _ in range(rounds):
             angles = rng.uniform(0, 2 * np.pi, self._ansatz.num_parameters)
-            visited.append(engine_for(self._ansatz, columns).apply(angles).output.T)
-            if self._is_enough(np.vstack(visited)[:, None], self._data.precision):
-                return False
-        return True
+            moved = engine_for(self._ansatz, states.T).apply(angles).output.T
+            yield (states := np.vstack([states, moved]))
 
     @cached_property
     def samples(self) -> int | None:
@@ -124,14 +163,22 @@ class AnsatzNeeds:
         if more:
             rank = max(data.geometry.ranks)
             drawn = np.zeros((more, *states.shape[1:]), complex)
-            if self._has_products:
-                drawn[:, 0] = product_states(more, data.system_qubits, rng)
-            else:
-                drawn[:, :rank] = haar_isometries(more, data.dimension, rank, rng).mT / rank**0.5
+            drawn[:, :rank] = self._drawn(more, rank, rng)
             states = np.concatenate([states, drawn])
         return self._is_enough(states, data.precision)
+
+    def _drawn(self, count: int, rank: int, rng: np.random.Generator) -> np.ndarray:
+        """Random samples of the data's kind, indexed [sample, reference, system]."""
+        if self._has_products:
+            return product_states(count, self._data.system_qubits, rng)[:, None]
+        return haar_isometries(count, self._data.dimension, rank, rng).mT / rank**0.5
 
     def _is_enough(self, states: np.ndarray, precision: float = EXACT) -> bool:
         geometry = find_geometry(states, precision)
         is_possible = geometry.unknowns >= self.directions
         return is_possible and fixed_directions(self._ansatz, geometry) == self.directions
+
+
+def _span(states: np.ndarray, noise: float) -> int:
+    gram = states @ states.conj().T if len(states) < states.shape[1] else states.conj().T @ states
+    return int(np.sum(np.linalg.eigvalsh(gram) > noise**2))

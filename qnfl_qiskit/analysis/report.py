@@ -12,6 +12,7 @@ from qnfl_qiskit.data.geometry.links import spanning_forest
 from qnfl_qiskit.data.known_outputs import known_outputs
 from qnfl_qiskit.data.training_set import TrainingSet, check_training_set
 from qnfl_qiskit.support.display import Summary, counted, format_number
+from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.threads import one_blas_thread
 
 if TYPE_CHECKING:
@@ -67,6 +68,12 @@ class Report(Summary):
     @property
     def bound_applies(self) -> bool:
         return self._needs is None or self._needs.fits_any_target
+
+    @property
+    def shortfall(self) -> list[str]:
+        """Why angles that fit these pairs may yet be wrong for the ansatz given, and the cure."""
+        is_short = self._needs is not None and not self._needs.is_enough
+        return [self.conclusion, *self.advice[:1]] if is_short else []
 
     @property
     def ansatz_directions(self) -> int | None:
@@ -156,22 +163,24 @@ class Report(Summary):
 
     def causes_of(self, loss: float, tol: float) -> list[str]:
         """Name what in the data or the ansatz can have kept a training at this loss."""
-        causes = []
+        causes, data, needs = [], self._data, self._needs
+        # The direct fit absorbs a share of the noise, and a small ansatz a smaller one.
+        numbers, unknowns = 2 * (data.input_matrices.size - len(data)), data.geometry.unknowns
+        left = numbers - (unknowns if needs is None else needs.fixed)
+        is_noise = loss <= 1.5 * self.misfit * max(1, left / max(1, numbers - unknowns))
         if self.misfit > tol:
             causes.append(
                 f"The pairs are noisy: the unitary that is read off them has a loss of "
                 f"{format_number(self.misfit)} itself."
-                + (
-                    " That accounts for this loss, so raise tol."
-                    if loss <= 1.5 * self.misfit
-                    else ""
-                )
+                + " That accounts for this loss, so raise tol above it."
+                * is_noise
             )
-        if loss > 1.5 * self.misfit and not self.bound_applies:
+        if not is_noise and needs is not None and not needs.fits_any_target:
+            cure = "other gates: most of its angles repeat others" if needs.is_saturated else None
             causes.append(
-                f"These pairs pin down {self._data.geometry.unknowns:,} numbers of a unitary, "
-                f"and the ansatz can adjust only {self.fixed_directions:,} of them. Unless the "
-                "target is of its own form, it needs more layers."
+                f"These pairs pin down {unknowns:,} numbers of a unitary, and the ansatz can "
+                f"adjust only {needs.fixed:,} of them. Unless the target is of its own form, it "
+                f"needs {cure or 'more layers'}."
             )
         return causes
 
@@ -284,6 +293,8 @@ def analyze(
 
     options = {"ansatz": ansatz, "layers": layers, "topology": topology}
     choice = choose_ansatz(data.system_qubits, data.geometry.known_dimension, options)
+    if choice.ansatz.num_parameters == 0:
+        raise InputError("The ansatz has no parameters. Give it unbound ones.")
     needs = AnsatzNeeds(data, choice.ansatz)
     ansatz_directions(choice.ansatz)  # so that any refusal comes now
     return Report(data, needs)

@@ -88,7 +88,8 @@ def check_design(
     if structure == "product" and rank > 1:
         raise InputError(f"Product states have rank 1, not {rank}. Use the structure 'random'.")
     require_room(samples, d * _reference_dimension(d, rank, structure))
-    if entropy is not None and not (isinstance(amplitudes, str) and amplitudes == "random"):
+    is_usual = amplitudes is None or (isinstance(amplitudes, str) and amplitudes == "random")
+    if entropy is not None and not is_usual:
         raise InputError("entropy sets the amplitudes. Give one or the other.")
     if isinstance(amplitudes, str) and any(map(str.isdigit, amplitudes)):
         amplitudes = amplitudes.strip("[]() ").replace(",", " ").split()  # type: ignore[assignment]
@@ -135,7 +136,7 @@ def _random_inputs(
 
 def _amplitudes_with(entropy: float, rank: int) -> np.ndarray:
     """Of all with this entropy, these keep the smallest amplitude largest."""
-    if entropy > math.log2(rank) + 1e-9:
+    if entropy > math.log2(rank) + 1e-3:  # as it is rounded when typed
         raise InputError(
             f"Rank {rank} holds at most {math.log2(rank):.4g} bits of entanglement, not "
             f"{entropy:g}. Lower the entropy, or raise the rank."

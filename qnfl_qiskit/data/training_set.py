@@ -213,6 +213,14 @@ class TrainingSet(Summary):
         ]
 
 
+def mention_other_target(data: TrainingSet, target: np.ndarray, name: str, file: str) -> None:
+    if (loss := data.loss_of(target)) > _OTHER_TARGET_LOSS:
+        notify(
+            f"{name} does not make the outputs in {file}: its loss on them is {loss:.2g}. "
+            "Check that they belong together, and the qubit order."
+        )
+
+
 def read_training_set(path: str | Path, target: Any = None) -> TrainingSet:
     """Read an `.npz` training set. With a target, `inputs` is all that it needs to hold."""
     arrays = read_arrays(path)
@@ -220,11 +228,8 @@ def read_training_set(path: str | Path, target: Any = None) -> TrainingSet:
         data = _from_arrays(parse_set(arrays, target is not None), target)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    if data.target is not None and (loss := data.loss_of(data.target)) > _OTHER_TARGET_LOSS:
-        notify(
-            f"The target does not make the outputs in {path}: its loss on them is {loss:.2g}. "
-            "Check that they belong together, and the qubit order."
-        )
+    if data.target is not None:
+        mention_other_target(data, data.target, "The target", str(path))
     return data
 
 

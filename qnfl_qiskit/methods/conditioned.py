@@ -66,6 +66,8 @@ class Conditioned(Restarting[ExactLoss]):
         function = monitor.counting(objective.value_and_gradient)
         for step in itertools.islice(lbfgs(function, monitor.angles), monitor.starts == 1, None):
             monitor.record(step.x, step.value, may_finish=has_fitted)
+        if not has_fitted and monitor.loss <= tol:  # the loss has led out of the minimum
+            follow(descend_first(fit, monitor.angles))
         if has_fitted:
             restarts.minima.clear()  # no local minimum is to blame
         monitor.stop_reason = StopReason.MINIMUM
@@ -73,6 +75,8 @@ class Conditioned(Restarting[ExactLoss]):
     def conclude(self, objective: ExactLoss, monitor: Monitor) -> Outcome:
         outcome = super().conclude(objective, monitor)
         if not outcome.converged and ROUNDING <= self.option("tol") >= outcome.loss:
+            if outcome.stop_reason == StopReason.MINIMUM:
+                outcome.remarks.clear()
             outcome.remarks.append(
                 "The loss is within the tolerance, but directions that the data touch only "
                 "weakly are not yet learned."

@@ -62,4 +62,4 @@ def lay_out_axis(ax: Axes, rows: Sequence[Row], x: str, followers: list[str]) ->
 def _text(value: Any) -> str:
     if isinstance(value, int | float):
         return f"{value:,}" if isinstance(value, int) else f"{value:g}"
-    return "-" if value is None else str(value)
+    return "default" if value is None else str(value)

@@ -16,7 +16,7 @@ from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.data.generators import AMPLITUDES
 from qnfl_qiskit.grid import grid_options
 from qnfl_qiskit.options import Option
-from qnfl_qiskit.studies.sources import Label, Source, read_source
+from qnfl_qiskit.studies.sources import WHOLE_TARGET, Label, Source, read_source
 from qnfl_qiskit.support.errors import InputError, check_choice, check_count, check_nonnegative
 from qnfl_qiskit.support.files import user_path
 from qnfl_qiskit.support.seeds import resolve_seed
@@ -121,6 +121,16 @@ class Study:
     seed: int | None
     backends: dict[str, Backend]
     sources: dict[Label, Source]
+
+    def adopt_target(self, digest: str | None) -> None:
+        """Let a listed target go on with the trials that it has as a folder's one target."""
+        targets = {n: each for (key, n), each in self.sources.items() if key == "target"}
+        name = next((name for name, each in targets.items() if each.digest == digest), None)
+        if name is None or any(None in grid.values["target"] for grid in self.grids):
+            return
+        for grid in self.grids:
+            grid.values["target"] = [None if n == name else n for n in grid.values["target"]]
+        self.sources[WHOLE_TARGET] = self.sources.pop(("target", name))
 
 
 def read_study(study: str | Path | Mapping[str, Any], backends: str | Path | None = None) -> Study:

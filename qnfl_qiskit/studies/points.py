@@ -8,7 +8,7 @@ from typing import Any
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.circuits.choice import choose_ansatz
 from qnfl_qiskit.data.generators import check_design, known_dimension
-from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.data.training_set import TrainingSet, mention_other_target
 from qnfl_qiskit.grid import describe, grid_options, varying_keys
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.methods.registry import choose_method, method_defaults
@@ -44,7 +44,9 @@ def plan_points(study: Study) -> tuple[dict[GridPoint, int], list[dict[str, Any]
             skipped.append({**point, "reason": str(error)})
 
     keys = varying_keys(list(asked)) or ["structure", "rank", "samples"]
-    lines = [f"  {describe(each, keys)}: {each['reason']}" for each in skipped[:_MOST_NAMED]]
+    lines = [
+        f"  {describe(each, keys) or 'all'}: {each['reason']}" for each in skipped[:_MOST_NAMED]
+    ]
     if not possible:
         raise InputError("\n".join([f"{study.name}: no grid point is possible.", *lines]))
     if len(skipped) > _MOST_NAMED:
@@ -52,6 +54,7 @@ def plan_points(study: Study) -> tuple[dict[GridPoint, int], list[dict[str, Any]
     if skipped:
         notify("\n".join([f"Skipping {counted(len(skipped), 'impossible grid point')}:", *lines]))
     _mention_unused_keys(study)
+    _mention_other_targets((point for point, _ in possible), experiment)
     return _merged(possible), skipped
 
 
@@ -88,6 +91,8 @@ def _combinations(study: Study) -> Iterator[tuple[GridPoint, int]]:
             takes_shots = study.backends[point["backend"]].takes_shots
             ignored = [key for key in point if not options[key].applies(takes_shots)]
             ignored += ["layers", "topology"] * (point["ansatz"] is not None)
+            if point["entropy"] is not None and point["amplitudes"] in (None, "random"):
+                ignored.append("amplitudes")
             for key, option in options.items():
                 if point[key] is None and (option.group != "data" or point["data"] is None):
                     point[key] = option.default
@@ -143,3 +148,15 @@ def _mention_unused_keys(study: Study) -> None:
     ]
     if given:
         notify(f"{' and '.join(given)} will be ignored: no backend of this study has a use for it.")
+    for key in ("layers", "topology"):
+        shaped = [grid for grid in study.grids if grid.values[key] != [None]]
+        if shaped and not any(None in grid.values["ansatz"] for grid in shaped):
+            notify(f"{key} will be ignored: it shapes the built-in ansatz, and not your own.")
+
+
+def _mention_other_targets(points: Iterable[GridPoint], experiment: Experiment) -> None:
+    for point in {(point["data"], point["target"]): point for point in points}.values():
+        sources = experiment.sources_of(point)
+        own, known = sources.get("data"), sources.get("target")
+        if own and own.pairs and known and known.target:
+            mention_other_target(own.pairs, known.target[0], f"The target {known.name}", own.name)

@@ -140,13 +140,20 @@ class StudyResult(Summary):
             rows.append([*("-" if row[key] is None else str(row[key]) for key in keys), *cells])
         if self._has_distances():
             return rows
+        if not self._has_risks():
+            losses = ["loss", *(format_number(row["loss"]) for row in self.summary)]
+            return [[*row[:-4], loss] for row, loss in zip(rows, losses, strict=True)]
         # Away from theory, a mean alone hides whether a few trials failed or all did.
         rows[0][-1:] = "median", "successes"
         for cells, row in zip(rows[1:], self.summary, strict=True):
-            median = "-" if row["median_risk"] is None else format_number(row["median_risk"])
-            cells[-1:] = median, f"{row['success_share']:.0%}"
+            cells[-1:] = "-", "-"
+            if row["risk"] is not None:
+                cells[-2:] = format_number(row["median_risk"]), f"{row['success_share']:.0%}"
         has_bounds = any(row["bound_applies"] for row in self.summary)
         return rows if has_bounds else [[*row[:-4], *row[-2:]] for row in rows]
+
+    def _has_risks(self) -> bool:
+        return any(row["risk"] is not None for row in self.summary)
 
     def _has_distances(self) -> bool:
         return any(row["matches"] is not None and not row["total_shots"] for row in self.summary)
@@ -159,6 +166,8 @@ class StudyResult(Summary):
             reading += " A fixed target is not tested against them."
         if self._has_distances():
             reading += f" {DISTANCE_READING}"
+        if not self._has_risks():
+            reading = "Without a target the risk is unknown, and a small loss may hide a large one."
         notes = [reading, *unconverged_note(self.summary)]
         if self.skipped:
             notes.append(f"{counted(len(self.skipped), 'grid point')} skipped: see skipped.csv.")

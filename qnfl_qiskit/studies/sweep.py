@@ -8,7 +8,7 @@ from typing import Any
 
 from qnfl_qiskit.backends.work import Confirm, Wallet
 from qnfl_qiskit.grid import describe
-from qnfl_qiskit.storage.folders import claim_folder
+from qnfl_qiskit.storage.folders import claim_folder, find_folder
 from qnfl_qiskit.storage.identity import Identity
 from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.studies.definition import Study, read_study
@@ -30,6 +30,7 @@ from qnfl_qiskit.studies.trials import Experiment, GridPoint, Measures, Trial
 from qnfl_qiskit.studies.workers import ClusterWorkers, LocalWorkers, Workers, available_cores
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, RunError, check_count
+from qnfl_qiskit.support.files import user_path
 from qnfl_qiskit.support.progress import Progress, say
 
 MAX_WORKERS = 1024
@@ -97,6 +98,8 @@ def run_study(
     cores = (
         available_cores() if workers is None else check_count("workers", workers, 1, MAX_WORKERS)
     )
+    if (earlier := find_folder(user_path(out))) and earlier.kind == KIND:
+        study.adopt_target(earlier.settings["target"])
     points, skipped = plan_points(study)
     target = study.sources[WHOLE_TARGET].digest if WHOLE_TARGET in study.sources else None
     with (

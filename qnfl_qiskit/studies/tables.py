@@ -85,9 +85,7 @@ def point_statistics(trials: np.ndarray, has_fixed_target: bool) -> dict[str, An
         "risk_low": low,
         "risk_high": high,
         "median_risk": float(np.median(risks)),
-        "success_share": float(
-            np.where(np.isnan(risks), trials["converged"], risks <= enough).mean()
-        ),
+        "success_share": None if math.isnan(risk) else float(np.mean(risks <= enough)),
         "bound_applies": bound_applies,
         "distance": distance,
         "matches": matches,

@@ -25,6 +25,7 @@ from qnfl_qiskit.storage.identity import Identity, fingerprint
 from qnfl_qiskit.support.display import Summary, counted, format_number
 
 _MOST_ANALYSIS_WORK = 3e9  # a fraction of a second
+_GAP = 0.01  # of the held-out loss, beyond which the training pairs were too few
 _PLAIN_FIELDS = (
     "loss stderr noise_floor risk bound expected_risk condition_number converged stop_reason "
     "evaluations shots jobs seconds seed backend optimizer tol layers topology aer_check remarks "
@@ -101,10 +102,16 @@ class TrainingResult(Outcome, Summary):
     @property
     def advice(self) -> list[str]:
         """What a run that has converged may still lack."""
-        advice, report = [], self.report
-        if self.converged and report.fixed_directions != report.ansatz_directions:
-            advice += [report.conclusion, *report.advice[:1]]
-        if self._held_out is not None and self._held_out.risk is None:
+        advice, held = self.report.shortfall if self.converged else [], self._held_out
+        if held is None:
+            return advice
+        if self.converged and not advice and held.loss > _GAP + 2 * self.loss:
+            advice.append("It fits the training pairs and not the held-out ones. Train on more.")
+        if held.repeated:
+            advice.append(
+                f"The estimate leaves out {counted(held.repeated, 'pair')} that training saw."
+            )
+        if held.risk is None:
             advice.append(
                 "The held-out inputs are not random, or not independent of the training's, so "
                 "their loss does not tell the risk."
@@ -208,7 +215,7 @@ class TrainingResult(Outcome, Summary):
         if self.qpu_seconds:
             cost.insert(-1, f"{self.qpu_seconds:,.1f} s of device time")
         if self._held_out is not None:
-            loss, risk, stderr = (None if x is None else format_number(x) for x in self._held_out)
+            loss, risk, stderr = (x if x is None else format_number(x) for x in self._held_out[:3])
             rows.append(("held-out loss", str(loss)))
             if risk is not None:
                 rows.append(("estimated risk", f"{risk} ± {stderr or 'unknown, from one sample'}"))

@@ -72,3 +72,12 @@ def test_without_a_target_a_run_keeps_its_estimate_and_trains_as_without_it(tmp_
 def test_held_out_pairs_of_another_size_are_refused():
     with pytest.raises(qnfl.InputError, match="validation"):
         qnfl.train(problem(2), validation=problem(3))
+
+
+def test_pairs_that_training_saw_are_left_out_and_a_poor_fit_is_named():
+    data = problem(3, 1, 12)
+    whole, rest = (qnfl.train(data[:6], validation=part, seed=1) for part in (data, data[6:]))
+    assert whole.estimated_risk == rest.estimated_risk
+    assert rest.risk > 0.1
+    assert "Train on more" in rest.advice[0]
+    assert "leaves out 6 pairs" in whole.advice[1]

@@ -3,13 +3,20 @@
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit, qasm3
-from qiskit.circuit import Parameter
+from qiskit.circuit import Parameter, ParameterVector
 from qiskit.circuit.library import efficient_su2, real_amplitudes
 from qiskit.quantum_info import Operator, Statevector
 
 import qnfl_qiskit as qnfl
 from tests.cli.invoke import invoke_json
-from tests.problems import full_data, heisenberg_ansatz, problem, tangled_circuit, within_reach
+from tests.problems import (
+    full_data,
+    heisenberg_ansatz,
+    problem,
+    tangled_circuit,
+    with_noise,
+    within_reach,
+)
 
 ANSATZES = {
     "u3": qnfl.u3_cnot_ansatz(3, 3, "line"),
@@ -107,10 +114,7 @@ def test_an_ansatz_that_reaches_everything_needs_what_the_bound_says():
 
 def test_noisy_pairs_are_never_called_enough():
     data = problem(2, 1, 12)
-    outputs = np.array([each.data for each in data.outputs])
-    outputs += 0.05 * np.random.default_rng(0).normal(size=outputs.shape)
-    outputs /= np.linalg.norm(outputs, axis=1, keepdims=True)
-    text = str(qnfl.analyze(qnfl.TrainingSet(data.inputs, outputs, 2)))
+    text = str(qnfl.analyze(with_noise(data)))
     assert text.startswith("No unitary fits")
     assert "enough" not in text
 
@@ -129,3 +133,40 @@ def test_the_command_takes_an_ansatz_or_layers(tmp_path):
 def test_an_ansatz_too_large_to_analyse_is_refused():
     with pytest.raises(qnfl.InputError, match="too large to analyse"):
         qnfl.analyze(problem(10, 1, 1), layers=1000)
+
+
+def qaoa(qubits, rounds):
+    circuit, angles = QuantumCircuit(qubits), iter(ParameterVector("t", 2 * rounds))
+    for coupling, field in zip(angles, angles, strict=True):
+        circuit.rzz(coupling, range(qubits - 1), range(1, qubits))
+        circuit.rx(field, range(qubits))
+    return circuit
+
+
+@pytest.mark.parametrize(
+    ("ansatz", "inputs", "doubt"),
+    [
+        (real_amplitudes(3, reps=2), np.eye(8), "8 orthogonal clusters"),
+        (qaoa(3, 2), [np.ones(8) / 8**0.5], "sectors of a symmetry"),
+    ],
+)
+def test_open_signs_are_named_and_one_random_sample_settles_them(ansatz, inputs, doubt):
+    def runs(inputs):
+        data = qnfl.TrainingSet.from_target(within_reach(ansatz, 0), inputs)
+        return [qnfl.train(data, ansatz, seed=seed) for seed in range(8)]
+
+    wrong = next(run for run in runs(inputs) if run.converged and run.risk > 0.1)
+    assert wrong.report.fixed_directions == wrong.report.ansatz_directions
+    assert doubt in wrong.advice[0]
+    assert "Adding 1 random sample" in wrong.advice[1]
+    for run in runs([*inputs, problem(3, 1, 1).inputs[0].data]):
+        assert run.risk < 1e-4
+        assert not run.advice
+
+
+@pytest.mark.parametrize("structure", ["random", "product"])
+@pytest.mark.parametrize("ansatz", [qaoa(7, 1), heisenberg_ansatz(6, 1), efficient_su2(5, reps=0)])
+def test_random_inputs_are_never_taken_for_a_sector(ansatz, structure):
+    for seed in range(4):
+        data = problem(ansatz.num_qubits, 1, 2, seed, structure=structure)
+        assert qnfl.analyze(data, ansatz).conclusion.startswith("These data are enough")

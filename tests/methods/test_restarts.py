@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from qiskit.circuit.library import efficient_su2
+from qiskit.circuit.library import efficient_su2, real_amplitudes
 
 import qnfl_qiskit as qnfl
 from qnfl_qiskit.optimize.least_squares import levenberg_marquardt
 from tests.oracle import qiskit_loss
-from tests.problems import full_data, heisenberg_ansatz, problem, within_reach
+from tests.problems import full_data, heisenberg_ansatz, problem, with_noise, within_reach
 
 SU2 = efficient_su2(3, reps=2)
 
@@ -74,10 +74,7 @@ def test_a_shallow_ansatz_is_blamed_on_depth_and_more_layers_cure_it():
 
 def test_noisy_pairs_are_blamed_on_noise_alone():
     data = problem(2, 1, 12)
-    outputs = np.array([each.data for each in data.outputs])
-    outputs += 0.02 * np.random.default_rng(0).normal(size=outputs.shape)
-    outputs /= np.linalg.norm(outputs, axis=1, keepdims=True)
-    result = qnfl.train(qnfl.TrainingSet(data.inputs, outputs, 2), seed=0)
+    result = qnfl.train(with_noise(data), seed=0)
     text = " ".join(result.remarks)
     assert "noisy" in text
     assert "layers" not in text
@@ -99,3 +96,21 @@ def test_levenberg_marquardt_follows_rosenbrocks_valley_downhill():
     assert np.allclose(steps[-1].x, 1)
     assert len(steps) < 60
     assert np.all(np.diff([step.value for step in steps]) < 0)
+
+
+def test_a_perfect_fit_has_converged_however_it_was_reached():
+    ansatz = heisenberg_ansatz(3, 2)
+    for seed in range(60):
+        data = qnfl.random_training_set(within_reach(ansatz, seed), 2, 1, "product", seed=seed)
+        result = qnfl.train(data, ansatz, seed=seed, restarts=0)
+        assert result.converged == (result.risk < 1e-4)
+
+
+def test_more_layers_are_not_advised_where_they_cannot_help():
+    real = qnfl.train(full_data(), real_amplitudes(2, reps=8), seed=0)
+    assert "other gates" in real.remarks[1]
+    data = qnfl.random_training_set(within_reach(SU2, 0), 10, seed=0)
+    noisy = qnfl.train(with_noise(data), SU2, seed=0)
+    assert noisy.risk < 0.01
+    assert "raise tol" in noisy.remarks[-1]
+    assert not any("layers" in remark for remark in noisy.remarks)

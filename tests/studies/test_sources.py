@@ -72,6 +72,8 @@ def test_samples_are_drawn_from_the_users_pairs(tmp_path):
         subsets.add(subset := frozenset(np.abs(overlaps).argmax(axis=1)))
         assert len(subset) == trial["samples"]
     assert len(subsets) > 2
+    assert [row["success_share"] for row in result.summary] == [None, None]
+    assert "%" not in str(result)
 
 
 def test_entropy_is_an_axis_and_the_gradient_is_that_of_the_start(tmp_path):
@@ -79,6 +81,29 @@ def test_entropy_is_an_axis_and_the_gradient_is_that_of_the_start(tmp_path):
     result = qnfl.sweep({**study, "max_iterations": 0, "repetitions": 1}, tmp_path)
     for trial, rank in zip(result.trials(), (1, 4), strict=True):
         run = result.replay(trial)
-        assert run.report.schmidt_ranks == [rank]
+        assert (run.report.schmidt_ranks, trial["amplitudes"]) == ([rank], None)
         gradient = qiskit_gradient(run.data, run.ansatz, run.parameters)
         assert trial["gradient_variance"] == pytest.approx(np.mean(gradient**2), rel=1e-5)
+
+
+def test_one_target_grows_into_a_list_without_repeating_a_trial(tmp_path):
+    first, second = (within_reach(SMALL, seed) for seed in (0, 1))
+    study = {"ansatz": SMALL, "repetitions": 2, "seed": 1}
+    assert qnfl.sweep({**study, "target": first}, tmp_path).ran == 2
+    results = [qnfl.sweep({**study, "target": [second, first]}, tmp_path) for _ in range(2)]
+    assert [result.ran for result in results] == [2, 0]
+    assert len({row["target_name"] for row in results[0].summary}) == 2
+    for trial, target in zip(list(results[0].trials())[::2], (first, second), strict=True):
+        assert qnfl.risk(target, results[0].replay(trial).unitary) < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("study", "notice"),
+    [
+        ({"qubits": 3, "ansatz": SMALL, "layers": [2, 6]}, "layers will be ignored"),
+        ({"data": problem(2, 1, 3), "target": np.eye(4)}, "does not make the outputs"),
+    ],
+)
+def test_keys_that_do_not_go_together_are_named(study, notice, tmp_path):
+    with pytest.warns(qnfl.Notice, match=notice):
+        qnfl.sweep(study, tmp_path)
