@@ -16,7 +16,7 @@ from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.support.display import counted, format_number
 from qnfl_qiskit.support.errors import InputError, check_count
-from qnfl_qiskit.support.files import update_text, write_arrays
+from qnfl_qiskit.support.files import is_whole, update_text, write_arrays
 from qnfl_qiskit.training.result import TrainingResult
 from qnfl_qiskit.training.run_folder import save_result, stored_target
 
@@ -127,6 +127,12 @@ def load_short(manifest: Manifest) -> ShortResult:
     data = data if target is None else data.with_target(target)
     points = _read_front(folder / "front.npz", data.system_qubits)
     return manifest.restore(ShortResult, points=points, **fields_at(points[-1], data, tol))
+
+
+def stored_front(folder: Path, qubits: int) -> list[Gates]:
+    """Return the front of an earlier search, which outlives the loss of its checkpoint."""
+    file = folder / "front.npz"
+    return _read_front(file, qubits) if is_whole(file, lambda _: _read_front(file, qubits)) else []
 
 
 def _read_front(file: Path, qubits: int) -> list[Gates]:

@@ -24,7 +24,7 @@ from qnfl_qiskit.compiling.search.starts import on_edges
 from qnfl_qiskit.data.known_outputs import known_outputs
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.optimize.monitor import StopReason
-from qnfl_qiskit.runs.short_result import KIND, ShortResult, fields_at, save_short
+from qnfl_qiskit.runs.short_result import KIND, ShortResult, fields_at, save_short, stored_front
 from qnfl_qiskit.storage.checkpoints import Checkpoints
 from qnfl_qiskit.storage.folders import claim_run
 from qnfl_qiskit.storage.identity import Identity, fingerprint
@@ -92,7 +92,8 @@ def shorten(
                 save_target(manifest.folder, data.target, data.target_circuit)
         saved = next(checkpoints.load("search"), None) if checkpoints else None
         if saved is None:
-            search = Search.start(goal, resolve_seed(seed), given)
+            earlier = [] if manifest is None else stored_front(manifest.folder, goal.qubits)
+            search = Search.start(goal, resolve_seed(seed), [*given, *earlier])
         else:
             search, began = Search.from_arrays(goal, saved), began - float(saved["seconds"])
 

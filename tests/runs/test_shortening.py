@@ -215,6 +215,8 @@ def test_one_seed_gives_one_circuit_on_any_cores_and_across_ctrl_c(tmp_path, mon
     for again in (search(out=tmp_path), search(out=tmp_path), qnfl.load_result(tmp_path)):
         assert (again.evaluations, again.front) == (whole.evaluations, whole.front)
         np.testing.assert_array_equal(again.parameters, whole.parameters)
+    (tmp_path / "checkpoint" / "search.npz").write_bytes(b"damaged")
+    assert qnfl.shorten(TOFFOLI, "line", effort=0, out=tmp_path).cnots == whole.cnots
     with pytest.raises(ValueError, match="different work: edges"):
         qnfl.shorten(TOFFOLI, out=tmp_path)
 

@@ -228,18 +228,15 @@ def descend(
 ) -> Any:
     """Move the table and its final gates. Return the mean squared distance, and the sweeps made.
 
-    A stage is a factor on the weights, the penalty's width, the most steps, and the share of the
-    objective by which twelve steps must lower it. `frames` and `work` come zeroed. Another thread
-    may set `stop[0]`.
+    A stage is the penalty's width, the most steps, and the share of the objective by which twelve
+    steps must lower it. `frames` and `work` come zeroed. Another thread may set `stop[0]`.
     """
     rows, units, gradients = len(table), slots[0], slots[1]
-    _start(table, ends, qubits, frames, work, weights, stages[0, 1])
+    _start(table, ends, qubits, frames, work, weights, stages[0, 0])
     sweeps, distance = 0, 2.0
     for stage in range(len(stages)):
-        for row in range(rows):
-            weights[row] *= stages[stage, 0]
         value = mark = math.inf
-        for step in range(int(stages[stage, 2]) + 1):
+        for step in range(int(stages[stage, 1]) + 1):
             slope = _inner(work, _NEWTON, _GRADIENT)
             length, is_shortened, is_lower = 1.0 * (step > 0), step == 0, False
             if step:  # no long strides, which would leave the start's basin for no reason
@@ -250,7 +247,7 @@ def descend(
                 reached = sweep(tape, size, groups, sums, qubits, rows, units, gradients) / columns
                 objective = reached + _pull_back(
                     work[_TRIAL], work[_TRIAL_GRADIENT], frames, units, gradients,
-                    2 / columns, weights, stages[stage, 1]
+                    2 / columns, weights, stages[stage, 0]
                 )  # fmt: skip
                 sweeps += 1
                 is_lower = objective < value - 1e-4 * length * slope
@@ -272,7 +269,7 @@ def descend(
             if value <= goal or stop[0]:
                 break
             if step % _STALL_STEPS == 0:
-                if mark - value < stages[stage, 3] * value:
+                if mark - value < stages[stage, 2] * value:
                     break
                 mark = value
     _place(work[_X], rows, frames, units)

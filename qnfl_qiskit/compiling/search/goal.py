@@ -92,6 +92,7 @@ def fit(
 ) -> tuple[float, float]:
     """Descend in place, and return the error and the work, which is about a core's seconds.
 
+    `stages` are those of `descend`, and `weights` those of the rows' penalties.
     With `sample`, it looks at only as many random states as pin the circuit down.
     """
     (dimension, columns), rows = goal.inputs.shape, len(table)

@@ -17,8 +17,8 @@ from qnfl_qiskit.compiling.search.rotations import (
     reorder,
 )
 
-_REFIT = np.array([[1, 1, 120, 0.03]])
-_FINISH = np.array([[1, 1, 800, 0.03]])
+_REFIT = np.array([[1, 120, 0.03]])
+_FINISH = np.array([[1, 800, 0.03]])
 _MOVE_WORK = 1.5e-4
 
 
@@ -90,7 +90,7 @@ def settled(
     sample = int(rng.integers(1 << 16))
     # Snapping an angle costs about its square, so a light penalty may only snap small ones.
     width = min(0.17, max(0.01, 2.5 * math.sqrt(weight)))
-    stages = np.array([[1, width, 60, 5e-3], [1, width / 2, 12, 5e-3]])
+    stages = np.array([[width, 60, 5e-3], [width / 2, 12, 5e-3]])
     weights = weight * shares * rng.lognormal(0, 0.5, len(table))
     _, work = fit(goal, table, ends, stages, weights, sample)
     opened(table, ends, min(0.2, 1.6 * width))

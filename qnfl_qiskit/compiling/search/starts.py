@@ -13,7 +13,7 @@ from qnfl_qiskit.compiling.search.moves import new_rows, random_units
 from qnfl_qiskit.compiling.search.rotations import FREE, QUARTER
 from qnfl_qiskit.data.haar import haar_states
 
-_FREE_FIT = np.array([[1, 1, 200, 0.02]])
+_FREE_FIT = np.array([[1, 200, 0.02]])
 _MOST_ROWS = 120
 _STEPS_A_NUMBER = 12
 
@@ -76,7 +76,7 @@ def generic_fit(goal: Goal, cnots: int, rng: np.random.Generator) -> tuple[Draft
 
 def refitted(goal: Goal, draft: Draft) -> tuple[Draft, float]:
     """Fit a draft's axes in place, for as long as that helps. Return it with the work."""
-    stages, work = np.array([[1, 1, 100 + _STEPS_A_NUMBER * goal.numbers, 1e-3]]), 0.0
+    stages, work = np.array([[1, 100 + _STEPS_A_NUMBER * goal.numbers, 1e-3]]), 0.0
     for _ in range(2):  # in single precision, the Hessian can spoil before the end
         error, spent = fit(goal, draft.table, draft.ends, stages)
         work += spent

@@ -88,6 +88,7 @@ def _along_front(
     """Move from any point of the whole search's front, with a penalty to match its error."""
     parent = shared[rng.integers(len(shared))]
     table, ends, shares = loosened(goal, parent, rng)
+    # The last point has next to no error, so it takes that of the point before.
     error = max(parent.error, shared[-2:][0].error, tol)
     weight = 0.1 * min(error, 0.3) * rng.lognormal(0, 0.8)
     draft, _, work = settled(goal, table, ends, weight, shares, partial(_to_beat, shared, tol), rng)

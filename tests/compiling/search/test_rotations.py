@@ -78,7 +78,7 @@ def test_a_fit_reports_the_true_error_and_ends_at_a_minimum(groups):
 
     table, ends = random_table(rng, rng.normal(size=1 if count == 1 else 4))
     goal = Goal(inputs, outputs, groups, EDGES, 0.0)
-    reported, _ = fit(goal, table, ends, np.array([[1, 1, 500, 0.0]]))
+    reported, _ = fit(goal, table, ends, np.array([[1, 500, 0.0]]))
     assert reported == pytest.approx(error(table, ends), abs=1e-6)
     for _ in range(5):
         nearby = table + 3e-3 * rng.normal(size=table.shape) * (np.arange(10) >= ANGLE)
