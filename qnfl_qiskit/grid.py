@@ -38,13 +38,17 @@ def group_by(rows: Iterable[Row], keys: Sequence[str]) -> list[list[Row]]:
     return list(groups.values())
 
 
+def worded(value: Any) -> str:
+    if isinstance(value, int | float):
+        return f"{value:,}" if isinstance(value, int) else f"{value:g}"
+    return "default" if value is None else str(value)
+
+
 def describe(row: Row, keys: Iterable[str]) -> str:
     """Return, say, "orthogonal, 3 qubits, rank 2, fake_fez"."""
     options = grid_options()
     return ", ".join(
-        options[key].phrase.format(
-            name=key, value=f"{value:,}" if isinstance(value, int) else value, s="s" * (value != 1)
-        )
+        options[key].phrase.format(name=key, value=worded(value), s="s" * (value != 1))
         for key in keys
         if (value := row.get(key)) is not None
     )

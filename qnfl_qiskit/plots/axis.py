@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from qnfl_qiskit.grid import Row, grid_options
+from qnfl_qiskit.grid import Row, grid_options, worded
 from qnfl_qiskit.plots.figure import plain
 
 # The keys that can lie along an axis, the likeliest first.
@@ -33,7 +33,7 @@ def lay_out_axis(ax: Axes, rows: Sequence[Row], x: str, followers: list[str]) ->
     """
     at = {row[x]: row for row in rows}
     values = sorted(at, key=lambda value: (value is None, value))
-    lines = [[_text(at[value][key]) for key in (x, *followers)] for value in values]
+    lines = [[worded(at[value][key]) for key in (x, *followers)] for value in values]
     labels, widths = (
         [plain("\n".join(each)) for each in lines],
         [max(map(len, each)) for each in lines],
@@ -57,9 +57,3 @@ def lay_out_axis(ax: Axes, rows: Sequence[Row], x: str, followers: list[str]) ->
     ax.set_xticks([values[tick] for tick in kept], [labels[tick] for tick in kept])
     ax.set_xticks([], minor=True)
     return {value: value for value in values}
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, int | float):
-        return f"{value:,}" if isinstance(value, int) else f"{value:g}"
-    return "default" if value is None else str(value)

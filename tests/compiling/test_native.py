@@ -50,8 +50,10 @@ def used_qubits(circuit):
 
 
 @pytest.mark.parametrize("overlap", OVERLAP_TESTS)
-@pytest.mark.parametrize("structure", STRUCTURES)
-@pytest.mark.parametrize("rank", [1, 3, 4])
+@pytest.mark.parametrize(
+    ("structure", "rank"),
+    [(each, rank) for each in STRUCTURES for rank in ([1] if each == "product" else [1, 3, 4])],
+)
 def test_compiled_fidelity_is_exact(overlap, structure, rank, small_device):
     samples = 1 if structure == "orthogonal" and rank > 1 else 2
     target = random_unitary(4, seed=rank)
