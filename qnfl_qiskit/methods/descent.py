@@ -149,6 +149,8 @@ class Restarting(Descent[ObjectiveT]):
 
 
 class Stepping(Descent[Objective]):
+    step_name = "step"
+
     @abstractmethod
     def steps(self, objective: Objective, monitor: Monitor) -> Iterator[Iterate]:
         """Yield the start and then each step, until the loss is at a minimum."""

@@ -79,9 +79,10 @@ def set_caption(ax: Axes, text: str) -> None:
 
 
 def _label(ax: Axes, fit: Fit) -> None:
+    from qnfl_qiskit.dqnn.methods import METHODS
     from qnfl_qiskit.dqnn.widths import format_widths
 
     set_caption(ax, f"{format_widths(fit.network.widths)}, {fit.optimizer} on {fit.backend}")
-    ax.set_xlabel("round" if fit.optimizer == "ascent" else "step")
+    ax.set_xlabel(METHODS[fit.optimizer][0].step_name)
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.legend(fontsize="small", frameon=False)

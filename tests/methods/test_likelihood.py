@@ -82,6 +82,14 @@ def test_too_few_shots_are_said_to_be():
     assert "too few to trust" not in " ".join(train(problem()).remarks)
 
 
+def test_a_loss_at_the_floor_is_not_convergence_where_weak_directions_are_unlearned():
+    data = problem(amplitudes=[1, 1, 0.01, 0.01])
+    result = train(data)
+    assert qiskit_loss(data, result.circuit) < 0.02
+    assert result.risk > 0.1
+    assert not result.converged
+
+
 def test_a_device_that_returns_noise_does_not_converge():
     device = GenericBackendV2(4, coupling_map=[[0, 1], [1, 2], [2, 3]], seed=1)
     for edge in list(device.target["cx"]):

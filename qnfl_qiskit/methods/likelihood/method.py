@@ -80,6 +80,8 @@ class Likelihood(Measured):
         if monitor.schedule.steps and outcome.stop_reason == monitor.schedule.ending:
             outcome.fit_error = self._fit_error
             if self._fit_error > TRUSTED_FIT_ERROR:
+                # An ansatz with fewer angles cannot follow all the fit's errors, and may be right.
+                outcome.converged &= len(outcome.parameters) < objective.data.geometry.unknowns
                 outcome.remarks.append(
                     f"{self.plan(objective).shots:,} shots were too few to trust the fit: they "
                     f"leave an infidelity of about {self._fit_error:.2f} on the inputs' span, even "
