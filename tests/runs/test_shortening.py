@@ -92,10 +92,10 @@ def test_each_point_of_the_front_has_its_true_error(toffoli):
 
 def test_a_looser_tolerance_drops_a_faint_rotation():
     source = planted(3, [(0, 1)], seed=1)
-    source.rzz(0.01, 1, 2)
-    found = [qnfl.shorten(Operator(source), tol=tol, effort=0.2, seed=1) for tol in (1e-8, 1e-4)]
+    source.rzz(0.15, 1, 2)
+    found = [qnfl.shorten(Operator(source), tol=tol, effort=0.2, seed=1) for tol in (1e-8, 1e-2)]
     assert [short.cnots for short in found] == [3, 1]
-    assert 1e-8 < infidelity(found[1].circuit, source) < 1e-4
+    assert 1e-8 < infidelity(found[1].circuit, source) < 1e-2
 
 
 def test_the_result_is_an_ordinary_run(toffoli):
