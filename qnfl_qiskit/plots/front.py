@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from qnfl_qiskit.plots.figure import COLORS, GREY, new_axes, new_figure, plain
+from qnfl_qiskit.support.errors import InputError
 
 if TYPE_CHECKING:
     from qnfl_qiskit.runs.short_result import ShortResult
@@ -18,6 +19,8 @@ def plot_front(result: "ShortResult", ax: Axes | None = None) -> Axes:
 
     A circuit within the tolerance is a triangle at the foot, since its error is only rounding.
     """
+    if not hasattr(result, "front"):
+        raise InputError("Only a result of shorten has a front. Give this one to shorten first.")
     ax = new_axes(ax)
     cnots, errors = np.array(result.front).T
     is_exact = errors <= result.tol

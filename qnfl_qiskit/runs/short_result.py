@@ -54,6 +54,8 @@ class ShortResult(TrainingResult):
 
     def at(self, cnots: int) -> "ShortResult":
         """Return the front's best circuit with at most this many CNOTs, as a result of its own."""
+        if cnots is None:
+            raise InputError("Give a count of CNOTs. For best_on_device, give shorten a backend.")
         fitting = [point for point in self.points if point.cnots <= check_count("cnots", cnots, 0)]
         return replace(self, **fields_at(fitting[-1], self.data, self.tol), folder=None, remarks=[])
 

@@ -152,7 +152,8 @@ def _read_source(source: Any) -> tuple[TrainingSet, QuantumCircuit | None, np.nd
     if not isinstance(source, np.ndarray | list | tuple) and not hasattr(source, "num_qubits"):
         raise InputError(
             "source must be a matrix, a circuit, a TrainingSet or the result of train, not a "
-            f"{type(source).__name__}. qnfl.read_target reads a file, and qnfl.load_result a run."
+            f"{type(source).__name__}. Read a file with qnfl.read_target or TrainingSet.load, "
+            "and a run with qnfl.load_result."
         )
     circuit = None
     if isinstance(source, QuantumCircuit):

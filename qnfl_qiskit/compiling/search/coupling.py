@@ -33,7 +33,7 @@ def edges_of(topology: Any, qubits: int) -> Edges:
         if low == high or high >= qubits:
             raise InputError(
                 f"topology has the edge {low}-{high}, but an edge must join two of the qubits 0 to "
-                f"{qubits - 1}. Of a device's CouplingMap, give reduce([...]) of the qubits to use."
+                f"{qubits - 1}. Number the qubits that you use from 0."
             )
         edges.add((low, high))
     if not is_connected(tuple(edges), qubits):
