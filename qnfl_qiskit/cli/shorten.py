@@ -7,7 +7,6 @@ from typing import Any
 from qnfl_qiskit.cli.options import OutputOptions
 from qnfl_qiskit.cli.output import show
 from qnfl_qiskit.support.errors import InputError
-from qnfl_qiskit.support.files import user_path
 
 
 def shorten(
@@ -77,6 +76,7 @@ def _read(source: Path) -> Any:
     from qnfl_qiskit.data.io.files import read_target
     from qnfl_qiskit.data.training_set import read_training_set
     from qnfl_qiskit.runs.loading import load_result
+    from qnfl_qiskit.support.files import user_path
 
     if user_path(source).is_dir():
         return load_result(source)

@@ -255,7 +255,7 @@ def unbound():
         (TOFFOLI, {"topology": "lien"}, "Did you mean 'line'"),
         (TOFFOLI, {"topology": 3}, "list of edges"),
         (TOFFOLI, {"topology": [(0, 1)]}, "does not connect"),
-        (TOFFOLI, {"topology": CouplingMap.from_line(5)}, "reduce"),
+        (TOFFOLI, {"topology": CouplingMap.from_line(5)}, "Number the qubits"),
         (TOFFOLI, {"tol": 0}, "at least 1e-18"),
         (TOFFOLI, {"seconds": -1}, "seconds must be"),
         (TOFFOLI, {"seconds": 1, "effort": 2}, "one or the other"),
