@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qnfl_qiskit.data.haar import are_products
 from qnfl_qiskit.data.training_set import TrainingSet
 
 _TWO_SIGMA = 0.97725
@@ -51,12 +50,7 @@ def _estimate(validation: TrainingSet, training: TrainingSet, unitary: np.ndarra
     if not _are_random(validation, training):
         return HeldOut(loss)
     doubt = 0.0
-    geometry = validation.geometry
-    if (
-        d > 2
-        and max(geometry.ranks) == 1
-        and are_products(geometry.supports.vectors, validation.precision)
-    ):
+    if d > 2 and validation.has_product_inputs:
         # They see an error on w qubits with the weight 1 - 3^-w, so between 2/3 and 1.
         risks, doubt = losses * d / (d + 1) * 1.25, 0.2 / 2
     risk, count = float(risks.mean()), len(risks)

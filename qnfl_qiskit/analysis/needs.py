@@ -10,7 +10,7 @@ import numpy as np
 from qnfl_qiskit.analysis.directions import ansatz_directions, fixed_directions
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.data.geometry.subspace import find_geometry
-from qnfl_qiskit.data.haar import are_products, haar_isometries, haar_states, product_states
+from qnfl_qiskit.data.haar import haar_isometries, haar_states, product_states
 from qnfl_qiskit.data.states import EXACT
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.choice import engine_for
@@ -80,7 +80,7 @@ class AnsatzNeeds:
                 "signs or phases. Adding 1 random sample would rule that out."
             ]
         rank, more = max(self._data.geometry.ranks), self.samples_with_random_ones - len(self._data)
-        kind = "of product states" if self._has_products else f"of rank {rank}"
+        kind = "of product states" if self._data.has_product_inputs else f"of rank {rank}"
         remedy = f"Adding {counted(more, 'random sample')} {kind} would fix all directions"
         if self.is_trapped:
             return [
@@ -148,13 +148,6 @@ class AnsatzNeeds:
         counts = range(low + more // 2 + 1, low + more)
         return counts.start + bisect_left(counts, True, key=self._are_enough)
 
-    @cached_property
-    def _has_products(self) -> bool:
-        geometry = self._data.geometry
-        return max(geometry.ranks) == 1 and are_products(
-            geometry.supports.vectors, self._data.precision
-        )
-
     def _are_enough(self, count: int) -> bool:
         data, rng = self._data, np.random.default_rng(1)
         if count >= len(data) and self.fixed == self.directions:
@@ -169,7 +162,7 @@ class AnsatzNeeds:
 
     def _drawn(self, count: int, rank: int, rng: np.random.Generator) -> np.ndarray:
         """Random samples of the data's kind, indexed [sample, reference, system]."""
-        if self._has_products:
+        if self._data.has_product_inputs:
             return product_states(count, self._data.system_qubits, rng)[:, None]
         return haar_isometries(count, self._data.dimension, rank, rng).mT / rank**0.5
 

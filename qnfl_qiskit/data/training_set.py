@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qnfl_qiskit.data.geometry.subspace import Geometry, find_geometry
+from qnfl_qiskit.data.haar import are_products
 from qnfl_qiskit.data.io.files import read_arrays
 from qnfl_qiskit.data.io.set_arrays import SetArrays, parse_set, write_set
 from qnfl_qiskit.data.precision import hidden_precision, printed_precision
@@ -146,6 +147,12 @@ class TrainingSet(Summary):
     def outputs(self) -> tuple[Statevector, ...]:
         """The output states."""
         return _statevectors(self.output_matrices)
+
+    @cached_property
+    def has_product_inputs(self) -> bool:
+        """Whether no input has any entanglement, with the reference or within the system."""
+        geometry = self.geometry
+        return max(geometry.ranks) == 1 and are_products(geometry.supports.vectors, self.precision)
 
     @cached_property
     def geometry(self) -> Geometry:
