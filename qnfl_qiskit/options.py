@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from qnfl_qiskit.support.errors import check_choice, check_count, check_nonnegative
+from qnfl_qiskit.support.errors import InputError, check_choice, check_count, check_nonnegative
 
 DEFAULT_TOL = 1e-6
 MAX_SHOTS = 10**12
@@ -90,7 +90,12 @@ def _optimizers() -> Iterable[str]:
 def _qubits(name: str, qubits: Any) -> int:
     from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
 
-    return check_count(name, qubits, maximum=MAX_SYSTEM_QUBITS)
+    if (count := check_count(name, qubits)) > MAX_SYSTEM_QUBITS:
+        raise InputError(
+            f"{name} must be at most {MAX_SYSTEM_QUBITS}, not {count:,}. For more, give a circuit "
+            "on a line as the target, and leave qubits out."
+        )
+    return count
 
 
 def _name_or_object(name: str, optimizer: Any) -> Any:
@@ -130,15 +135,20 @@ OPTIONS: list[Option] = [
            "rounded data if that is higher.", check=check_nonnegative, shots=False),
     _first("max_iterations", int, "training", "The most steps; by default the optimizer's own.",
            check=partial(_count, minimum=0)),
-    _first("topology", str, "ansatz", "ring (default on simulators) or line (default on devices).",
+    _first("topology", str, "ansatz", "ring (default on simulators), line (default on devices) or "
+           "brick (general two-qubit gates; default past 12 qubits).",
            choices=_topologies, phrase="{value}"),
-    _first("layers", int, "ansatz", "U3+CNOT layers; by default as many as the data need.",
+    _first("layers", int, "ansatz", "Layers of the topology; by default as many as the data need, "
+           "or 7 past 12 qubits.",
            check=_count, phrase="{value} layer{s}"),
     Option("entropy", float, "data", "In place of amplitudes: each input's entanglement in bits.",
            check=check_nonnegative, phrase="{value} bit{s}"),
-    Option("target", Path, "data", "Your own target: a circuit or a matrix."),
+    Option("target", Path, "data", "Your own target: a circuit or a matrix. Past 12 qubits, a "
+           "circuit on a line."),
     Option("data", Path, "data", "Your own pairs: an .npz with inputs, outputs and system_qubits."),
     Option("ansatz", Path, "ansatz", "Your own parameterized circuit on the system qubits."),
+    Option("initial_circuit", Path, "ansatz", "A circuit on a line, such as a coarse Trotter step, "
+           "at which a brick wall starts.", phrase="from {value}"),
     Option("restarts", int, "training", "The most further starts after one that ends in a minimum "
            "above tol; by default as many as take a few seconds.",
            check=partial(_count, minimum=0), shots=False, phrase="{value} restart{s}"),

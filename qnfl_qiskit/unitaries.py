@@ -9,7 +9,7 @@ import numpy as np
 
 from qnfl_qiskit.layouts import KEEP_LAYOUT, without_layout
 from qnfl_qiskit.support.errors import InputError, notify
-from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
+from qnfl_qiskit.support.limits import MAX_LINE_QUBITS, MAX_SYSTEM_QUBITS, is_wide, require_memory
 from qnfl_qiskit.support.linalg import nearest_isometry
 from qnfl_qiskit.support.threads import one_blas_thread
 
@@ -51,14 +51,30 @@ def as_unitary(target: Any, name: str = "target") -> np.ndarray:
     return nearest_isometry(matrix)
 
 
-def as_target(target: Any) -> tuple[np.ndarray, QuantumCircuit | None]:
-    """Return a target's own read-only matrix, and its gates if it came as a circuit."""
+def is_wide_circuit(target: Any) -> bool:
+    """Whether a target is a circuit or a gate with too many qubits for a matrix."""
+    if not hasattr(target, "inverse"):
+        return False
+    layout = getattr(target, "layout", None)  # a transpiler's ancillas do not count
+    return is_wide(target.num_qubits if layout is None else len(layout.initial_index_layout(True)))
+
+
+def as_target(target: Any) -> tuple[Any, QuantumCircuit | None]:
+    """Return a target's own read-only matrix, and its gates if it came as a circuit.
+
+    A circuit past 12 qubits has None for its matrix.
+    """
     circuit = None
     if not isinstance(target, np.ndarray):
         from qiskit import QuantumCircuit
 
+        if is_wide_circuit(target) and not isinstance(target, QuantumCircuit):
+            target = QuantumCircuit(target.num_qubits).compose(target)
         if isinstance(target, QuantumCircuit):
             target = circuit = bare_gates(target, "target")
+            if is_wide(circuit.num_qubits):
+                check_target_circuit(circuit, "target")
+                return None, circuit
     matrix = as_unitary(target).copy()
     matrix.flags.writeable = False
     return matrix, circuit
@@ -138,8 +154,13 @@ def _without_readout(circuit: QuantumCircuit, name: str) -> QuantumCircuit:
 
 
 def check_target_circuit(circuit: QuantumCircuit, name: str) -> None:
-    """Refuse a circuit that stands for no matrix, or one that is too large."""
-    _check_qubits(circuit.num_qubits, name)
+    """Refuse a circuit that stands for no unitary, or one that is too large."""
+    if not is_wide(circuit.num_qubits):
+        _check_qubits(circuit.num_qubits, name)
+    elif circuit.num_qubits > MAX_LINE_QUBITS:
+        raise InputError(
+            f"{name} acts on {circuit.num_qubits:,} qubits, and the limit is {MAX_LINE_QUBITS:,}."
+        )
     require_bound(circuit, name)
 
 
@@ -169,7 +190,8 @@ def _data(target: Any, name: str) -> Any:
         return target
     if isinstance(target, QuantumCircuit):
         target = bare_gates(target, name)
-        check_target_circuit(target, name)
+        _check_qubits(target.num_qubits, name)
+        require_bound(target, name)
     elif target.num_qubits is not None:
         _check_qubits(target.num_qubits, name)
     try:
@@ -189,6 +211,7 @@ def _check_qubits(qubits: int, name: str) -> None:
     if not 1 <= qubits <= MAX_SYSTEM_QUBITS:
         raise InputError(
             f"{name} acts on {qubits} qubits, and the limit is 1 to {MAX_SYSTEM_QUBITS}. "
-            f"Leave out qubits that it does not use. {KEEP_LAYOUT}"
+            f"Leave out qubits that it does not use. {KEEP_LAYOUT} "
+            "A wider target must be a circuit on a line."
         )
     require_memory(4 * 16 * 4**qubits, f"The matrix of {name}", "Use fewer qubits.")

@@ -37,8 +37,6 @@ def _marks(data: TrainingSet) -> list[bytes]:
 
 def _estimate(validation: TrainingSet, training: TrainingSet, unitary: np.ndarray) -> HeldOut:
     """Two error bars cover the true risk in about 95% of cases, also for few samples."""
-    from scipy.special import stdtrit
-
     d, losses = validation.dimension, validation.losses_of(unitary)
     loss, inputs = float(losses.mean()), validation.input_matrices
     reduced = inputs.conj().mT @ inputs
@@ -49,10 +47,19 @@ def _estimate(validation: TrainingSet, training: TrainingSet, unitary: np.ndarra
         return HeldOut(loss, float(risks[is_whole].mean()), 0.0)
     if not _are_random(validation, training):
         return HeldOut(loss)
-    doubt = 0.0
     if d > 2 and validation.has_product_inputs:
-        # They see an error on w qubits with the weight 1 - 3^-w, so between 2/3 and 1.
-        risks, doubt = losses * d / (d + 1) * 1.25, 0.2 / 2
+        return from_product_losses(losses, d)
+    return _from_risks(loss, risks)
+
+
+def from_product_losses(losses: np.ndarray, d: int) -> HeldOut:
+    """Random product states see an error on w qubits with the weight 1 - 3^-w, from 2/3 to 1."""
+    return _from_risks(float(losses.mean()), losses * (d / (d + 1) * 1.25), 0.2 / 2)
+
+
+def _from_risks(loss: float, risks: np.ndarray, doubt: float = 0.0) -> HeldOut:
+    from scipy.special import stdtrit
+
     risk, count = float(risks.mean()), len(risks)
     if count == 1:
         return HeldOut(loss, risk)

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from qnfl_qiskit import theory
+from qnfl_qiskit.analysis.chain import ChainReport
+from qnfl_qiskit.data.chain.chain_set import ChainSet
 from qnfl_qiskit.data.geometry.links import spanning_forest
 from qnfl_qiskit.data.known_outputs import known_outputs
 from qnfl_qiskit.data.training_set import TrainingSet, check_training_set
@@ -68,6 +70,11 @@ class Report(Summary):
     @property
     def bound_applies(self) -> bool:
         return self._needs is None or self._needs.fits_any_target
+
+    @property
+    def risk_deviation(self) -> float:
+        """The standard deviation of one perfect training's risk about `expected_risk`."""
+        return theory.risk_deviation(self._data.dimension, self.cluster_dimensions)
 
     @property
     def shortfall(self) -> list[str]:
@@ -285,6 +292,8 @@ def analyze(
     needs for a target within its reach.
     """
     check_training_set("data", data)
+    if isinstance(data, ChainSet):
+        return cast(Report, ChainReport(data))
     if ansatz is None and layers is None and topology is None:
         return Report(data)
     from qnfl_qiskit.analysis.directions import ansatz_directions

@@ -8,11 +8,12 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qnfl_qiskit.circuits.angles import AngleMap
+from qnfl_qiskit.circuits.brick import BRICK, Wall, layers_for
 from qnfl_qiskit.circuits.lowering import NO_CONTROL, LoweredCircuit, check_gate_count, lower
 from qnfl_qiskit.support.errors import check_choice, check_count
-from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
+from qnfl_qiskit.support.limits import MAX_LINE_QUBITS
 
-TOPOLOGIES = ("ring", "line")
+TOPOLOGIES = ("ring", "line", BRICK)
 
 # Angles per real number that the data fix. Training slows sharply as this nears 1.
 _SIMULATOR_MARGIN = 1.75
@@ -25,7 +26,8 @@ def u3_cnot_ansatz(qubits: int, layers: int, topology: str = "ring") -> QuantumC
     """Return `layers` layers, each a U3 on every qubit and then a CNOT from each to the next.
 
     A `ring` closes the chain from the last qubit to the first; a `line` does not. The parameters
-    are theta, phi and lambda of each gate in turn.
+    are theta, phi and lambda of each gate in turn. In a `brick` wall, a layer is a general
+    two-qubit gate of three CNOTs on every second bond.
     """
     ansatz = layered_ansatz(qubits, layers, topology)
     _handed_out.add(ansatz)
@@ -43,8 +45,10 @@ def lower_ansatz(circuit: QuantumCircuit) -> LoweredCircuit:
 
 def layered_ansatz(qubits: int, layers: int, topology: str = "ring") -> LoweredCircuit:
     """The same ansatz for the engine, which builds the Qiskit circuit only when asked for it."""
-    qubits = check_count("qubits", qubits, maximum=MAX_SYSTEM_QUBITS)
+    qubits = check_count("qubits", qubits, maximum=MAX_LINE_QUBITS)
     layers = check_count("layers", layers)
+    if check_choice("topology", topology, TOPOLOGIES) == BRICK:
+        return Wall(qubits, layers).ansatz
     cnots = _cnots_per_layer(qubits, topology)
     check_gate_count(layers * (qubits + cnots))
     return _layered(qubits, layers, cnots)
@@ -59,6 +63,8 @@ def default_layers(
         return 1
     fixed = fixed_numbers(2**qubits, known_dimension)
     margin = _DEVICE_MARGIN if for_device else _SIMULATOR_MARGIN
+    if topology == BRICK:
+        return layers_for(qubits, margin * fixed)
     return max(2, math.ceil(margin * fixed / min(3 * qubits, 4 * cnots)))
 
 

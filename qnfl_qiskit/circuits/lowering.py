@@ -19,10 +19,9 @@ from qiskit.quantum_info import SparseObservable, SparsePauliOp
 
 from qnfl_qiskit.circuits.angles import Angle, AngleMap, Term, angle_map
 from qnfl_qiskit.circuits.synthesis import definition_of
-from qnfl_qiskit.layouts import KEEP_LAYOUT
 from qnfl_qiskit.storage.identity import fingerprint
 from qnfl_qiskit.support.errors import InputError
-from qnfl_qiskit.support.limits import MAX_CIRCUIT_GATES, MAX_SYSTEM_QUBITS
+from qnfl_qiskit.support.limits import MAX_CIRCUIT_GATES, MAX_LINE_QUBITS
 from qnfl_qiskit.unitaries import bare_gates
 
 NO_CONTROL = -1
@@ -119,10 +118,9 @@ def lower(circuit: QuantumCircuit | LoweredCircuit) -> LoweredCircuit:
         raise InputError(f"The ansatz must be a QuantumCircuit, not {type(circuit).__name__}.")
     if circuit.layout is not None:
         circuit = bare_gates(circuit, "The ansatz")
-    if not 1 <= circuit.num_qubits <= MAX_SYSTEM_QUBITS:
+    if not 1 <= circuit.num_qubits <= MAX_LINE_QUBITS:
         raise InputError(
-            f"The circuit has {circuit.num_qubits} qubits; the limit is 1 to {MAX_SYSTEM_QUBITS}. "
-            + KEEP_LAYOUT
+            f"The circuit has {circuit.num_qubits} qubits; the limit is 1 to {MAX_LINE_QUBITS:,}."
         )
     check_gate_count(len(circuit))
     source = circuit.copy()  # the caller may go on editing theirs

@@ -6,7 +6,7 @@ from qnfl_qiskit.cli.options import OutputOptions, taking
 from qnfl_qiskit.cli.output import show
 
 
-@taking("data", "ansatz", without=["for_device"])
+@taking("data", "ansatz", without=["for_device", "initial_circuit"])
 def analyze(
     *, seed: int | None = None, output: OutputOptions = OutputOptions(), **given: Any
 ) -> None:

@@ -21,7 +21,7 @@ def plot(
         For a sweep, the grid key along the axis; by default the one with the most values.
     y
         For a sweep, what to draw: risk (default), median_risk, success_share, gradient_variance,
-        loss, starts, or another column of summary.csv.
+        loss, validation_loss, starts, or another column of summary.csv.
     json
         Print one JSON object in place of the list of files.
     """

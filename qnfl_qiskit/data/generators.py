@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from qnfl_qiskit.data.chain.chain_set import ChainSet, check_chain_design
 from qnfl_qiskit.data.haar import haar_isometries, haar_unitary, product_states
 from qnfl_qiskit.data.training_set import TrainingSet, require_room
 from qnfl_qiskit.support.errors import InputError, check_choice, check_count, check_nonnegative
-from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
+from qnfl_qiskit.support.limits import MAX_LINE_QUBITS, MAX_SYSTEM_QUBITS, is_wide
 from qnfl_qiskit.support.seeds import Seed, stream
 from qnfl_qiskit.support.threads import one_blas_thread
 from qnfl_qiskit.unitaries import as_target
@@ -40,7 +41,8 @@ def random_training_set(
     """Draw random inputs, and apply the target to them.
 
     Args:
-        target: A unitary matrix, an `Operator` or a `QuantumCircuit`.
+        target: A unitary matrix, an `Operator` or a `QuantumCircuit`. Past 12 qubits it must be
+            a circuit on a line, and `structure` "product".
         samples: The number of pairs.
         rank: The Schmidt rank of each input, from 1 (unentangled) to the dimension d.
         structure: "random" draws each input on its own. "varying-rank" does too, with ranks whose
@@ -54,10 +56,12 @@ def random_training_set(
             amplitude is then the largest, and the others are equal.
     """
     matrix, circuit = as_target(target)
-    d = len(matrix)
+    d = 2**circuit.num_qubits if circuit is not None else len(matrix)
     structure, amplitudes = check_design(
         d.bit_length() - 1, samples, rank, structure, amplitudes, entropy
     )
+    if matrix is None:
+        return cast(TrainingSet, ChainSet.random(circuit, samples, stream(seed, "data")))
     with one_blas_thread(d):
         inputs = _random_inputs(d, samples, rank, structure, amplitudes, stream(seed, "data"))
         return TrainingSet.from_checked(matrix, circuit, inputs)
@@ -72,7 +76,7 @@ def check_design(
     entropy: float | None = None,
 ) -> tuple[str, str | np.ndarray]:
     """Refuse a training set that cannot be drawn; return `structure` and `amplitudes`, tidied."""
-    d = 2 ** check_count("qubits", qubits, maximum=MAX_SYSTEM_QUBITS)
+    d = 2 ** check_count("qubits", qubits, maximum=MAX_LINE_QUBITS)
     samples, rank = check_count("samples", samples), check_count("rank", rank)
     structure = check_choice("structure", structure, STRUCTURES)
     if rank > d:
@@ -87,7 +91,10 @@ def check_design(
         )
     if structure == "product" and rank > 1:
         raise InputError(f"Product states have rank 1, not {rank}. Use the structure 'random'.")
-    require_room(samples, d * _reference_dimension(d, rank, structure))
+    if is_wide(qubits):
+        check_chain_design(qubits, samples, structure)
+    else:
+        require_room(samples, d * _reference_dimension(d, rank, structure))
     is_usual = amplitudes is None or (isinstance(amplitudes, str) and amplitudes == "random")
     if entropy is not None and not is_usual:
         raise InputError("entropy sets the amplitudes. Give one or the other.")

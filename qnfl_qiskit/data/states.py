@@ -76,6 +76,14 @@ def read_states(states: Any, name: str, count: int | None = None) -> GivenStates
     return GivenStates(name, rows, norms, circuits or (None,) * len(rows))
 
 
+def chosen_samples(count: int, which: Any) -> np.ndarray:
+    """Return the places that a slice, a number, a list of numbers or a mask picks."""
+    chosen = np.atleast_1d(np.arange(count)[which])
+    if chosen.ndim != 1 or not len(chosen):
+        raise InputError(f"{which!r} picks none of the {count:,} samples. Pick at least one.")
+    return chosen
+
+
 def mention_normalising(*groups: GivenStates) -> None:
     rounded = [given for given in groups if given.norm_error > _SILENT_NORM_ERROR]
     if rounded:

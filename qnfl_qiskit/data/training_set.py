@@ -6,21 +6,30 @@ import copy
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from qnfl_qiskit.data.chain.chain_set import ChainSet
 from qnfl_qiskit.data.geometry.subspace import Geometry, find_geometry
 from qnfl_qiskit.data.haar import are_products
 from qnfl_qiskit.data.io.files import read_arrays
 from qnfl_qiskit.data.io.set_arrays import SetArrays, parse_set, write_set
 from qnfl_qiskit.data.precision import hidden_precision, printed_precision
-from qnfl_qiskit.data.states import EXACT, GivenStates, mention_normalising, read_states
+from qnfl_qiskit.data.states import (
+    EXACT,
+    GivenStates,
+    chosen_samples,
+    mention_normalising,
+    read_states,
+)
+from qnfl_qiskit.storage.identity import fingerprint
 from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.errors import InputError, check_count, check_nonnegative, notify
-from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
+from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, is_wide, require_memory
+from qnfl_qiskit.support.seeds import Seed
 from qnfl_qiskit.support.threads import one_blas_thread
-from qnfl_qiskit.unitaries import as_target
+from qnfl_qiskit.unitaries import as_target, is_wide_circuit
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -39,6 +48,8 @@ class TrainingSet(Summary):
 
     The system is qubits 0 to `system_qubits` - 1, and all further qubits are the reference, on
     which the unitary does not act. A training set does not change once it is made.
+
+    Past 12 system qubits it is a `ChainSet`, whose states are circuits or tensors on a line.
 
     Args:
         inputs: States, each a vector, a `Statevector` or a circuit; or an array with one a row.
@@ -60,6 +71,13 @@ class TrainingSet(Summary):
     loss_floor: float
     target: np.ndarray | None = None
     target_circuit: QuantumCircuit | None = None
+
+    def __new__(
+        cls, inputs: Any = None, outputs: Any = None, system_qubits: int = 1, *_: Any, **__: Any
+    ) -> Any:
+        if is_wide(check_count("system_qubits", system_qubits)):
+            return ChainSet.from_states(inputs, outputs, system_qubits)
+        return super().__new__(cls)
 
     def __init__(
         self, inputs: Any, outputs: Any, system_qubits: int, precision: float | None = None
@@ -83,6 +101,8 @@ class TrainingSet(Summary):
     @classmethod
     def from_target(cls, target: Any, inputs: Any, precision: float | None = None) -> TrainingSet:
         """Make the outputs by applying `target`, a matrix, `Operator` or circuit, to the inputs."""
+        if is_wide_circuit(target):
+            return cast(TrainingSet, ChainSet.from_target(target, inputs))
         matrix, circuit = as_target(target)
         given = _read_inputs(inputs, len(matrix))
         precision = _checked(precision) or printed_precision(given) or EXACT
@@ -124,11 +144,7 @@ class TrainingSet(Summary):
 
     def __getitem__(self, which: Any) -> TrainingSet:
         """Return some of the pairs, chosen by a slice, a number, a list of numbers or a mask."""
-        chosen = np.atleast_1d(np.arange(len(self))[which])
-        if chosen.ndim != 1 or not len(chosen):
-            raise InputError(
-                f"{which!r} picks none of the {len(self):,} samples. Pick at least one."
-            )
+        chosen = chosen_samples(len(self), which)
         part = type(self).__new__(type(self))
         states = self.input_matrices.mT[chosen], self.output_matrices.mT[chosen]
         part._hold(*states, self.dimension, self.precision)
@@ -160,13 +176,26 @@ class TrainingSet(Summary):
         with one_blas_thread(self.dimension):
             return find_geometry(self.input_matrices.mT, self.precision)
 
+    @property
+    def known_dimension(self) -> int:
+        return self.geometry.known_dimension
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.input_matrices, self.output_matrices)
+
+    def held_out_for(self, seed: Seed, spare: Sequence[int] = ()) -> TrainingSet | None:
+        """Commands hold no pairs out here, since a target's matrix gives the exact risk."""
+        return None
+
     def with_target(self, target: Any) -> TrainingSet:
         """Return the same pairs with a target, against which results then report their risk."""
         data = copy.copy(self)
         data.target, data.target_circuit = as_target(target)
-        if len(data.target) != self.dimension:
+        found = 2**target.num_qubits if data.target is None else len(data.target)
+        if found != self.dimension:
             raise InputError(
-                f"target has dimension {len(data.target)}, but the training set's system has "
+                f"target has dimension {found}, but the training set's system has "
                 f"dimension {self.dimension}. Check the target and system_qubits."
             )
         return data
@@ -174,6 +203,10 @@ class TrainingSet(Summary):
     def loss_of(self, matrix: np.ndarray) -> float:
         """Return the loss of a d x d matrix on these pairs: 1 minus the mean fidelity."""
         return float(self.losses_of(matrix).mean())
+
+    def loss_of_target(self) -> float:
+        assert self.target is not None
+        return self.loss_of(self.target)
 
     def losses_of(self, matrix: np.ndarray) -> np.ndarray:
         """Return its loss on each pair."""
@@ -220,8 +253,17 @@ class TrainingSet(Summary):
         ]
 
 
-def mention_other_target(data: TrainingSet, target: np.ndarray, name: str, file: str) -> None:
-    if (loss := data.loss_of(target)) > _OTHER_TARGET_LOSS:
+TrainingSet.register(ChainSet)
+
+
+def target_of(data: TrainingSet) -> tuple[Any, QuantumCircuit | None] | None:
+    """Return a known target as `as_target` does."""
+    is_known = data.target is not None or data.target_circuit is not None
+    return (data.target, data.target_circuit) if is_known else None
+
+
+def mention_other_target(data: TrainingSet, name: str, file: str) -> None:
+    if (loss := data.loss_of_target()) > _OTHER_TARGET_LOSS:
         notify(
             f"{name} does not make the outputs in {file}: its loss on them is {loss:.2g}. "
             "Check that they belong together, and the qubit order."
@@ -235,8 +277,8 @@ def read_training_set(path: str | Path, target: Any = None) -> TrainingSet:
         data = _from_arrays(parse_set(arrays, target is not None), target)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    if data.target is not None:
-        mention_other_target(data, data.target, "The target", str(path))
+    if target is not None and "outputs" in arrays:
+        mention_other_target(data, "The target", str(path))
     return data
 
 

@@ -1,16 +1,22 @@
 """A training set and an ansatz, from which each backend makes its loss."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from qnfl_qiskit.backends.backend import Backend
+from qnfl_qiskit.circuits.brick import Wall
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
 from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.engine.cpu.engine import sweep_work
 from qnfl_qiskit.losses.exact import ExactLoss
 from qnfl_qiskit.losses.objective import Objective
 from qnfl_qiskit.losses.sampled import SampledLoss
-from qnfl_qiskit.storage.identity import Identity, contents, digest, fingerprint
+from qnfl_qiskit.storage.identity import Identity, contents, digest
+
+_SECONDS_PER_WORK = 3e-10
 
 
 class CircuitProblem:
@@ -23,9 +29,25 @@ class CircuitProblem:
         layers: int | None = None,
         topology: str | None = None,
         validation: TrainingSet | None = None,
+        wall: Wall | None = None,
     ) -> None:
         self.data, self.ansatz, self.layers, self.topology = data, ansatz, layers, topology
-        self.validation = validation
+        self.validation, self.wall = validation, wall
+
+    @property
+    def evaluation_seconds(self) -> float:
+        """About how much CPU time an exact gradient takes."""
+        return _SECONDS_PER_WORK * sweep_work(self.ansatz, self.data.known_dimension)
+
+    def start(self, usual: Callable[..., np.ndarray], rng: np.random.Generator) -> np.ndarray:
+        """A brick wall starts at the initial circuit or near the identity, whatever the method."""
+        return usual(self.ansatz, rng) if self.wall is None else self.wall.start(rng)
+
+    def check_on_aer(self, parameters: np.ndarray) -> Any:
+        """Return an `AerCheck` of the bound circuit, or None where Aer cannot make one."""
+        from qnfl_qiskit.losses.aer_check import aer_check
+
+        return aer_check(self.data, self.ansatz, parameters)
 
     def exact(self) -> Objective:
         return ExactLoss(self.data, self.ansatz)
@@ -45,12 +67,14 @@ class CircuitProblem:
         settings = {
             "qubits": data.system_qubits,
             "samples": len(data),
-            "data": fingerprint(data.input_matrices, data.output_matrices),
+            "data": data.fingerprint,
             "precision": float(f"{data.precision:.2g}"),
             "layers": self.layers,
             "topology": self.topology,
             "ansatz": self.ansatz.identity,
         }
+        if self.wall is not None and self.wall.origin is not None:
+            settings["initial_circuit"] = self.wall.origin
         return Identity(settings, self.preparations_on(backend)) | backend.identity
 
     def preparations_on(self, backend: Backend) -> dict[str, str | None]:

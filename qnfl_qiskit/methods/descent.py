@@ -120,7 +120,8 @@ class Restarting(Descent[ObjectiveT]):
         self, ansatz: LoweredCircuit, monitor: Monitor, rng: np.random.Generator
     ) -> Restarts:
         count = self.options["restarts"]
-        if count is None and self.options.get("initial_point") is not None:
+        starts = (self.options.get(name) for name in ("initial_point", "initial_circuit"))
+        if count is None and any(start is not None for start in starts):
             count = 0
         self._restarts = Restarts(ansatz, rng, count, monitor.starts)
         return self._restarts

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from qnfl_qiskit.backends.backend import Backend
+from qnfl_qiskit.losses.chain import ONLY_EXACT
 from qnfl_qiskit.losses.problem import CircuitProblem
+from qnfl_qiskit.methods.chain import ChainLbfgs
 from qnfl_qiskit.methods.conditioned import Conditioned
 from qnfl_qiskit.methods.descent import Adam, Lbfgs
 from qnfl_qiskit.methods.external import (
@@ -19,6 +21,7 @@ from qnfl_qiskit.methods.likelihood.method import Likelihood
 from qnfl_qiskit.methods.method import Method
 from qnfl_qiskit.methods.variational import MeasuredAdam
 from qnfl_qiskit.support.errors import InputError, check_choice, notify
+from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, is_wide
 
 # The default is the first that runs on the backend and has no objection to the problem.
 METHODS: list[type[Method]] = [
@@ -47,7 +50,8 @@ def method_defaults(options: Mapping[str, Any], backend: Backend) -> Mapping[str
 def choose_method(problem: CircuitProblem, backend: Backend, options: Mapping[str, Any]) -> Method:
     """Return the method that the option `optimizer` names or holds, or else the default."""
     objections: list[str] = []
-    for candidate in _candidates(options["optimizer"], backend, options):
+    candidates = _for_chains if is_wide(problem.ansatz.num_qubits) else _candidates
+    for candidate in candidates(options["optimizer"], backend, options):
         method = candidate(options)
         if (objection := method.objection(problem)) is None:
             if objections:
@@ -55,6 +59,17 @@ def choose_method(problem: CircuitProblem, backend: Backend, options: Mapping[st
             return method
         objections.append(objection)
     raise InputError(objections[0])
+
+
+def _for_chains(optimizer: Any, backend: Backend, options: Mapping[str, Any]) -> list[type[Method]]:
+    if not ChainLbfgs.runs_on(backend):
+        raise InputError(ONLY_EXACT)
+    if optimizer not in (None, ChainLbfgs.name):
+        raise InputError(
+            f"Past {MAX_SYSTEM_QUBITS} qubits the optimizer is {ChainLbfgs.name}. Leave optimizer "
+            "out. For one of your own, FidelityLoss gives the loss and its gradient."
+        )
+    return [ChainLbfgs]
 
 
 def _candidates(optimizer: Any, backend: Backend, options: Mapping[str, Any]) -> list[type[Method]]:

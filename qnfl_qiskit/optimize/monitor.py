@@ -19,6 +19,7 @@ class StopReason(StrEnum):
 
     TOLERANCE = "tolerance"
     MINIMUM = "minimum"
+    HELD_OUT = "held_out"
     MAX_ITERATIONS = "max_iterations"
     BUDGET = "budget"
     FINISHED = "finished"

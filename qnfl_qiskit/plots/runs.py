@@ -29,7 +29,11 @@ def plot_loss(result: "TrainingResult", ax: Axes | None = None) -> Axes:
         ax.errorbar(len(losses) - 1, result.loss, result.stderr, color=color, capsize=3)
         ax.axhline(result.noise_floor, color=color, linestyle=":", label="its noise floor")
     else:
-        ax.semilogy(np.maximum(losses, SMALLEST_LOSS), marker=marker, label=label)
+        (line,) = ax.semilogy(np.maximum(losses, SMALLEST_LOSS), marker=marker, label=label)
+    if held_out := result.series["validation"]:
+        steps, values = np.array(held_out).T
+        style = {"color": line.get_color(), "linestyle": "--", "label": "its held-out loss"}
+        ax.semilogy(steps, np.maximum(values, SMALLEST_LOSS), **style)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="step", ylabel="loss")
     ax.legend(frameon=False)
@@ -61,6 +65,8 @@ def plot_phases(result: "TrainingResult", ax: Axes | None = None) -> Axes:
 def run_figures(result: "TrainingResult") -> dict[str, Figure]:
     loss, phases = new_figure(), new_figure(panel=(4.0, 4.2))
     plot_loss(result, loss.axes[0])
+    if not result.has_unitary:  # nor phases that could be compared
+        return {"loss": loss}
     plot_phases(result, phases.axes[0])
     phases.suptitle("Each sample's overlap of\nexpected and trained output", fontsize="medium")
     return {"loss": loss, "phases": phases}

@@ -21,6 +21,7 @@ MEASURES = {
     "success_share": "share of successes",
     "gradient_variance": "variance of the gradient at the start",
     "loss": "mean loss",
+    "validation_loss": "mean held-out loss",
     "condition_number": "median condition number",
     "starts": "mean starts",
     "cnots": "CNOTs",
@@ -109,9 +110,10 @@ def plot_risk(
 
 
 def measure_of(rows: Sequence[Row], asked: str | None) -> str:
-    """Without a target there is no risk, and the loss is drawn."""
+    """Without a target there is no risk, and the held-out loss or the loss is drawn."""
     if asked is None:
-        return "risk" if np.isfinite(column(rows, "risk")).any() else "loss"
+        known = (y for y in ("validation_loss", "risk") if np.isfinite(column(rows, y)).any())
+        return next(known, "loss")
     name = check_choice("y", asked, MEASURES)
     if not np.isfinite(column(rows, name)).any():
         raise InputError(f"No trial of this study has a value for {name}. Choose another y.")

@@ -20,6 +20,7 @@ from qnfl_qiskit.options import checked_options, declared, design_of
 from qnfl_qiskit.storage.folders import paid_folder, seed_for
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.files import read_array, user_path
+from qnfl_qiskit.support.limits import is_wide
 
 if TYPE_CHECKING:
     from qnfl_qiskit.training.result import TrainingResult
@@ -30,8 +31,9 @@ def split_options(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, A
     options = dict(given)
     of_data = {option.name: options.pop(option.name, None) for option in declared("data")}
     options["backend"] = resolve_backend(options.get("backend") or "exact", options.get("backends"))
-    if options.get("ansatz") is not None:
-        options["ansatz"] = read_circuit(options["ansatz"])
+    for name in ("ansatz", "initial_circuit"):
+        if options.get(name) is not None:
+            options[name] = read_circuit(options[name])
     if options.get("validation") is not None:
         target = of_data["target"] and read_target(of_data["target"])
         options["validation"] = read_training_set(options["validation"], target)
@@ -40,8 +42,13 @@ def split_options(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, A
     return of_data, options
 
 
-def draw_data(given: Mapping[str, Any], seed: int) -> TrainingSet:
-    """Read or generate the training set. The same seed gives the same target and inputs."""
+def draw_data(
+    given: Mapping[str, Any], seed: int, training: Mapping[str, Any] | None = None
+) -> TrainingSet:
+    """Read or generate the training set. The same seed gives the same target and inputs.
+
+    A wide set takes seconds to simulate, so the options of its `training` are checked first.
+    """
     options = checked_options(given, "data")
     qubits, target_file, data_file = options["qubits"], options["target"], options["data"]
     _refuse_swapped_files(target_file, data_file)
@@ -64,6 +71,11 @@ def draw_data(given: Mapping[str, Any], seed: int) -> TrainingSet:
     if qubits is None:
         raise InputError("Say what to learn: give --qubits, --target FILE or --data FILE.")
     check_design(qubits, **design_of(options))
+    if training is not None and is_wide(qubits):
+        from qnfl_qiskit.training.setup import CircuitSetup
+
+        blank = [[[1, 0]] * qubits]
+        CircuitSetup(TrainingSet(blank, blank, qubits), training)
     if target is None:
         target = random_target(qubits, seed)
     return random_training_set(target, **design_of(options), seed=seed)
@@ -84,7 +96,9 @@ def train_from_options(
         out = _paid_folder(of_data, options, seed)
     seed = seed_for(out, seed)
     running: dict[str, Any] = {"confirm": confirm, "progress": progress, "check_on_aer": True}
-    return train(draw_data(of_data, seed), seed=seed, out=out, **running, **options)
+    data = draw_data(of_data, seed, options)
+    options["validation"] = options.get("validation") or data.held_out_for(seed)
+    return train(data, seed=seed, out=out, **running, **options)
 
 
 def _paid_folder(of_data: Mapping[str, Any], options: Mapping[str, Any], seed: int | None) -> Path:
@@ -93,7 +107,7 @@ def _paid_folder(of_data: Mapping[str, Any], options: Mapping[str, Any], seed: i
 
     def folder(seed: int | None) -> Path:
         # The folder holds the seed, so without one it is named from the data of seed 0.
-        setup = CircuitSetup(draw_data(of_data, seed or 0), options)
+        setup = CircuitSetup(draw_data(of_data, seed or 0, options), options)
         return paid_folder(setup.kind, setup.identity, seed)
 
     unseeded = folder(None)

@@ -90,7 +90,7 @@ def _combinations(study: Study) -> Iterator[tuple[GridPoint, int]]:
             point = dict(zip(grid.values, values, strict=True))
             takes_shots = study.backends[point["backend"]].takes_shots
             ignored = [key for key in point if not options[key].applies(takes_shots)]
-            ignored += ["layers", "topology"] * (point["ansatz"] is not None)
+            ignored += ["layers", "topology", "initial_circuit"] * (point["ansatz"] is not None)
             if point["entropy"] is not None and point["amplitudes"] in (None, "random"):
                 ignored.append("amplitudes")
             for key, option in options.items():
@@ -121,11 +121,11 @@ def _completed(asked: GridPoint, experiment: Experiment) -> GridPoint:
             f"{strays[0]} describes generated data. Leave it out where data are given."
         )
     else:
-        point["samples"], known = len(problem.data), problem.data.geometry.known_dimension
+        point["samples"], known = len(problem.data), problem.data.known_dimension
     for_device = any(each.is_device for each in experiment.backends.values())
-    shape = point | {"ansatz": sources["ansatz"].ansatz if "ansatz" in sources else None}
+    shape = point | experiment.circuits_of(point)
     choice = choose_ansatz(point["qubits"], known, shape, for_device)
-    problem.ansatz, point["layers"], point["topology"] = choice
+    problem.ansatz, point["layers"], point["topology"], problem.wall = choice
     if problem.ansatz.num_parameters == 0:
         raise InputError("The ansatz has no parameters to train. Give it unbound ones.")
     method = choose_method(problem, backend, point)
@@ -148,7 +148,7 @@ def _mention_unused_keys(study: Study) -> None:
     ]
     if given:
         notify(f"{' and '.join(given)} will be ignored: no backend of this study has a use for it.")
-    for key in ("layers", "topology"):
+    for key in ("layers", "topology", "initial_circuit"):
         shaped = [grid for grid in study.grids if grid.values[key] != [None]]
         if shaped and not any(None in grid.values["ansatz"] for grid in shaped):
             notify(f"{key} will be ignored: it shapes the built-in ansatz, and not your own.")
@@ -159,4 +159,6 @@ def _mention_other_targets(points: Iterable[GridPoint], experiment: Experiment) 
         sources = experiment.sources_of(point)
         own, known = sources.get("data"), sources.get("target")
         if own and own.pairs and known and known.target:
-            mention_other_target(own.pairs, known.target[0], f"The target {known.name}", own.name)
+            matrix, circuit = known.target
+            pairs = own.pairs.with_target(circuit if matrix is None else matrix)
+            mention_other_target(pairs, f"The target {known.name}", own.name)

@@ -32,6 +32,10 @@ READING = (
     "The risk is a mean ± its estimated standard error. The expected risk and the bound are means "
     "over Haar-random targets, after perfect training."
 )
+HELD_OUT_READING = (
+    "Losses are means over the trials. On random product states the risk lies between 1 and 1.5 "
+    "times the held-out loss. The bound for Haar-random targets does not apply."
+)
 DISTANCE_READING = (
     "The distance from the expected risk is in that training's exact standard errors, and * marks "
     f"a miss: past {MATCH_DISTANCE} of them, or a risk above {ZERO_RISK:g} where 0 is expected."
@@ -140,6 +144,10 @@ class StudyResult(Summary):
             rows.append([*("-" if row[key] is None else str(row[key]) for key in keys), *cells])
         if self._has_distances():
             return rows
+        if self._is_held_out():
+            last = [["held-out loss", "training loss", "CNOTs"]]
+            last += map(_held_out_cells, self.summary)
+            return [[*row[:-5], *ends] for row, ends in zip(rows, last, strict=True)]
         if not self._has_risks():
             losses = ["loss", *(format_number(row["loss"]) for row in self.summary)]
             return [[*row[:-4], loss] for row, loss in zip(rows, losses, strict=True)]
@@ -155,6 +163,10 @@ class StudyResult(Summary):
     def _has_risks(self) -> bool:
         return any(row["risk"] is not None for row in self.summary)
 
+    def _is_held_out(self) -> bool:
+        """Past 12 qubits no risk is known, and the held-out loss stands for it."""
+        return any(row["validation_loss"] is not None for row in self.summary)
+
     def _has_distances(self) -> bool:
         return any(row["matches"] is not None and not row["total_shots"] for row in self.summary)
 
@@ -169,6 +181,8 @@ class StudyResult(Summary):
         if not self._has_risks():
             reading = "Without a target the risk is unknown, and a small loss may hide a large one."
         notes = [reading, *unconverged_note(self.summary)]
+        if self._is_held_out():
+            notes = [HELD_OUT_READING]
         if self.skipped:
             notes.append(f"{counted(len(self.skipped), 'grid point')} skipped: see skipped.csv.")
         return [*notes, self._closing()]
@@ -207,6 +221,11 @@ def statistics_cells(row: Row) -> list[str]:
         for name in ("expected_risk", "bound")
     ]
     return [f"{row['trials']:,}", f"{row['unconverged']:,}", risk, *theory, distance_cell(row)]
+
+
+def _held_out_cells(row: Row) -> list[str]:
+    losses = (row["validation_loss"], row["loss"])
+    return [*("-" if each is None else f"{each:.2e}" for each in losses), f"{row['cnots']:,.0f}"]
 
 
 def distance_cell(row: Row) -> str:

@@ -9,12 +9,15 @@ import numpy as np
 
 from qnfl_qiskit.circuits.ansatz import lower_ansatz
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
+from qnfl_qiskit.circuits.packing import lower_initial
+from qnfl_qiskit.data.chain.line_circuit import LineCircuit
 from qnfl_qiskit.data.io.files import read_arrays, read_circuit, read_target
-from qnfl_qiskit.data.training_set import TrainingSet, check_training_set
+from qnfl_qiskit.data.training_set import TrainingSet, check_training_set, target_of
 from qnfl_qiskit.storage.identity import digest, fingerprint
 from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.files import read_array, user_path, write_array
+from qnfl_qiskit.support.limits import is_wide
 from qnfl_qiskit.training import run_folder
 from qnfl_qiskit.unitaries import as_target
 
@@ -25,17 +28,22 @@ WHOLE_TARGET: Label = ("target", None)
 
 
 class Source(NamedTuple):
-    """It holds a target, pairs, bare inputs or an ansatz. Pairs may have a target too."""
+    """It holds a target, pairs, bare inputs, or an ansatz or initial circuit. Pairs may have a
+    target too.
+    """
 
     name: str
     qubits: int | None
-    target: tuple[np.ndarray, Any] | None = None
+    target: tuple[Any, Any] | None = None
     pairs: TrainingSet | None = None
     inputs: np.ndarray | None = None
     ansatz: LoweredCircuit | None = None
 
     @property
     def digest(self) -> str:
+        if is_wide(self.qubits or 0) and (self.target or self.pairs):
+            target = self.target and LineCircuit(self.target[1], "The target").fingerprint
+            return digest([target, self.pairs and self.pairs.fingerprint])
         arrays = [] if self.target is None else [self.target[0]]
         if self.pairs is not None:
             arrays += [self.pairs.input_matrices, self.pairs.output_matrices]
@@ -116,23 +124,24 @@ def _read_data(path: Path) -> TrainingSet | dict[str, np.ndarray]:
 _READERS: dict[str, Callable[[Path], Any]] = {
     "target": read_target,
     "ansatz": read_circuit,
+    "initial_circuit": read_circuit,
     "data": _read_data,
 }
 
 
 def _as_source(key: str, content: Any) -> Source:
     if key == "target":
-        target = as_target(content)
-        return Source(key, len(target[0]).bit_length() - 1, target)
-    if key == "ansatz":
-        ansatz = lower_ansatz(content)
+        matrix, circuit = target = as_target(content)
+        qubits = len(matrix).bit_length() - 1 if circuit is None else circuit.num_qubits
+        return Source(key, qubits, target)
+    if key in ("ansatz", "initial_circuit"):
+        ansatz = lower_ansatz(content) if key == "ansatz" else lower_initial(content)
         return Source(key, ansatz.num_qubits, ansatz=ansatz)
     if isinstance(content, dict) and "inputs" in content:
-        qubits = content.get("system_qubits")
-        return Source(key, qubits and int(qubits.item()), inputs=np.asarray(content["inputs"]))
+        stated = content.get("system_qubits")
+        return Source(key, stated and int(stated.item()), inputs=np.asarray(content["inputs"]))
     pairs = check_training_set(key, content)
-    known = None if pairs.target is None else (pairs.target, pairs.target_circuit)
-    return Source(key, pairs.system_qubits, known, pairs)
+    return Source(key, pairs.system_qubits, target_of(pairs), pairs)
 
 
 def _records(manifest: Manifest) -> dict[Label, dict[str, Any]]:

@@ -33,6 +33,7 @@ _MEANS = (
     "starts",
     "cnots",
     "gradient_variance",
+    "validation_loss",
 )
 _SUMS = ("qpu_seconds", "training_seconds", "seconds")
 _COLUMNS = (

@@ -3,15 +3,16 @@
 import threading
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from qnfl_qiskit import __version__, theory
+from qnfl_qiskit import __version__
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.work import Wallet
 from qnfl_qiskit.data.generators import random_target, random_training_set
@@ -30,6 +31,8 @@ from qnfl_qiskit.training.result import TrainingResult
 from qnfl_qiskit.training.setup import CircuitSetup
 
 PAID_TRIALS = "hardware"
+
+_CIRCUIT_KEYS = ("ansatz", "initial_circuit")
 
 # A Dask worker may have several threads, but circuits and kernels are not shared safely.
 _ONE_BATCH_AT_A_TIME = threading.Lock()
@@ -68,15 +71,15 @@ class Measures(NamedTuple):
     seed: int
     loss: float
     risk: float | None
-    expected_risk: float
-    bound: float
+    expected_risk: float | None
+    bound: float | None
     converged: bool
     stop_reason: str
     loss_stderr: float
     noise_floor: float
-    risk_deviation: float
-    known_dimension: int
-    condition_number: float
+    risk_deviation: float | None
+    known_dimension: int | None
+    condition_number: float | None
     evaluations: int
     total_shots: int
     jobs: int
@@ -87,6 +90,7 @@ class Measures(NamedTuple):
     cnots: int
     bound_applies: bool
     gradient_variance: float | None
+    validation_loss: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,8 +117,19 @@ class Experiment:
         used = {(key, point[key]) for point in points for key in self.sources_of(point)}
         return replace(self, backends=backends, sources={each: self.sources[each] for each in used})
 
+    def circuits_of(self, point: GridPoint) -> dict[str, Any]:
+        """Return the options that hold a user's circuit."""
+        own = self.sources_of(point)
+        return {key: own[key].ansatz if key in own else None for key in _CIRCUIT_KEYS}
+
     def data_of(self, trial: Trial) -> TrainingSet:
-        """Of the user's own samples, each trial draws as many as its point asks for."""
+        return self._drawn(trial)[0]
+
+    def _drawn(self, trial: Trial) -> tuple[TrainingSet, Callable[[], TrainingSet | None]]:
+        """Return the trial's pairs, and what gives those that are held out.
+
+        Of the user's own samples, each trial draws as many as its point asks for.
+        """
         point, seed = trial.point, self.seed_of(trial)
         sources = self.sources_of(point)
         own, known = sources.get("data"), sources.get("target") or sources.get("data")
@@ -123,23 +138,27 @@ class Experiment:
             matrix, circuit = known.target
             # A circuit can shorten those that prepare the outputs, but takes time to multiply out.
             needs_no_circuits = self.backends[point["backend"]].has_amplitudes
-            target = matrix if circuit is None or needs_no_circuits else circuit
+            is_enough = matrix is not None and (circuit is None or needs_no_circuits)
+            target = matrix if is_enough else circuit
         if own is not None and own.pairs is not None:
             data = own.pairs if target is None else own.pairs.with_target(target)
         else:
             target = random_target(point["qubits"], seed) if target is None else target
             if own is None:
-                return random_training_set(target, **design_of(point), seed=seed)
+                data = random_training_set(target, **design_of(point), seed=seed)
+                return data, partial(data.held_out_for, seed)
             data = TrainingSet.from_target(target, own.inputs)
         if (point["samples"] or 0) > len(data):
             raise InputError(f"{own.name} holds only {counted(len(data), 'sample')}.")
-        return data[np.sort(stream(seed, "data").permutation(len(data))[: point["samples"]])]
+        order = stream(seed, "data").permutation(len(data))
+        chosen, spare = np.split(order, [point["samples"] or len(data)])
+        return data[np.sort(chosen)], partial(data.held_out_for, seed, spare.tolist())
 
     def setup_of(self, trial: Trial) -> CircuitSetup:
-        options, own = grid_options(), self.sources_of(trial.point).get("ansatz")
+        options, (data, held_out) = grid_options(), self._drawn(trial)
         given = {key: value for key, value in trial.point.items() if options[key].group != "data"}
-        given |= {"backend": self.backends[given["backend"]], "ansatz": own and own.ansatz}
-        return CircuitSetup(self.data_of(trial), given)
+        given |= {"backend": self.backends[given["backend"]], "validation": held_out()}
+        return CircuitSetup(data, given | self.circuits_of(trial.point))
 
     def train(
         self,
@@ -157,7 +176,7 @@ class Experiment:
     def measure(self, trial: Trial, **options: Any) -> Measures:
         began = time.perf_counter()
         result = self.train(trial, **options)
-        geometry = result.data.geometry
+        report = result.report
         # tol 0 means "take every step", and would otherwise leave every trial unconverged.
         converged = result.converged or (trial.point["tol"] == 0 and result.loss <= DEFAULT_TOL)
         variance = self._gradient_variance(trial, result) if self.measures_gradient else None
@@ -171,9 +190,9 @@ class Experiment:
             result.stop_reason.value,
             float(result.stderr),
             float(result.noise_floor),
-            theory.risk_deviation(result.data.dimension, geometry.cluster_dimensions),
-            geometry.known_dimension,
-            float(geometry.condition_number),
+            report.risk_deviation,
+            report.known_dimension,
+            report.condition_number and float(report.condition_number),
             int(result.evaluations),
             int(result.shots),
             int(result.jobs),
@@ -184,13 +203,14 @@ class Experiment:
             result.cnots,
             result.bound_applies,
             variance,
+            result.validation_loss,
         )
 
     def _gradient_variance(self, trial: Trial, result: TrainingResult) -> float:
         """The mean square of the loss's exact derivatives at the first start. Their mean is 0."""
         problem, rng = result.problem, stream(result.seed, "start")
         method = choose_method(problem, self.backends[trial.point["backend"]], trial.point)
-        _, gradient = problem.exact().value_and_gradient(method.start(problem.ansatz, rng))
+        _, gradient = problem.exact().value_and_gradient(problem.start(method.start, rng))
         return float(np.mean(gradient**2))
 
 

@@ -8,6 +8,7 @@ from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.files import user_path
 
 MAX_SYSTEM_QUBITS = 12
+MAX_LINE_QUBITS = 1000
 MAX_CIRCUIT_GATES = 5_000_000
 
 _UNCHECKED_BYTES = 2**26
@@ -18,6 +19,11 @@ _CGROUP_FILES = {
     "": ("memory.max", "memory.current", ""),
     "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 }
+
+
+def is_wide(qubits: int) -> bool:
+    """Whether states of so many system qubits are matrix product states, and not vectors."""
+    return qubits > MAX_SYSTEM_QUBITS
 
 
 def require_memory(size: float, what: str, remedy: str) -> None:

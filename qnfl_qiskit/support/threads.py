@@ -1,11 +1,15 @@
 """Keeping the threads of BLAS, OpenMP and Qiskit from stalling the work."""
 
 import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+Value = TypeVar("Value")
 
 _SMALLEST = 16  # below this dimension BLAS starts no threads anyway
 _WORTH_THREADS = 2048
@@ -29,7 +33,21 @@ def one_blas_thread(dimension: int, beside_engine: bool = False) -> AbstractCont
     """
     if dimension < _SMALLEST or (dimension >= _WORTH_THREADS and not beside_engine):
         return nullcontext()
+    return blas_on_one_thread()
+
+
+def blas_on_one_thread() -> AbstractContextManager[Any]:
     return _blas().limit(limits=1)
+
+
+def on_threads(function: Callable[[Any], Value], items: Sequence[Any]) -> list[Value]:
+    """Map on as many threads as the engine has. An error or Ctrl-C drops what has not begun."""
+    import numba
+
+    if (threads := min(len(items), numba.get_num_threads())) <= 1:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(function, items))
 
 
 @cache

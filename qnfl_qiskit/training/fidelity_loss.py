@@ -143,7 +143,7 @@ class FidelityLoss:
 
     def _serve(self, function: Callable[[np.ndarray], Value], parameters: ArrayLike) -> Value:
         angles = self._ansatz.check_parameters(parameters)
-        with one_blas_thread(self.data.geometry.known_dimension, beside_engine=True):
+        with one_blas_thread(self.data.known_dimension, beside_engine=True):
             return self._open().serve(lambda: function(angles))
 
     def as_neural_network(self) -> Any:

@@ -1,10 +1,11 @@
 """The result of a training."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -58,6 +59,8 @@ class TrainingResult(Outcome, Summary):
     tol: float
     aer_check: dict[str, Any] | None = None
     folder: Path | None = None
+
+    has_unitary: ClassVar[bool] = True
 
     @property
     def data(self) -> TrainingSet:
@@ -162,6 +165,11 @@ class TrainingResult(Outcome, Summary):
     @property
     def topology(self) -> str | None:
         return self.problem.topology
+
+    @property
+    def series(self) -> dict[str, list]:
+        """What a run that goes on needs besides its `history`."""
+        return defaultdict(list)
 
     def trained(self) -> tuple[CircuitProblem, np.ndarray]:
         """What `evaluate` measures."""

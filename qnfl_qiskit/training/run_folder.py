@@ -5,17 +5,20 @@ from pathlib import Path
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction
+from qiskit.circuit.library import PauliEvolutionGate
 
 from qnfl_qiskit.circuits.lowering import LoweredCircuit, lower
 from qnfl_qiskit.circuits.qasm import to_qasm3
 from qnfl_qiskit.circuits.synthesis import flattened
 from qnfl_qiskit.data.io.circuit_files import parse_stored, survives_qpy, write_qpy
 from qnfl_qiskit.data.io.files import read_arrays
-from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.data.training_set import TrainingSet, target_of
+from qnfl_qiskit.losses.chain import problem_type
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.support.errors import InputError, notify
 from qnfl_qiskit.support.files import is_whole, read_array, update_text, write_array
+from qnfl_qiskit.training.chain_result import result_type
 from qnfl_qiskit.training.result import TrainingResult
 
 KIND = "training"
@@ -25,8 +28,8 @@ def save_problem(folder: Path, problem: CircuitProblem) -> None:
     """Write what is known before training, unless it is there and whole."""
     save_data(folder, problem.data)
     save_ansatz(folder, problem.ansatz)
-    if problem.data.target is not None:
-        save_target(folder, problem.data.target, problem.data.target_circuit)
+    if target := target_of(problem.data):
+        save_target(folder, *target)
     if problem.validation is not None:  # like the target, it only judges the run
         problem.validation.save(folder / "validation.npz")
 
@@ -50,7 +53,8 @@ def stored_ansatz(folder: Path) -> LoweredCircuit:
 
 def save_result(manifest: Manifest, result: TrainingResult) -> None:
     write_array(manifest.folder / "parameters.npy", result.parameters)
-    write_array(manifest.folder / "unitary.npy", result.unitary)
+    if result.has_unitary:
+        write_array(manifest.folder / "unitary.npy", result.unitary)
     _save_circuit(manifest.folder, result)
     manifest.record(result.as_record())
     result.folder = manifest.folder
@@ -63,7 +67,7 @@ def load_training(manifest: Manifest) -> TrainingResult:
     ansatz = stored_ansatz(manifest.folder)
     shape = manifest.settings.get("layers"), manifest.settings.get("topology")
     return _stored_result(
-        manifest, CircuitProblem(data, ansatz, *shape, _validation(manifest.folder))
+        manifest, problem_type(data)(data, ansatz, *shape, _validation(manifest.folder))
     )
 
 
@@ -72,11 +76,11 @@ def mended_result(manifest: Manifest, problem: CircuitProblem) -> TrainingResult
     folder = manifest.folder
     if not is_whole(folder / "parameters.npy", read_array):
         return None
-    if problem.data.target is None:
+    if target_of(problem.data) is None:
         problem.data = _with_stored_target(problem.data, folder)
     problem.validation = problem.validation or _validation(folder)
     result = _stored_result(manifest, problem)
-    if not is_whole(folder / "unitary.npy", read_array):
+    if result.has_unitary and not is_whole(folder / "unitary.npy", read_array):
         write_array(folder / "unitary.npy", result.unitary)
     _save_circuit(folder, result)
     recorded = manifest.finished_results()
@@ -96,7 +100,7 @@ def _validation(folder: Path) -> TrainingSet | None:
 def _stored_result(manifest: Manifest, problem: CircuitProblem) -> TrainingResult:
     file = manifest.folder / "parameters.npy"
     parameters = problem.ansatz.check_parameters(read_array(file), f"The angles in {file}")
-    return manifest.restore(TrainingResult, problem=problem, parameters=parameters)
+    return manifest.restore(result_type(problem), problem=problem, parameters=parameters)
 
 
 def _save_circuit(folder: Path, result: TrainingResult) -> None:
@@ -106,9 +110,11 @@ def _save_circuit(folder: Path, result: TrainingResult) -> None:
     update_text(folder / "circuit.qasm", to_qasm3(circuit))
 
 
-def save_target(folder: Path, target: np.ndarray, circuit: QuantumCircuit | None) -> None:
+def save_target(folder: Path, target: np.ndarray | None, circuit: QuantumCircuit | None) -> None:
     """Training never sees the target, so a run may be given another to be judged by."""
     matrix_file, circuit_file = folder / "target.npy", folder / "target.qpy"
+    if target is None:  # past 12 qubits the circuit is all there is
+        return write_qpy(circuit_file, _storable_target(circuit))
     stored = read_array(matrix_file) if is_whole(matrix_file, read_array) else None
     if stored is None or not np.allclose(stored, target, rtol=0, atol=1e-9):
         if stored is not None:
@@ -119,6 +125,13 @@ def save_target(folder: Path, target: np.ndarray, circuit: QuantumCircuit | None
         circuit_file.unlink(missing_ok=True)
         if circuit is not None and survives_qpy(circuit):
             write_qpy(circuit_file, circuit)
+
+
+def _storable_target(circuit: QuantumCircuit) -> QuantumCircuit:
+    def is_kept(step: CircuitInstruction) -> bool:
+        return step.is_standard_gate() or isinstance(step.operation, PauliEvolutionGate)
+
+    return circuit if survives_qpy(circuit) else flattened(circuit, keep=is_kept)
 
 
 def stored_target(folder: Path) -> QuantumCircuit | np.ndarray | None:

@@ -10,7 +10,7 @@ from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.circuits.choice import choose_ansatz
 from qnfl_qiskit.data.training_set import TrainingSet, check_training_set
-from qnfl_qiskit.engine.cpu.engine import sweep_work
+from qnfl_qiskit.losses.chain import problem_type
 from qnfl_qiskit.losses.objective import Objective
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.methods.descent import ROUNDING
@@ -22,10 +22,9 @@ from qnfl_qiskit.storage.identity import Identity, fingerprint
 from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.support.errors import InputError, notify
 from qnfl_qiskit.training import run_folder
+from qnfl_qiskit.training.chain_result import result_type
 from qnfl_qiskit.training.driver import Setup
 from qnfl_qiskit.training.result import TrainingResult
-
-_SECONDS_PER_WORK = 3e-10
 
 
 class CircuitSetup(Setup[TrainingResult]):
@@ -66,10 +65,10 @@ class CircuitSetup(Setup[TrainingResult]):
 
     def start(self, seed: int, rng: np.random.Generator) -> np.ndarray:
         self._mention_long_run()
-        return self.method.start(self.problem.ansatz, rng) if self._start is None else self._start
+        return self.problem.start(self.method.start, rng) if self._start is None else self._start
 
     def result(self, outcome: Outcome, seed: int, state: State) -> TrainingResult:
-        result = TrainingResult(
+        result = result_type(self.problem)(
             **vars(outcome),
             problem=self.problem,
             seed=seed,
@@ -93,13 +92,11 @@ class CircuitSetup(Setup[TrainingResult]):
         return run_folder.mended_result(manifest, self.problem)
 
     def state_of(self, result: TrainingResult) -> State:
-        return State(
-            result.parameters, result.history, result.evaluations, result.seconds, result.starts
-        )
+        counts = result.evaluations, result.seconds, result.starts
+        return State(result.parameters, result.history, *counts, result.series)
 
     def _mention_long_run(self) -> None:
-        work = sweep_work(self.problem.ansatz, self.problem.data.geometry.known_dimension)
-        minutes = work * _SECONDS_PER_WORK * self.method.usual_evaluations / 60
+        minutes = self.problem.evaluation_seconds * self.method.usual_evaluations / 60
         if minutes > 2 and not self.backend.takes_shots:
             notify(
                 f"This run will take roughly {minutes:,.0f} minutes of CPU time. "
@@ -144,5 +141,5 @@ def choose_problem(
             f"{data.system_qubits}. Give pairs of the same target."
         )
     for_device = options["for_device"] or backend.is_device
-    choice = choose_ansatz(data.system_qubits, data.geometry.known_dimension, options, for_device)
-    return CircuitProblem(data, *choice, validation)
+    choice = choose_ansatz(data.system_qubits, data.known_dimension, options, for_device)
+    return problem_type(data)(data, *choice[:3], validation, choice.wall)

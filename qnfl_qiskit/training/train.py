@@ -36,7 +36,8 @@ def train(
 
     Args:
         data: The training set. Its target, if it has one, serves only to report the risk.
-        ansatz: Any unitary circuit on the system qubits. By default it is U3+CNOT.
+        ansatz: Any unitary circuit on the system qubits. By default it is U3+CNOT, and past
+            12 qubits a brick wall. There it must be shallow, and on a line.
         backend: A name, an entry of `backends.yaml`, or a Qiskit `BackendV2`.
         seed: Fixes the start and all shot noise. Without one, one is drawn and recorded.
         out: A folder for the run. Repeating the call loads it, or goes on if it was cut short.
@@ -55,9 +56,8 @@ def train(
 
 
 def _check_on_aer(result: TrainingResult) -> None:
-    from qnfl_qiskit.losses.aer_check import aer_check
-
-    check = aer_check(result.data, result.problem.ansatz, result.parameters)
+    if (check := result.problem.check_on_aer(result.parameters)) is None:
+        return
     result.aer_check = vars(check)
     if check.difference > _AER_DISAGREES:
         result.remarks.append(

@@ -1,0 +1,169 @@
+"""A circuit on a line as matrices on neighbouring qubits, which states can be put through."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, reduce
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from qnfl_qiskit.data.chain.evolution import exponential, split_evolution
+from qnfl_qiskit.data.chain.mps import MAX_BOND, Gate, MatrixProductState, TooEntangled, evolved
+from qnfl_qiskit.storage.identity import fingerprint
+from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
+from qnfl_qiskit.unitaries import bare_gates, require_bound
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+MAX_GATE_REACH = 7
+MAX_TERM_REACH = 4
+MAX_ACTION = 1000  # a term's coefficient times the time
+
+_PAULIS = {
+    "X": np.array([[0, 1], [1, 0]]),
+    "Y": np.array([[0, -1j], [1j, 0]]),
+    "Z": np.diag([1, -1]),
+}
+
+
+class _Part(NamedTuple):
+    """Gates in turn, or the terms of a Hamiltonian that do not commute, times the time."""
+
+    terms: list[Gate]
+    is_evolution: bool = False
+
+
+class LineCircuit:
+    """`name` is what messages call it. Its global phase is left out."""
+
+    def __init__(self, circuit: QuantumCircuit, name: str) -> None:
+        self.circuit, self._name = bare_gates(circuit, name), name
+        require_bound(self.circuit, name)
+        self._parts = list(self._parts_of(self.circuit, range(self.circuit.num_qubits)))
+
+    @property
+    def fingerprint(self) -> str:
+        terms = [term for part in self._parts for term in part.terms]
+        shape = [(len(part.terms), part.is_evolution) for part in self._parts]
+        firsts = np.array([self.circuit.num_qubits, *(term.first for term in terms)])
+        return fingerprint(np.array(shape), firsts, *(term.matrix for term in terms))
+
+    @cached_property
+    def _program(self) -> tuple[list[Gate], float]:
+        """The gates to apply, and the infidelity that splitting the evolutions leaves."""
+        split = [
+            split_evolution(terms) if is_evolution else (terms, 0.0)
+            for terms, is_evolution in self._parts
+        ]
+        gates = _fused(gate for gates, _ in split for gate in gates)
+        return gates, sum(error**0.5 for _, error in split) ** 2
+
+    def apply(self, state: MatrixProductState) -> tuple[MatrixProductState, float]:
+        """Return what the circuit makes of the state, and an estimate of its infidelity."""
+        gates, splitting = self._program
+        try:
+            made, error = evolved(state, gates)
+        except TooEntangled as stop:
+            raise InputError(
+                f"{self._name} is too entangling: {stop.gates_done / len(gates):.0%} of the "
+                f"way through it, the state needs a bond dimension above the limit of {MAX_BOND} "
+                f"at qubit {stop.qubit}. Learn a shorter time or fewer layers, and repeat the "
+                "learned circuit."
+            ) from None
+        return made, error + splitting
+
+    def _parts_of(self, circuit: QuantumCircuit, wires: Sequence[int]) -> Iterator[_Part]:
+        from qiskit.circuit import Barrier, Delay
+        from qiskit.circuit.library import Initialize, PauliEvolutionGate, UnitaryGate
+
+        wire_of = dict(zip(circuit.qubits, wires, strict=True))
+        for step in circuit.data:
+            qubits = [wire_of[qubit] for qubit in step.qubits]
+            operation: Any = None if step.is_standard_gate() else step.operation
+            if isinstance(operation, Initialize) and circuit is self.circuit:
+                operation = operation.definition.data[-1].operation
+            if not qubits or isinstance(operation, Barrier | Delay):
+                continue
+            if isinstance(operation, PauliEvolutionGate):
+                yield self._evolution(operation, qubits)
+            elif isinstance(operation, UnitaryGate) or not getattr(operation, "definition", None):
+                self._check_reach(repr(step.name), qubits, MAX_GATE_REACH)
+                matrix = step.matrix if operation is None else self._matrix(operation)
+                yield _Part([_placed(matrix, qubits)])
+            else:
+                yield from self._parts_of(operation.definition, qubits)
+
+    def _matrix(self, operation: Any) -> np.ndarray:
+        from qiskit import QiskitError
+        from qiskit.quantum_info import Operator
+
+        try:
+            return Operator(operation).data
+        except (QiskitError, TypeError, ValueError):
+            raise InputError(
+                f"{self._name} holds {operation.name!r}, which has no unitary matrix. "
+                "Use gates only."
+            ) from None
+
+    def _evolution(self, gate: Any, wires: Sequence[int]) -> _Part:
+        from qiskit.quantum_info import SparseObservable, SparsePauliOp
+
+        parts = gate.operator if isinstance(gate.operator, list) else [gate.operator]
+        parts = [SparsePauliOp.from_sparse_observable(SparseObservable(part)) for part in parts]
+        operator = SparsePauliOp.sum(parts).simplify(atol=0)
+        commutes = len(operator.paulis.commutes_with_all(operator.paulis)) == len(operator)
+        terms = []
+        for labels, places, coefficient in operator.to_sparse_list():
+            if qubits := [wires[place] for place in places]:
+                reach = MAX_GATE_REACH if commutes else MAX_TERM_REACH
+                self._check_reach(f"the term {labels}", qubits, reach)
+                action = coefficient.real * float(gate.time)
+                if not commutes and not abs(action) <= MAX_ACTION:
+                    raise InputError(
+                        f"In {self._name}, the term {labels} times the time is {action:.3g}, and "
+                        f"the limit is {MAX_ACTION:,}. Learn a shorter time."
+                    )
+                matrix = reduce(np.kron, [_PAULIS[label] for label in reversed(labels)])
+                terms.append(_placed(action * matrix, qubits))
+        return _Part([exponential(term) for term in terms]) if commutes else _Part(terms, True)
+
+    def _check_reach(self, what: str, qubits: Sequence[int], limit: int) -> None:
+        if max(qubits) - min(qubits) > limit:
+            raise InputError(
+                f"{self._name} is not on a line: {what} joins qubits {min(qubits)} and "
+                f"{max(qubits)}. Past {MAX_SYSTEM_QUBITS} qubits they may be at most {limit} "
+                "apart. Number the qubits along the line, and leave out a bond that closes a ring."
+            )
+
+
+def _placed(matrix: np.ndarray, qubits: Sequence[int]) -> Gate:
+    """Turn a matrix in Qiskit's order into one on all qubits from its lowest to its highest."""
+    first, count = min(qubits), max(qubits) - min(qubits) + 1
+    if count == 1:
+        return Gate(first, matrix)
+    order = [*reversed(qubits), *(set(range(first, first + count)) - set(qubits))]
+    if count > len(qubits):
+        matrix = np.kron(matrix, np.eye(2 ** (count - len(qubits))))
+    axes = np.argsort(order)
+    tensor = matrix.reshape([2] * 2 * count).transpose(*axes, *(axes + count))
+    return Gate(first, tensor.reshape(matrix.shape))
+
+
+def _fused(gates: Iterable[Gate]) -> list[Gate]:
+    """Multiply each gate into the last one on its qubits, if that covers them all."""
+    fused: list[Gate] = []
+    latest: dict[int, int] = {}
+    for gate in gates:
+        qubits = range(gate.first, gate.first + len(gate.matrix).bit_length() - 1)
+        homes = {latest.get(qubit) for qubit in qubits}
+        if len(homes) == 1 and (home := homes.pop()) is not None:
+            first, matrix = fused[home]
+            rows = matrix.reshape(2 ** (gate.first - first), len(gate.matrix), -1)
+            fused[home] = Gate(first, (gate.matrix @ rows).reshape(matrix.shape))
+        else:
+            latest |= dict.fromkeys(qubits, len(fused))
+            fused.append(gate)
+    return fused
