@@ -60,7 +60,8 @@ def unseen(validation: ChainSet, training: ChainSet) -> ChainSet | None:
 def estimate(held_out: ChainSet, losses: np.ndarray) -> HeldOut:
     if not (held_out.has_product_inputs and _are_random(held_out)):
         return HeldOut(float(losses.mean()))
-    return from_product_losses(losses, held_out.dimension)
+    found = from_product_losses(losses, held_out.dimension)
+    return found._replace(risk=min(1.0, found.risk or 0.0))
 
 
 def _are_random(data: ChainSet) -> bool:

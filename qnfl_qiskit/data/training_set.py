@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -72,13 +72,6 @@ class TrainingSet(Summary):
     target: np.ndarray | None = None
     target_circuit: QuantumCircuit | None = None
 
-    def __new__(
-        cls, inputs: Any = None, outputs: Any = None, system_qubits: int = 1, *_: Any, **__: Any
-    ) -> Any:
-        if is_wide(check_count("system_qubits", system_qubits)):
-            return ChainSet.from_states(inputs, outputs, system_qubits)
-        return super().__new__(cls)
-
     def __init__(
         self, inputs: Any, outputs: Any, system_qubits: int, precision: float | None = None
     ) -> None:
@@ -97,6 +90,14 @@ class TrainingSet(Summary):
         self._hold(given.normalised(), wanted.normalised(), d, precision)
         self.loss_floor = max(self.loss_floor, self._floor(printed_precision(wanted) or EXACT))
         self.input_circuits, self.output_circuits = given.circuits, wanted.circuits
+
+    @wraps(__init__, assigned=())  # type: ignore[misc]  # for the signature that `help` shows
+    def __new__(
+        cls, inputs: Any = None, outputs: Any = None, system_qubits: int = 1, *_: Any, **__: Any
+    ) -> Any:
+        if is_wide(check_count("system_qubits", system_qubits)):
+            return ChainSet.from_states(inputs, outputs, system_qubits)
+        return super().__new__(cls)
 
     @classmethod
     def from_target(cls, target: Any, inputs: Any, precision: float | None = None) -> TrainingSet:
@@ -253,7 +254,7 @@ class TrainingSet(Summary):
         ]
 
 
-TrainingSet.register(ChainSet)
+TrainingSet.register(ChainSet)  # it shares the interface, and none of the arrays
 
 
 def target_of(data: TrainingSet) -> tuple[Any, QuantumCircuit | None] | None:

@@ -74,7 +74,9 @@ def plot_risk(
     # Where perfect training leaves no risk, what is left spans orders of magnitude.
     has_theory = bool(column(bounded, "expected_risk").any())
     is_log = not has_theory and y != "success_share" and np.nanmax(values) > 0
-    is_log = is_log and (y in _RISKS or np.nanmax(values) > 30 * np.nanmin(values) > 0)
+    is_log = is_log and (
+        y in (*_RISKS, "validation_loss") or np.nanmax(values) > 30 * np.nanmin(values) > 0
+    )
     handles = []
     for number, series in enumerate(group_by(rows, keys)):
         series = sorted(series, key=lambda row: places[row[x]])

@@ -18,7 +18,8 @@ def draw_study(result: StudyResult, x: str | None = None, y: str | None = None) 
     from qnfl_qiskit.plots.studies import measure_of, risk_figure
 
     if not result.manifest.settings["paper"]:
-        name = ("risk" if y is None else measure_of(result.summary, y)) + (f"-by-{x}" if x else "")
+        measure = measure_of(result.summary, y)
+        name = ("risk" if y is None and measure == "loss" else measure) + (f"-by-{x}" if x else "")
         return save_figures({name: risk_figure(result.summary, x, y)}, result.folder)
     figures = {}
     candidates = [

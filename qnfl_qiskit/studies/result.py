@@ -147,7 +147,8 @@ class StudyResult(Summary):
         if self._is_held_out():
             last = [["held-out loss", "training loss", "CNOTs"]]
             last += map(_held_out_cells, self.summary)
-            return [[*row[:-5], *ends] for row, ends in zip(rows, last, strict=True)]
+            risks = slice(-4, -3 if self._has_risks() else -4)  # of narrower points beside them
+            return [[*row[:-5], *row[risks], *ends] for row, ends in zip(rows, last, strict=True)]
         if not self._has_risks():
             losses = ["loss", *(format_number(row["loss"]) for row in self.summary)]
             return [[*row[:-4], loss] for row, loss in zip(rows, losses, strict=True)]

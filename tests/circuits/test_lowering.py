@@ -111,7 +111,7 @@ def test_whether_each_parameter_is_one_angle(circuit, expected):
         (built(("initialize", [0, 1], 0)), "must be unitary"),
         (built(("append", Gate("oracle", 1, []), [0])), "cannot be written in u and cx"),
         (built(("u", float("nan"), 0, 0, 0)), "finite real"),
-        (QuantumCircuit(13), "limit is 1 to 12"),
+        (QuantumCircuit(1001), "limit is 1 to 1,000"),
     ],
 )
 def test_circuits_that_are_not_unitary_are_refused(circuit, message):

@@ -138,7 +138,7 @@ def test_bad_states_are_named(states, message):
         (np.full((2, 2), np.inf), "NaN"),
         ("target.npy", "read_target"),
         ([["a", "b"], ["c", "d"]], "not text"),
-        (QuantumCircuit(30), "limit is 1 to 12"),
+        (QuantumCircuit(30), "at most 12 system qubits"),
         (circuit_with(("initialize", [0, 1], 0)), "no unitary matrix"),
         (np.eye(16), "system alone"),
     ],

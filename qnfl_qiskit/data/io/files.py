@@ -14,7 +14,7 @@ from qnfl_qiskit.data.io.circuit_files import parse_qpy
 from qnfl_qiskit.data.io.text import read_text
 from qnfl_qiskit.data.io.text_matrix import parse_matrix
 from qnfl_qiskit.layouts import KEEP_LAYOUT
-from qnfl_qiskit.support.errors import InputError, notify
+from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.files import read_array, user_path
 from qnfl_qiskit.support.limits import is_wide, require_file, require_memory
 from qnfl_qiskit.unitaries import as_unitary, bare_gates, check_target_circuit
@@ -39,7 +39,10 @@ def read_target(path: str | Path) -> np.ndarray | QuantumCircuit:
         check_target_circuit(circuit, str(path))
         used = len({qubit for step in circuit.data for qubit in step.qubits})
         if is_wide(circuit.num_qubits) and not is_wide(used):
-            notify(f"{path} uses only {used} of its {circuit.num_qubits} qubits. {KEEP_LAYOUT}")
+            raise InputError(
+                f"{path} has {circuit.num_qubits} qubits, and uses only {used}. Leave out the "
+                f"others. {KEEP_LAYOUT}"
+            )
         return circuit
     if suffix == ".npy":
         matrix = read_array(require_file(path, MAX_MATRIX_BYTES))

@@ -1,6 +1,7 @@
 """Plain version."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,8 @@ class ChainEngine:
         flat = np.take_along_axis(blocks.reshape(-1, 16), route.entries, 1)
         logs, slopes = [], np.zeros((len(self._pairs), len(blocks), 16), complex)
         for j, (given, wanted) in enumerate(self._pairs):
-            front, tape, low = np.ones(1, complex), [], 1
+            front: Any = np.ones(1, complex)
+            tape, low = [], 1
             for kind, item, (before, closed, opened, _) in zip(*route[:3], strict=True):
                 rows = low << before
                 if kind == BLOCK:

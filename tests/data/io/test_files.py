@@ -88,7 +88,7 @@ def test_typed_parameters_follow_their_declarations(names):
         ("u.npy", np.ones(4), "square"),
         ("u.qpy", "OPENQASM 2.0;", "QPY"),
         ("u.qpy", [QuantumCircuit(1)] * 2, "holds 2 circuits"),
-        ("u.qpy", QuantumCircuit(156), "limit is 1 to 12"),
+        ("u.qpy", QuantumCircuit(156), "156 qubits, and uses only 0"),
         ("u.qasm", "// nothing", "empty"),
         ("u.qasm", "OPENQASM 2.0;\nqreg q[1];\nfoo q[0];", "line 3.*'foo'"),
         ("u.qasm", "OPENQASM 2.0;\nqreg q[4000000000];", "register of more"),
