@@ -7,12 +7,12 @@ import numpy as np
 
 from qnfl_qiskit.analysis.held_out import HeldOut, from_product_losses
 from qnfl_qiskit.data.chain.chain_set import ChainSet
+from qnfl_qiskit.data.chain.line_circuit import PAULIS
 from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
 
 NO_BOUND = ("bound", "does not apply: a shallow circuit cannot fit a Haar-random target")
 
-_PAULIS = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 _SIGMAS = 5
 
 
@@ -52,8 +52,8 @@ class ChainReport(Summary):
 
 def unseen(validation: ChainSet, training: ChainSet) -> ChainSet | None:
     """Return the pairs whose inputs training has not seen, if there are any."""
-    distances = np.abs(validation.marks[0][:, None] - training.marks[0]).max(axis=2)
-    is_new = distances.min(axis=1) > 1e-9
+    seen = set(map(tuple, training.marks[0].round(8)))
+    is_new = np.array([tuple(mark) not in seen for mark in validation.marks[0].round(8)])
     return validation[is_new] if is_new.any() else None
 
 
@@ -67,7 +67,7 @@ def estimate(held_out: ChainSet, losses: np.ndarray) -> HeldOut:
 def _are_random(data: ChainSet) -> bool:
     """Notice product states that prefer an axis, or are alike along the line or across samples."""
     factors = np.array([state.tensors for state in data.inputs]).reshape(len(data), -1, 2)
-    bloch = np.einsum("sqi,aij,sqj->sqa", factors.conj(), _PAULIS, factors).real
+    bloch = np.einsum("sqi,aij,sqj->sqa", factors.conj(), PAULIS, factors).real
     moments = [
         bloch.reshape(-1, 3) * np.sqrt(3),
         (bloch[..., None] * bloch[..., None, :] - np.eye(3) / 3).reshape(-1, 9) * np.sqrt(9 / 2),

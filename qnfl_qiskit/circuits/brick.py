@@ -75,8 +75,9 @@ class Wall:
         return np.append(np.hstack([leading, cores]), u_angles(carried))
 
     def start(self, rng: np.random.Generator) -> np.ndarray:
-        if self.initial is not None:
-            return self.initial
+        return self.near_identity(rng) if self.initial is None else self.initial
+
+    def near_identity(self, rng: np.random.Generator) -> np.ndarray:
         return self.angles_of(near_identity(len(self.bonds), _START_SPREAD, rng))
 
 

@@ -1,5 +1,7 @@
 """A user's circuit on a line, packed into a brick wall as the start of a training."""
 
+from bisect import insort
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -22,7 +24,7 @@ from qnfl_qiskit.support.limits import is_wide
 from qnfl_qiskit.unitaries import bare_gates, require_bound
 
 _NAME = "initial_circuit"
-_LOOK_BACK = 8  # gates on a qubit that a later one may be moved past
+_MOST_PASSED = 16  # gates on a qubit that a later one may be moved past
 _ONE = np.eye(2)
 
 
@@ -50,8 +52,7 @@ def packed(circuit: LoweredCircuit, layers: int | None) -> Wall:
     """Return a wall that starts as the circuit; by default the shallowest that can."""
     require_line(circuit, _NAME)
     gates, qubits = _runs(circuit), circuit.num_qubits
-    obstacles = _obstacles(gates, qubits)
-    places = [_layers_of(gates, obstacles, first) for first in (0, 1)]
+    places = [_layers_of(gates, first) for first in (0, 1)]
     depths = [max([0, *each]) + 1 for each in places]
     first = int(depths[1] < depths[0] and (layers is None or layers < depths[0]))
     if layers is not None and layers < depths[first]:
@@ -96,34 +97,30 @@ def _runs(circuit: LoweredCircuit) -> list[_Gate]:
             gates[run] = _Gate(bond, cnot @ on_pair(*singles) @ gates[run].matrix)
             del latest[bond]
         else:
-            gates += [_Gate(bond, singles[0]), _Gate(bond + 1, singles[1]), _Gate(bond, cnot)]
+            gates += [_Gate(bond + q, u) for q, u in enumerate(singles) if u is not _ONE]
+            gates.append(_Gate(bond, cnot))
             latest[bond] = latest[bond + 1] = len(gates) - 1
     return gates + [_Gate(*each) for each in waiting.items()]
 
 
-def _obstacles(gates: list[_Gate], qubits: int) -> list[list[int]]:
-    """For each gate, the earlier ones that it has to follow, and those that it cannot look past."""
-    lines: list[list[int]] = [[] for _ in range(qubits)]
-    obstacles = []
-    for number, gate in enumerate(gates):
-        recent = {each for qubit in gate.qubits for each in lines[qubit][-_LOOK_BACK:]}
-        found = [each for each in recent if not _commute(gates[each], gate)]
-        for qubit in gate.qubits:
-            found += lines[qubit][:-_LOOK_BACK]
-            lines[qubit].append(number)
-        obstacles.append(found)
-    return obstacles
+def _layers_of(gates: list[_Gate], first: int) -> list[int]:
+    """Put each gate in the earliest layer that can take it; -1 is before the wall.
 
-
-def _layers_of(gates: list[_Gate], obstacles: list[list[int]], first: int) -> list[int]:
-    """Put each gate in the earliest layer that can take it; -1 is before the wall."""
+    It has to follow the latest gate with which it does not commute.
+    """
     layers: list[int] = []
-    for gate, earlier in zip(gates, obstacles, strict=True):
-        layer = max((layers[each] for each in earlier), default=-1)
-        if len(gate.qubits) == 2:
-            layer = max(layer, 0)
-            layer += (gate.first - first - layer) % 2
-        layers.append(layer)
+    lines: dict[int, list[int]] = defaultdict(list)  # each qubit's gates, by their layers
+    for number, gate in enumerate(gates):
+        layer = len(gate.qubits) - 2
+        for qubit in gate.qubits:
+            for passed, earlier in enumerate(reversed(lines[qubit])):
+                if layers[earlier] <= layer:
+                    break
+                if passed == _MOST_PASSED or not _commute(gates[earlier], gate):
+                    layer = layers[earlier]
+        layers.append(layer + (gate.first - first - layer) % len(gate.qubits))
+        for qubit in gate.qubits:
+            insort(lines[qubit], number, key=layers.__getitem__)
     return layers
 
 

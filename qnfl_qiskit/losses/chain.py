@@ -2,20 +2,21 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NoReturn
 
 import numpy as np
 
 from qnfl_qiskit.analysis.chain import unseen
 from qnfl_qiskit.backends.backend import Backend
-from qnfl_qiskit.circuits.blocks import Blocks
 from qnfl_qiskit.circuits.brick import Wall
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.data.chain.chain_set import ChainSet
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.chain.engine import ChainEngine
-from qnfl_qiskit.engine.chain.route import plan_route
+from qnfl_qiskit.engine.chain.fusion import Blocks
+from qnfl_qiskit.engine.chain.kernels import LANES
+from qnfl_qiskit.engine.chain.route import Route, plan_route
 from qnfl_qiskit.losses.objective import Objective
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.storage.identity import Identity
@@ -44,12 +45,27 @@ class ChainLoss(Objective):
         wall: Wall | None = None,
     ) -> None:
         self.data, self.ansatz, self.validation, self.wall = data, ansatz, validation, wall
-        self.blocks = Blocks(ansatz)
-        self.route = plan_route(self.blocks.bonds, ansatz.num_qubits)
+        self.blocks, self.route = self.route_of(ansatz)
+
+    @staticmethod
+    @lru_cache(maxsize=4)
+    def route_of(ansatz: LoweredCircuit) -> tuple[Blocks, Route]:
+        blocks = Blocks(ansatz)
+        return blocks, plan_route(blocks.bonds, ansatz.num_qubits)
 
     @cached_property
     def engine(self) -> ChainEngine:
         return ChainEngine(self.route, self.data.inputs, self.data.outputs)
+
+    def engine_within(self, error: float) -> ChainEngine:
+        """Return a quicker engine, whose outputs are truncated by at most this infidelity."""
+        outputs = [state.truncated(error, LANES) for state in self.data.outputs]
+        return ChainEngine(self.route, self.data.inputs, outputs)
+
+    @cached_property
+    def held_out(self) -> ChainEngine | None:
+        pairs = self.validation
+        return None if pairs is None else ChainEngine(self.route, pairs.inputs, pairs.outputs)
 
     def losses(self, parameters: np.ndarray) -> np.ndarray:
         """Return the loss on each pair."""
@@ -79,7 +95,7 @@ class ChainProblem(CircuitProblem):
 
     @property
     def evaluation_seconds(self) -> float:
-        return self.exact().engine.seconds
+        return len(self.data) * ChainLoss(self.data[:1], self.ansatz).engine.seconds
 
     def exact(self) -> ChainLoss:
         return ChainLoss(self.data, self.ansatz, self.held_out, self.wall)
@@ -91,7 +107,18 @@ class ChainProblem(CircuitProblem):
         raise InputError(ONLY_EXACT)
 
     def check_on_aer(self, parameters: np.ndarray) -> Any:
-        return None
+        """Run the first sample on Aer. `difference` is the infidelity with our own engine."""
+        from qnfl_qiskit.losses.aer_chain import evolved_on_aer
+        from qnfl_qiskit.losses.aer_check import AerCheck
+
+        given = self.data.inputs[0]
+        if (
+            made := evolved_on_aer(given, self.ansatz.circuit.assign_parameters(parameters))
+        ) is None:
+            return None
+        difference = ChainLoss(ChainSet((given,), (made,)), self.ansatz).value(parameters)
+        loss = 1 - abs(made.inner(self.data.outputs[0])) ** 2
+        return AerCheck(loss, difference, "the first sample")
 
     def identity_on(self, backend: Backend) -> Identity:
         """Held-out pairs stop the run, so they are part of it."""

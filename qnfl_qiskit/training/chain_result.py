@@ -19,6 +19,11 @@ from qnfl_qiskit.training.result import TrainingResult
 
 _OVERFIT = 2.0  # the held-out loss over the training loss, beyond which samples are what lacks
 _UNLEARNED = 0.5
+_ENDINGS = {
+    StopReason.TOLERANCE: "converged: the loss reached tol",
+    StopReason.HELD_OUT: "the held-out loss stopped falling",
+    StopReason.MINIMUM: "the training loss stopped falling",
+}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -82,7 +87,7 @@ class ChainResult(TrainingResult):
         )
         if self.converged or self.stop_reason not in (StopReason.HELD_OUT, StopReason.MINIMUM):
             return advice
-        if held.loss > _OVERFIT * self.loss:
+        if held.loss > _OVERFIT * min(self.history):
             advice.append(
                 "It fits the training pairs better than the held-out ones. Train on more."
             )
@@ -132,6 +137,7 @@ class ChainResult(TrainingResult):
         )
         size = f"{counted(len(self.parameters), 'angle')}, {counted(self.cnots, 'CNOT')}"
         rows += [
+            ("ended", _ENDINGS.get(self.stop_reason, "cut short")),
             NO_BOUND,
             ("data", data),
             ("ansatz", f"{shape}, {size}"),

@@ -73,7 +73,7 @@ class ChainSet(Summary):
         with blas_on_one_thread():
             line = LineCircuit(circuit, "The target")
             given, _ = read_chain_states(inputs, "inputs", circuit.num_qubits)
-            first = line.apply(given[0])  # alone, so that a refusal comes soon
+            first = line.apply(given[0], looks_ahead=True)  # alone, so that a refusal comes soon
             size = sum(tensor.nbytes for tensor in first[0].tensors)
             require_memory(4 * size * len(given), "This training set", "Use fewer samples.")
             outputs, errors = zip(first, *on_threads(line.apply, given[1:]), strict=True)

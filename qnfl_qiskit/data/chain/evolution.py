@@ -12,8 +12,10 @@ import numpy as np
 
 from qnfl_qiskit.data.chain.mps import Gate
 from qnfl_qiskit.data.haar import product_states
+from qnfl_qiskit.support.errors import InputError
 
 SPLITTING_ERROR = 1e-8
+MAX_GATES = 5_000_000
 
 # The sixth-order splitting S10 of Blanes and Moan, J. Comput. Appl. Math. 142, 313 (2002).
 _A = [0.0502627644003922, 0.413514300428344, 0.0450798897943977, -0.188054853819569]
@@ -24,6 +26,7 @@ _HALF = [share for pair in zip(_A, _B, strict=True) for share in pair]
 _STEP = [*_HALF, 1 - 2 * sum(_A), *reversed(_HALF)]
 _ORDER = 6
 _PROBE_QUBITS = 10
+_PROBE_STEPS = 4
 
 
 class _Window(NamedTuple):
@@ -46,19 +49,23 @@ def exponential(term: Gate) -> Gate:
     return _Window(term.first, *np.linalg.eigh(term.matrix)).gate(1.0)
 
 
-def split_evolution(terms: Sequence[Gate]) -> tuple[list[Gate], float]:
+def split_evolution(terms: Sequence[Gate], name: str) -> tuple[list[Gate], float]:
     """Return gates for the evolution by these Hermitian terms, and the infidelity they leave."""
     windows = _windows(terms)
     steps = max(1, math.ceil(max(np.ptp(window.energies) for window in windows) / 3))
-    # The error grows with the time squared, so a long evolution is probed by its first steps.
-    while (error := _error(windows, steps)) > SPLITTING_ERROR:
+    while (count := steps * len(windows) * len(_STEP) // 2) <= MAX_GATES:
+        if (error := _error(windows, steps)) <= SPLITTING_ERROR:
+            return _gates(windows, steps, 1 / steps), error
         steps = max(steps + 1, round(steps * (error / SPLITTING_ERROR) ** (1 / (2 * _ORDER))))
-    return _gates(windows, steps, 1 / steps), error
+    raise InputError(
+        f"{name} holds an evolution that takes {count:.1e} gates to simulate, and the limit is "
+        f"{MAX_GATES:,}. Learn a shorter time, and repeat the learned circuit."
+    )
 
 
 def _windows(terms: Sequence[Gate]) -> list[_Window]:
     """Windows overlap by half, so that every second one commutes and each term fits one."""
-    spans = [(first, first + len(matrix).bit_length() - 1) for first, matrix in terms]
+    spans = [(term.first, term.end) for term in terms]
     low, high = min(first for first, _ in spans), max(end for _, end in spans)
     reach = max(1, *(end - first - 1 for first, end in spans))
     starts = range(low, max(low + 1, high - reach), reach)
@@ -84,18 +91,23 @@ def _gates(windows: Sequence[_Window], steps: int, length: float) -> list[Gate]:
 
 
 def _error(windows: Sequence[_Window], steps: int) -> float:
-    """Errors are local. So add those of short stretches, each against twice as many steps."""
+    """Errors are local, so those of short stretches add up. Equal stretches are probed once."""
     size = max(2, _PROBE_QUBITS // ((windows[0].end - windows[0].first + 1) // 2) - 1)
-    rng, error, probed = np.random.default_rng(0), 0.0, min(steps, 8)
-    for at in range(0, len(windows) - 1, size - 1):
-        stretch = windows[at : at + size]
-        start = product_states(2, stretch[-1].end - stretch[0].first, rng)
-        ends = []
-        for parts in (1, 2):
-            states = start
-            for first, matrix in _gates(stretch, parts * probed, 1 / (parts * steps)):
-                states = matrix @ states.reshape(2 << (first - stretch[0].first), len(matrix), -1)
-            ends.append(states.reshape(start.shape))
-        across = ends[0] - np.vecdot(ends[1], ends[0])[:, None] * ends[1]
-        error += float(np.mean(np.vecdot(across, across).real))
-    return error * (steps / probed) ** 2
+    stretches = [windows[at : at + size] for at in range(0, len(windows) - 1, size - 1)]
+    keys = [b"".join(w.energies.tobytes() + w.basis.tobytes() for w in each) for each in stretches]
+    distinct = dict(zip(keys, stretches, strict=True))
+    errors = {key: _stretch_error(stretch, steps) for key, stretch in distinct.items()}
+    return sum(errors[key] for key in keys)
+
+
+def _stretch_error(windows: Sequence[_Window], steps: int) -> float:
+    """Compare the first steps with twice as many. An infidelity grows at most as time squared."""
+    low, probed, ends = windows[0].first, min(steps, _PROBE_STEPS), []
+    start = product_states(2, windows[-1].end - low, np.random.default_rng(0))
+    for parts in (1, 2):
+        states = start
+        for first, matrix in _gates(windows, parts * probed, 1 / (parts * steps)):
+            states = matrix @ states.reshape(len(start) << (first - low), len(matrix), -1)
+        ends.append(states.reshape(start.shape))
+    across = ends[0] - np.vecdot(ends[1], ends[0])[:, None] * ends[1]
+    return float(np.mean(np.vecdot(across, across).real)) * (steps / probed) ** 2

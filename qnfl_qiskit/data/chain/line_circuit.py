@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, reduce
+from itertools import groupby
+from operator import add
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -20,13 +23,8 @@ if TYPE_CHECKING:
 
 MAX_GATE_REACH = 7
 MAX_TERM_REACH = 4
-MAX_ACTION = 1000  # a term's coefficient times the time
 
-_PAULIS = {
-    "X": np.array([[0, 1], [1, 0]]),
-    "Y": np.array([[0, -1j], [1j, 0]]),
-    "Z": np.diag([1, -1]),
-}
+PAULIS = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 
 
 class _Part(NamedTuple):
@@ -37,12 +35,18 @@ class _Part(NamedTuple):
 
 
 class LineCircuit:
-    """`name` is what messages call it. Its global phase is left out."""
+    """`name` is what messages call it, and `is_state` says that it starts from zeros.
 
-    def __init__(self, circuit: QuantumCircuit, name: str) -> None:
+    Its global phase is left out.
+    """
+
+    def __init__(self, circuit: QuantumCircuit, name: str, is_state: bool = False) -> None:
         self.circuit, self._name = bare_gates(circuit, name), name
         require_bound(self.circuit, name)
-        self._parts = list(self._parts_of(self.circuit, range(self.circuit.num_qubits)))
+        qubits = range(self.circuit.num_qubits)
+        self._in_zero = set(qubits if is_state else ())
+        self._parts = list(self._parts_of(self.circuit, qubits))
+        self._check_finite(term for part in self._parts for term in part.terms)
 
     @property
     def fingerprint(self) -> str:
@@ -54,21 +58,24 @@ class LineCircuit:
     @cached_property
     def _program(self) -> tuple[list[Gate], float]:
         """The gates to apply, and the infidelity that splitting the evolutions leaves."""
-        split = [
-            split_evolution(terms) if is_evolution else (terms, 0.0)
-            for terms, is_evolution in self._parts
-        ]
-        gates = _fused(gate for gates, _ in split for gate in gates)
-        return gates, sum(error**0.5 for _, error in split) ** 2
+        split = []
+        for is_evolution, parts in groupby(self._parts, lambda part: part.is_evolution):
+            if is_evolution:
+                split += [split_evolution(part.terms, self._name) for part in parts]
+            else:
+                split.append((_fused(gate for part in parts for gate in part.terms), 0.0))
+        return [gate for gates, _ in split for gate in gates], sum(e**0.5 for _, e in split) ** 2
 
-    def apply(self, state: MatrixProductState) -> tuple[MatrixProductState, float]:
+    def apply(
+        self, state: MatrixProductState, looks_ahead: bool = False
+    ) -> tuple[MatrixProductState, float]:
         """Return what the circuit makes of the state, and an estimate of its infidelity."""
         gates, splitting = self._program
         try:
-            made, error = evolved(state, gates)
+            made, error = evolved(state, gates, looks_ahead)
         except TooEntangled as stop:
             raise InputError(
-                f"{self._name} is too entangling: {stop.gates_done / len(gates):.0%} of the "
+                f"{self._name} is too entangling: about {stop.share_done:.0%} of the "
                 f"way through it, the state needs a bond dimension above the limit of {MAX_BOND} "
                 f"at qubit {stop.qubit}. Learn a shorter time or fewer layers, and repeat the "
                 "learned circuit."
@@ -77,24 +84,27 @@ class LineCircuit:
 
     def _parts_of(self, circuit: QuantumCircuit, wires: Sequence[int]) -> Iterator[_Part]:
         from qiskit.circuit import Barrier, Delay
-        from qiskit.circuit.library import Initialize, PauliEvolutionGate, UnitaryGate
+        from qiskit.circuit.library import PauliEvolutionGate, UnitaryGate
 
         wire_of = dict(zip(circuit.qubits, wires, strict=True))
         for step in circuit.data:
             qubits = [wire_of[qubit] for qubit in step.qubits]
             operation: Any = None if step.is_standard_gate() else step.operation
-            if isinstance(operation, Initialize) and circuit is self.circuit:
-                operation = operation.definition.data[-1].operation
             if not qubits or isinstance(operation, Barrier | Delay):
                 continue
+            if operation is not None and self._in_zero.issuperset(qubits):
+                operation = _as_preparation(operation)
             if isinstance(operation, PauliEvolutionGate):
                 yield self._evolution(operation, qubits)
-            elif isinstance(operation, UnitaryGate) or not getattr(operation, "definition", None):
+            elif (
+                isinstance(operation, UnitaryGate) or getattr(operation, "definition", None) is None
+            ):
                 self._check_reach(repr(step.name), qubits, MAX_GATE_REACH)
                 matrix = step.matrix if operation is None else self._matrix(operation)
                 yield _Part([_placed(matrix, qubits)])
             else:
                 yield from self._parts_of(operation.definition, qubits)
+            self._in_zero.difference_update(qubits)
 
     def _matrix(self, operation: Any) -> np.ndarray:
         from qiskit import QiskitError
@@ -109,26 +119,25 @@ class LineCircuit:
             ) from None
 
     def _evolution(self, gate: Any, wires: Sequence[int]) -> _Part:
-        from qiskit.quantum_info import SparseObservable, SparsePauliOp
+        from qiskit.quantum_info import SparseObservable
 
         parts = gate.operator if isinstance(gate.operator, list) else [gate.operator]
-        parts = [SparsePauliOp.from_sparse_observable(SparseObservable(part)) for part in parts]
-        operator = SparsePauliOp.sum(parts).simplify(atol=0)
-        commutes = len(operator.paulis.commutes_with_all(operator.paulis)) == len(operator)
-        terms = []
-        for labels, places, coefficient in operator.to_sparse_list():
-            if qubits := [wires[place] for place in places]:
-                reach = MAX_GATE_REACH if commutes else MAX_TERM_REACH
-                self._check_reach(f"the term {labels}", qubits, reach)
-                action = coefficient.real * float(gate.time)
-                if not commutes and not abs(action) <= MAX_ACTION:
-                    raise InputError(
-                        f"In {self._name}, the term {labels} times the time is {action:.3g}, and "
-                        f"the limit is {MAX_ACTION:,}. Learn a shorter time."
-                    )
-                matrix = reduce(np.kron, [_PAULIS[label] for label in reversed(labels)])
-                terms.append(_placed(action * matrix, qubits))
+        operator = reduce(add, map(SparseObservable, parts)).as_paulis().simplify(0)
+        listed = [term for term in operator.to_sparse_list() if term[0] and term[2]]
+        strings = [{wires[q]: p for p, q in zip(*term[:2], strict=True)} for term in listed]
+        is_near = all(max(string) - min(string) <= MAX_GATE_REACH for string in strings)
+        commutes, terms = is_near and _commute(strings), []
+        for string, (labels, _, coefficient) in zip(strings, listed, strict=True):
+            reach = MAX_GATE_REACH if commutes else MAX_TERM_REACH
+            self._check_reach(f"the term {labels}", list(string), reach)
+            matrix = reduce(np.kron, [PAULIS["XYZ".index(label)] for label in reversed(labels)])
+            terms.append(_placed(coefficient.real * float(gate.time) * matrix, list(string)))
+        self._check_finite(terms)
         return _Part([exponential(term) for term in terms]) if commutes else _Part(terms, True)
+
+    def _check_finite(self, gates: Iterable[Gate]) -> None:
+        if not all(np.isfinite(gate.matrix).all() for gate in gates):
+            raise InputError(f"{self._name} holds NaN or infinity. Check its angles and times.")
 
     def _check_reach(self, what: str, qubits: Sequence[int], limit: int) -> None:
         if max(qubits) - min(qubits) > limit:
@@ -137,6 +146,30 @@ class LineCircuit:
                 f"{max(qubits)}. Past {MAX_SYSTEM_QUBITS} qubits they may be at most {limit} "
                 "apart. Number the qubits along the line, and leave out a bond that closes a ring."
             )
+
+
+def _as_preparation(operation: Any) -> Any:
+    """Qiskit can synthesise listed amplitudes wrongly, so they become a matrix's first column."""
+    from qiskit.circuit.library import Initialize, UnitaryGate
+
+    if isinstance(operation, Initialize):
+        operation = operation.definition.data[-1].operation
+    is_listed = operation.name == "state_preparation" and operation.num_qubits <= MAX_GATE_REACH + 1
+    if not is_listed or len(operation.params) != 2**operation.num_qubits:
+        return operation
+    return UnitaryGate(np.linalg.qr(np.array(operation.params, complex)[:, None], "complete").Q)
+
+
+def _commute(strings: Sequence[dict[int, str]]) -> bool:
+    """Pauli strings commute where they differ on an even number of the qubits that they share."""
+    on_qubit: dict[int, list[dict[int, str]]] = defaultdict(list)
+    for string in strings:
+        for qubit in string:
+            for other in on_qubit[qubit]:
+                if sum(other.get(q, pauli) != pauli for q, pauli in string.items()) % 2:
+                    return False
+            on_qubit[qubit].append(string)
+    return True
 
 
 def _placed(matrix: np.ndarray, qubits: Sequence[int]) -> Gate:
@@ -157,7 +190,7 @@ def _fused(gates: Iterable[Gate]) -> list[Gate]:
     fused: list[Gate] = []
     latest: dict[int, int] = {}
     for gate in gates:
-        qubits = range(gate.first, gate.first + len(gate.matrix).bit_length() - 1)
+        qubits = range(gate.first, gate.end)
         homes = {latest.get(qubit) for qubit in qubits}
         if len(homes) == 1 and (home := homes.pop()) is not None:
             first, matrix = fused[home]

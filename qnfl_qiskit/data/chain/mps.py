@@ -13,6 +13,8 @@ _STEP_CUTOFF = 1e-13  # the weight that one gate may drop at one bond
 _FINAL_CUTOFF = 1e-11
 _MOST_DROPPED = 1e-9  # by one gate, once a bond has reached MAX_BOND
 _NOISE = 1e-30
+_LOOK_AHEAD_BOND = 12
+_STRETCH = 16  # the fewest qubits whose middle bond can pass MAX_BOND
 
 
 class Gate(NamedTuple):
@@ -21,10 +23,14 @@ class Gate(NamedTuple):
     first: int
     matrix: np.ndarray
 
+    @property
+    def end(self) -> int:
+        return self.first + len(self.matrix).bit_length() - 1
+
 
 class TooEntangled(Exception):
-    def __init__(self, gates_done: int, qubit: int) -> None:
-        self.gates_done, self.qubit = gates_done, qubit
+    def __init__(self, share_done: float, qubit: int) -> None:
+        self.share_done, self.qubit = share_done, qubit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,6 +72,17 @@ class MatrixProductState:
         """Return that of a product of 2 x 2 matrices, one for each qubit."""
         return _inner(self.tensors, map(np.matmul, operators, self.tensors))
 
+    def truncated(self, error: float, multiple: int = 1) -> "MatrixProductState":
+        """Return a state within the infidelity `error`, cut to bonds that `multiple` divides.
+
+        It is normalised, but no longer quite canonical.
+        """
+        cutoff = error / (2 * self.num_qubits)
+        counts = [kept_count(weights, cutoff) for weights in self.weights]
+        bonds = [count + -count % multiple for count in counts]
+        cut = [tensor[: bonds[q], :, : bonds[q + 1]] for q, tensor in enumerate(self.tensors)]
+        return MatrixProductState((cut[0] / abs(_inner(cut, cut)) ** 0.5, *cut[1:]))
+
     def __repr__(self) -> str:
         return f"MatrixProductState({self.num_qubits} qubits, bond dimension {self.bond_dimension})"
 
@@ -99,29 +116,35 @@ def kept_count(weights: np.ndarray, cutoff: float) -> int:
     return max(1, len(weights) - int(np.searchsorted(weights[::-1].cumsum(), cutoff, "right")))
 
 
-def evolved(state: MatrixProductState, gates: Iterable[Gate]) -> tuple[MatrixProductState, float]:
+def evolved(
+    state: MatrixProductState, gates: Sequence[Gate], looks_ahead: bool = False
+) -> tuple[MatrixProductState, float]:
     """Apply the gates, and return the state with an estimate of its infidelity.
 
     What one bond loses at different times can add up in amplitude, and is counted so.
+    With `looks_ahead`, most states that will be too entangled are refused long before they are.
     """
     tensors, weights = list(state.tensors), list(state.weights)
     lost = np.zeros(len(weights))
-    for done, (first, matrix) in enumerate(gates):
-        last = first + len(matrix).bit_length() - 2
+    for done, gate in enumerate(gates):
+        (first, matrix), end = gate, gate.end
         block = tensors[first]
-        for tensor in tensors[first + 1 : last + 1]:
+        for tensor in tensors[first + 1 : end]:
             block = block.reshape(-1, len(tensor)) @ tensor.reshape(len(tensor), -1)
         left = len(weights[first])
         block = matrix @ block.reshape(left, len(matrix), -1)
         scale, right = np.sqrt(weights[first])[:, None], block.shape[2]
-        for qubit in range(last, first, -1):
+        for qubit in range(end - 1, first, -1):
             # Hastings' update (J. Math. Phys. 50, 095207), which divides by no Schmidt amplitude.
             rows = (scale * block.reshape(left, -1)).reshape(-1, 2 * right)
             spectrum, basis = np.linalg.eigh(rows.conj().T @ rows)
             spectrum = np.maximum(spectrum[::-1], 0)
             kept = min(kept_count(spectrum, _STEP_CUTOFF), MAX_BOND)
             if (dropped := spectrum[kept:].sum()) > _MOST_DROPPED:
-                raise TooEntangled(done, qubit)
+                raise TooEntangled(done / len(gates), qubit)
+            if looks_ahead and kept > _LOOK_AHEAD_BOND:
+                looks_ahead = False
+                _try_stretch(state, gates, qubit)
             lost[qubit] += dropped**0.5
             basis = np.ascontiguousarray(basis[:, : -kept - 1 : -1])
             tensors[qubit] = basis.conj().T.reshape(kept, 2, right)
@@ -130,6 +153,20 @@ def evolved(state: MatrixProductState, gates: Iterable[Gate]) -> tuple[MatrixPro
         tensors[first] = block.reshape(left, 2, right)
     final, _, dropped = canonical(tensors, _FINAL_CUTOFF)
     return final, float(lost @ lost) + dropped
+
+
+def _try_stretch(state: MatrixProductState, gates: Sequence[Gate], middle: int) -> None:
+    """Run the gates near one bond alone. That has few large bonds, and so is quick."""
+    if state.num_qubits < 1.5 * _STRETCH:
+        return
+    low = min(max(0, middle - _STRETCH // 2), state.num_qubits - _STRETCH)
+    first, *between, last = state.tensors[low : low + _STRETCH]
+    inside = [g for g in gates if low <= g.first and g.end <= low + _STRETCH]
+    try:
+        start = canonical([first[:1], *between, last[:, :, :1]])[0]
+        evolved(start, [Gate(gate.first - low, gate.matrix) for gate in inside])
+    except TooEntangled as stop:
+        raise TooEntangled(stop.share_done, low + stop.qubit) from None
 
 
 def _inner(bra: Iterable[np.ndarray], ket: Iterable[np.ndarray]) -> complex:

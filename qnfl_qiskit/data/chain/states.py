@@ -1,5 +1,6 @@
 """Users' states on a line, given as circuits or tensors, and the array that stores them."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from qnfl_qiskit.data.chain.line_circuit import LineCircuit
 from qnfl_qiskit.data.chain.mps import MAX_BOND, MatrixProductState, canonical
 from qnfl_qiskit.support.errors import InputError, notify
-from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
+from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
 from qnfl_qiskit.unitaries import as_complex_array
 
 _NORM_TOLERANCE = 1e-2
@@ -37,7 +38,9 @@ def read_chain_states(
 def as_array(states: Sequence[MatrixProductState]) -> np.ndarray:
     """Return `[sample, qubit, left bond, value, right bond]`, padded with zeros."""
     bond = max(state.bond_dimension for state in states)
-    array = np.zeros((len(states), states[0].num_qubits, bond, 2, bond), complex)
+    shape = len(states), states[0].num_qubits, bond, 2, bond
+    require_memory(16 * math.prod(shape), "Saving these states", "Save fewer at a time.")
+    array = np.zeros(shape, complex)
     for places, state in zip(array, states, strict=True):
         for place, tensor in zip(places, state.tensors, strict=True):
             place[: len(tensor), :, : tensor.shape[2]] = tensor
@@ -56,7 +59,7 @@ def _state(given: Any, name: str, qubits: int) -> tuple[MatrixProductState, floa
         return given, 1.0, 0.0
     if isinstance(given, QuantumCircuit):
         zeros = MatrixProductState.product(np.tile([1, 0], (qubits, 1)))
-        state, error = LineCircuit(given, name).apply(zeros)
+        state, error = LineCircuit(given, name, is_state=True).apply(zeros, looks_ahead=True)
         return state, 1.0, error
     with np.errstate(all="ignore"):
         tensors = _tensors(given, name, qubits)
@@ -71,7 +74,7 @@ def _state(given: Any, name: str, qubits: int) -> tuple[MatrixProductState, floa
 
 def _tensors(given: Any, name: str, qubits: int) -> list[np.ndarray]:
     if isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], list):
-        given = _from_aer(*given)
+        given = tensors_from_aer(*given)
     if isinstance(given, str | bytes) or not hasattr(given, "__len__"):
         raise _wrong_form(name, qubits, f"is a {type(given).__name__}")
     if len(given) != qubits:
@@ -95,7 +98,7 @@ def _tensors(given: Any, name: str, qubits: int) -> list[np.ndarray]:
     return [each[: bonds[q], :, : bonds[q + 1]].copy() for q, each in enumerate(tensors)]
 
 
-def _from_aer(gammas: Any, lambdas: list[Any]) -> list[np.ndarray]:
+def tensors_from_aer(gammas: Any, lambdas: list[Any]) -> list[np.ndarray]:
     """Aer's `save_matrix_product_state` keeps the Schmidt amplitudes apart."""
     scales = [*lambdas, 1.0]
     return [np.stack(pair, axis=1) * scale for pair, scale in zip(gammas, scales, strict=False)]

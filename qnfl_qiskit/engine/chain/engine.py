@@ -74,7 +74,9 @@ class ChainEngine:
     def _buffers(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """A tape and two adjoints for each thread."""
         programs = self._programs
-        threads = min(len(programs), numba.get_num_threads()) if self.seconds > _THREAD_SECONDS else 1
+        threads = (
+            min(len(programs), numba.get_num_threads()) if self.seconds > _THREAD_SECONDS else 1
+        )
         tape, front = max(each.tape for each in programs), max(each.front for each in programs)
         require_memory(
             threads * (tape + 2 * front) * ROW_BYTES,
@@ -86,8 +88,9 @@ class ChainEngine:
 
 def _program(route: Route, given: MatrixProductState, wanted: MatrixProductState) -> _Program:
     moves, stored, used = [], [], 0
+    columns = route.kinds.tolist(), route.items.tolist(), route.wires.tolist()
     low = bond = 1  # the dimensions of the input's and the output's bond
-    for kind, item, (before, closes, opens, after) in zip(*(x.tolist() for x in route[:3])):
+    for kind, item, (before, closes, opens, after) in zip(*columns, strict=True):
         chunks = -(-bond // LANES)
         if kind == BLOCK:
             shape = low << before, 1 << closes, 1 << opens, chunks << after, 0
@@ -102,7 +105,7 @@ def _program(route: Route, given: MatrixProductState, wanted: MatrixProductState
         else:
             matrix = _on_bond(wanted.tensors[item].conj(), bool(closes))
             bond = wanted.tensors[item].shape[2]
-            shape = low << before, *matrix.shape, 0, 1
+            shape = low << before, len(matrix), matrix.shape[1], 0, 1
             parts = [_chunked(matrix), _chunked(matrix.T)]
         size = (low << before + opens + after) * -(-bond // LANES)
         is_rescaled = shape[-1] and item % _RESCALED_QUBITS == _RESCALED_QUBITS - 1

@@ -18,7 +18,9 @@ LANES = VECTOR_BYTES // 8
 
 # A move's columns. Places are in chunks. The front is [BATCH, CLOSED, CHUNKS] before a matrix of
 # OPENED rows; or, if that is ON_BOND, BATCH rows of CLOSED numbers before one of OPENED columns.
-BATCH, CLOSED, OPENED, CHUNKS, ON_BOND, MATRIX, TRANSPOSED, BLOCK, SOURCE, RESULT, RESCALE = range(11)
+BATCH, CLOSED, OPENED, CHUNKS, ON_BOND, MATRIX, TRANSPOSED, BLOCK, SOURCE, RESULT, RESCALE = range(
+    11
+)
 BLOCK_CHUNKS = 8  # the most that a block's matrix takes
 
 Pair = tuple[Any, Any]  # real and imaginary parts
