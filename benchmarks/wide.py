@@ -1,0 +1,222 @@
+"""Learning the dynamics of 50 and 100 qubits: `python benchmarks/wide.py [PART ...]`.
+
+ising     7, 9 and 11 layers for the Ising chain, with the time of the data included
+models    a Heisenberg and a disordered chain, beside Trotter circuits with as many CNOTs
+scaling   the time of a step, and the memory, at 50 and 100 qubits
+peer      one sample's loss and gradient, beside qiskit-addon-aqc-tensor with quimb and JAX
+
+Infidelities are means over fresh product states. Aer runs both the circuit and a fine Trotter
+formula for the target. `--peer-python` names an interpreter that has the peer.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from qiskit import QuantumCircuit, qpy, transpile
+from qiskit.circuit.library import PauliEvolutionGate
+from qiskit.quantum_info import SparsePauliOp
+from qiskit.synthesis import SuzukiTrotter
+from timing import duration, median_seconds, print_table, use_one_core
+
+import qnfl_qiskit as qnfl
+from qnfl_qiskit.data.chain.mps import MAX_BOND, MatrixProductState
+from qnfl_qiskit.data.haar import haar_states
+from qnfl_qiskit.losses.aer_chain import evolved_on_aer
+from qnfl_qiskit.support.threads import on_threads
+
+SAMPLES, HELD_OUT, FRESH = 16, 4, 6
+# Layers, whether it starts at a Trotter circuit, and the most steps.
+ISING_RUNS = [(7, True, None), (9, True, 100), (11, True, 60), (7, False, 600)]
+
+
+def bonds(qubits):
+    return [[q, q + 1] for first in (0, 1) for q in range(first, qubits - 1, 2)]
+
+
+def ising(qubits):
+    """Each model is its time, and groups of terms that commute."""
+    fields = [(p, [q], c) for p, c in [("X", 0.75), ("Z", 0.6)] for q in range(qubits)]
+    return 2.0, [[("ZZ", bond, 1.0) for bond in bonds(qubits)], fields]
+
+
+def heisenberg(qubits):
+    terms = [(p, bond, 0.25) for bond in bonds(qubits) for p in ("XX", "YY", "ZZ")]
+    return 2.0, [[term for term in terms if term[1][0] % 2 == first] for first in (0, 1)]
+
+
+def disordered(qubits):
+    rng = np.random.default_rng(0)
+    fields = [(p, [q], rng.uniform(-1, 1)) for p in "XZ" for q in range(qubits)]
+    return 2.0, [[("ZZ", bond, rng.uniform(0.5, 1.5)) for bond in bonds(qubits)], fields]
+
+
+def evolution(model, qubits, synthesis=None, swapped=False):
+    duration, groups = model(qubits)
+    terms = [term for group in (groups[::-1] if swapped else groups) for term in group]
+    operator = SparsePauliOp.from_sparse_list(terms, qubits)
+    return QuantumCircuit(qubits).compose(
+        PauliEvolutionGate(operator, duration, synthesis=synthesis)
+    )
+
+
+def trotter(model, qubits, steps, order=2, swapped=False):
+    """With neighbouring gates merged by the transpiler."""
+    circuit = evolution(model, qubits, SuzukiTrotter(order, steps), swapped)
+    return transpile(circuit, basis_gates=["u", "cx"], optimization_level=2)
+
+
+def start(model, qubits, layers):
+    """The most second-order steps that fit: a Heisenberg step fills two layers, and others one."""
+    steps = (layers - 1) // 2 if model is heisenberg else layers - 2
+    return evolution(model, qubits, SuzukiTrotter(2, steps))
+
+
+class Judge:
+    """Fresh product states, and what Aer makes of them by 20 steps of the fourth order."""
+
+    def __init__(self, model, qubits):
+        rng = np.random.default_rng(2)
+        self.inputs = [
+            MatrixProductState.product(haar_states(qubits, 2, rng)) for _ in range(FRESH)
+        ]
+        self.outputs = self.run(evolution(model, qubits, SuzukiTrotter(4, 20)).decompose())
+
+    def run(self, circuit):
+        return on_threads(lambda state: evolved_on_aer(state, circuit, MAX_BOND), self.inputs)
+
+    def infidelity(self, circuit):
+        pairs = zip(self.run(circuit), self.outputs, strict=True)
+        return np.mean([1 - abs(made.inner(wanted)) ** 2 for made, wanted in pairs])
+
+
+def best_trotter(model, qubits, cnots, judge):
+    """Of order 2 or 4, with either group outside, and the fewest steps that have so many CNOTs."""
+    found = []
+    for order in (2, 4):
+        for swapped in (False, True):
+            circuits = (trotter(model, qubits, steps, order, swapped) for steps in count(1))
+            circuit = next(each for each in circuits if each.count_ops()["cx"] >= cnots)
+            found.append((judge.infidelity(circuit), circuit.count_ops()["cx"], order))
+    return "{:.1e} ({:,} CNOTs, order {})".format(*min(found))
+
+
+def pairs_of(model, qubits, samples):
+    return qnfl.random_training_set(evolution(model, qubits), samples, structure="product", seed=1)
+
+
+def learned(model, runs, qubits=50):
+    qnfl.train(pairs_of(model, 13, 1), layers=2, max_iterations=1)  # loads the kernels
+    began, cpu = time.perf_counter(), time.process_time()
+    data = pairs_of(model, qubits, SAMPLES + HELD_OUT)
+    data_seconds = np.array([time.perf_counter() - began, time.process_time() - cpu])
+    judge = Judge(model, qubits)
+    for layers, has_start, most_steps in runs:
+        began, cpu = time.perf_counter(), time.process_time()
+        result = qnfl.train(
+            data[:SAMPLES],
+            validation=data[SAMPLES:],
+            layers=layers,
+            initial_circuit=start(model, qubits, layers) if has_start else None,
+            max_iterations=most_steps,
+            tol=1e-9,
+            seed=1,
+        )
+        seconds = data_seconds + np.array([time.perf_counter() - began, time.process_time() - cpu])
+        yield [
+            model.__name__,
+            f"{layers}, from {'Trotter' if has_start else 'the identity'}",
+            f"{result.cnots:,}",
+            f"{len(result.history) - 1:,}",
+            f"{seconds[0]:.1f} s ({seconds[1]:.0f} s of CPU; data {data_seconds[0]:.1f} s)",
+            f"{result.validation_loss:.2e}",
+            f"{judge.infidelity(result.circuit):.2e}",
+            best_trotter(model, qubits, result.cnots, judge) if has_start else "",
+        ]
+
+
+def print_learned(*tables):
+    header = ["Chain", "Layers", "CNOTs", "Steps", "Time", "Held out", "Fresh, on Aer", "Trotter"]
+    print_table(header, (row for table in tables for row in table))
+
+
+def step_and_memory(qubits):
+    """In a process of its own, so that the peak is this training's."""
+    data, clocks = pairs_of(ising, qubits, 14), []
+    qnfl.train(
+        data[:12],
+        validation=data[12:],
+        initial_circuit=start(ising, qubits, 7),
+        max_iterations=60,
+        callback=lambda _: clocks.append([time.perf_counter(), time.process_time()]),
+    )
+    return *np.diff(clocks[10:], axis=0).mean(axis=0), resource.getrusage(resource.RUSAGE_SELF)[2]
+
+
+def scaling():
+    found = {}
+    for qubits in (50, 100):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            found[qubits] = wall, cpu, peak = pool.submit(step_and_memory, qubits).result()
+        ratios = f"{wall / found[50][0]:.2f} ({cpu / found[50][1]:.2f} in CPU time)"
+        yield [qubits, duration(wall), ratios, f"{peak / 1e3:.0f} MB"]
+
+
+def beside_peer(python, layers=7, qubits=50):
+    data = pairs_of(ising, qubits, 1)
+    result = qnfl.train(data, initial_circuit=start(ising, qubits, layers), max_iterations=0)
+    preparation = QuantumCircuit(qubits)
+    for qubit, (zero, one) in enumerate(np.reshape(data.inputs[0].tensors, (qubits, 2))):
+        preparation.u(2 * np.arctan2(abs(one), abs(zero)), np.angle(one / zero), 0, qubit)
+    with tempfile.TemporaryDirectory() as folder:
+        with open(Path(folder, "circuits.qpy"), "wb") as file:
+            qpy.dump([preparation, result.circuit], file)
+        np.savez(Path(folder, "output.npz"), *data.outputs[0].tensors)
+        command = [python, Path(__file__).with_name("wide_peer.py"), folder]
+        printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    peer_loss, peer_seconds, setup = json.loads(printed.splitlines()[-1])
+    cores = os.sched_getaffinity(0)
+    use_one_core()
+    loss = qnfl.FidelityLoss(data, result.ansatz)
+    seconds = median_seconds(lambda: loss.value_and_gradient(result.parameters))
+    os.sched_setaffinity(0, cores)
+    yield ["qnfl", f"{loss(result.parameters):.5f}", duration(seconds), "1"]
+    name = f"aqc-tensor, after {setup:.0f} s of compiling"
+    yield [name, f"{peer_loss:.5f}", duration(peer_seconds), f"{peer_seconds / seconds:.0f}"]
+
+
+if __name__ == "__main__":
+    parts = {
+        "ising": lambda: print_learned(learned(ising, ISING_RUNS)),
+        "models": lambda: print_learned(
+            *(learned(model, [(7, True, 200)]) for model in (heisenberg, disordered))
+        ),
+        "scaling": lambda: print_table(["Qubits", "A step", "Ratio", "Peak memory"], scaling()),
+        "peer": lambda: print_table(
+            ["Tool", "Loss", "Loss and gradient", "Ratio"], beside_peer(asked.peer_python)
+        ),
+    }
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    parser.add_argument("--peer-python", default=sys.executable)
+    asked = parser.parse_args()
+    probe = [asked.peer_python, "-c", "import qiskit_addon_aqc_tensor"]
+    for name in asked.parts or parts:
+        if name not in parts:
+            parser.error(f"choose parts from {', '.join(parts)}")
+        if name == "peer" and subprocess.run(probe, capture_output=True).returncode:
+            print("\nThe peer is left out: install qiskit-addon-aqc-tensor[quimb-jax].")
+        else:
+            parts[name]()
