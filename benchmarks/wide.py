@@ -27,6 +27,7 @@ from qiskit import QuantumCircuit, qpy, transpile
 from qiskit.circuit.library import PauliEvolutionGate
 from qiskit.quantum_info import SparsePauliOp
 from qiskit.synthesis import SuzukiTrotter
+from scipy.linalg import expm
 from timing import duration, median_seconds, print_table, use_one_core
 
 import qnfl_qiskit as qnfl
@@ -35,9 +36,10 @@ from qnfl_qiskit.data.haar import haar_states
 from qnfl_qiskit.losses.aer_chain import evolved_on_aer
 from qnfl_qiskit.support.threads import on_threads
 
-SAMPLES, HELD_OUT, FRESH = 16, 4, 6
+TIME = 2.0
+SAMPLES, HELD_OUT, FRESH = 16, 4, 8
 # Layers, whether it starts at a Trotter circuit, and the most steps.
-ISING_RUNS = [(7, True, None), (9, True, 100), (11, True, 60), (7, False, 600)]
+ISING_RUNS = [(7, True, None), (9, True, None), (11, True, 60), (7, False, None)]
 
 
 def bonds(qubits):
@@ -45,52 +47,62 @@ def bonds(qubits):
 
 
 def ising(qubits):
-    """Each model is its time, and groups of terms that commute."""
+    """Each model is its terms on bonds, and its fields."""
     fields = [(p, [q], c) for p, c in [("X", 0.75), ("Z", 0.6)] for q in range(qubits)]
-    return 2.0, [[("ZZ", bond, 1.0) for bond in bonds(qubits)], fields]
+    return [("ZZ", bond, 1.0) for bond in bonds(qubits)], fields
 
 
 def heisenberg(qubits):
-    terms = [(p, bond, 0.25) for bond in bonds(qubits) for p in ("XX", "YY", "ZZ")]
-    return 2.0, [[term for term in terms if term[1][0] % 2 == first] for first in (0, 1)]
+    return [(p, bond, 0.25) for bond in bonds(qubits) for p in ("XX", "YY", "ZZ")], []
 
 
 def disordered(qubits):
     rng = np.random.default_rng(0)
     fields = [(p, [q], rng.uniform(-1, 1)) for p in "XZ" for q in range(qubits)]
-    return 2.0, [[("ZZ", bond, rng.uniform(0.5, 1.5)) for bond in bonds(qubits)], fields]
+    return [("ZZ", bond, rng.uniform(0.5, 1.5)) for bond in bonds(qubits)], fields
 
 
-def evolution(model, qubits, synthesis=None, swapped=False):
-    duration, groups = model(qubits)
-    terms = [term for group in (groups[::-1] if swapped else groups) for term in group]
-    operator = SparsePauliOp.from_sparse_list(terms, qubits)
-    return QuantumCircuit(qubits).compose(
-        PauliEvolutionGate(operator, duration, synthesis=synthesis)
-    )
+def evolution(model, qubits, steps=1):
+    """As a target it is exact. As a start it is so many second-order steps, bonds against fields."""
+    couplings, fields = model(qubits)
+    operator = SparsePauliOp.from_sparse_list(couplings + fields, qubits)
+    gate = PauliEvolutionGate(operator, TIME, synthesis=SuzukiTrotter(2, steps))
+    return QuantumCircuit(qubits).compose(gate)
 
 
-def trotter(model, qubits, steps, order=2, swapped=False):
-    """With neighbouring gates merged by the transpiler."""
-    circuit = evolution(model, qubits, SuzukiTrotter(order, steps), swapped)
-    return transpile(circuit, basis_gates=["u", "cx"], optimization_level=2)
+def by_bonds(model, qubits, shares):
+    """Even bonds against odd ones, each with its part of the fields; a step for each share."""
+    couplings, fields = model(qubits)
+    terms = [[] for _ in range(qubits - 1)]
+    for labels, (bond, _), size in couplings:
+        terms[bond].append((labels, [0, 1], size))
+    for label, (qubit,), size in fields:
+        homes = [bond for bond in (qubit - 1, qubit) if 0 <= bond < qubits - 1]
+        for bond in homes:
+            terms[bond].append((label, [qubit - bond], size / len(homes)))
+    matrices = [SparsePauliOp.from_sparse_list(each, 2).to_matrix() for each in terms]
+    circuit = QuantumCircuit(qubits)
+    for layer, share in enumerate(np.convolve(np.repeat(shares, 2) / 2, [1, 1])):
+        for bond in range(layer % 2, qubits - 1, 2):
+            circuit.unitary(expm(-1j * TIME * share * matrices[bond]), [bond, bond + 1])
+    return circuit
 
 
 def start(model, qubits, layers):
-    """The most second-order steps that fit: a Heisenberg step fills two layers, and others one."""
-    steps = (layers - 1) // 2 if model is heisenberg else layers - 2
-    return evolution(model, qubits, SuzukiTrotter(2, steps))
+    """The most steps that fit: a Heisenberg step fills two layers, and the others one."""
+    return evolution(model, qubits, (layers - 1) // 2 if model is heisenberg else layers - 2)
 
 
 class Judge:
-    """Fresh product states, and what Aer makes of them by 20 steps of the fourth order."""
+    """Fresh product states, and what Aer makes of them by fine steps of the fourth order."""
 
-    def __init__(self, model, qubits):
-        rng = np.random.default_rng(2)
+    def __init__(self, model, qubits, steps):
+        rng, share = np.random.default_rng(2), 1 / (4 - 4 ** (1 / 3))
         self.inputs = [
             MatrixProductState.product(haar_states(qubits, 2, rng)) for _ in range(FRESH)
         ]
-        self.outputs = self.run(evolution(model, qubits, SuzukiTrotter(4, 20)).decompose())
+        shares = np.tile([share, share, 1 - 4 * share, share, share], steps) / steps
+        self.outputs = self.run(by_bonds(model, qubits, shares))
 
     def run(self, circuit):
         return on_threads(lambda state: evolved_on_aer(state, circuit, MAX_BOND), self.inputs)
@@ -101,26 +113,30 @@ class Judge:
 
 
 def best_trotter(model, qubits, cnots, judge):
-    """Of order 2 or 4, with either group outside, and the fewest steps that have so many CNOTs."""
+    """The better second-order splitting, with the fewest steps that have so many CNOTs."""
+    forms = [lambda steps: by_bonds(model, qubits, np.full(steps, 1 / steps))]
+    if model is not heisenberg:  # which has no fields, so that the two are the same
+        forms.append(lambda steps: evolution(model, qubits, steps).decompose())
     found = []
-    for order in (2, 4):
-        for swapped in (False, True):
-            circuits = (trotter(model, qubits, steps, order, swapped) for steps in count(1))
-            circuit = next(each for each in circuits if each.count_ops()["cx"] >= cnots)
-            found.append((judge.infidelity(circuit), circuit.count_ops()["cx"], order))
-    return "{:.1e} ({:,} CNOTs, order {})".format(*min(found))
+    for form in forms:
+        for circuit in map(form, count(1)):
+            merged = transpile(circuit, basis_gates=["u", "cx"], optimization_level=2)
+            if (own := merged.count_ops()["cx"]) >= cnots:
+                found.append((judge.infidelity(circuit), own))
+                break
+    return "{:.1e} ({:,} CNOTs)".format(*min(found))
 
 
 def pairs_of(model, qubits, samples):
     return qnfl.random_training_set(evolution(model, qubits), samples, structure="product", seed=1)
 
 
-def learned(model, runs, qubits=50):
+def learned(model, runs, fine_steps, qubits=50):
     qnfl.train(pairs_of(model, 13, 1), layers=2, max_iterations=1)  # loads the kernels
     began, cpu = time.perf_counter(), time.process_time()
     data = pairs_of(model, qubits, SAMPLES + HELD_OUT)
     data_seconds = np.array([time.perf_counter() - began, time.process_time() - cpu])
-    judge = Judge(model, qubits)
+    judge = Judge(model, qubits, fine_steps)
     for layers, has_start, most_steps in runs:
         began, cpu = time.perf_counter(), time.process_time()
         result = qnfl.train(
@@ -129,7 +145,6 @@ def learned(model, runs, qubits=50):
             layers=layers,
             initial_circuit=start(model, qubits, layers) if has_start else None,
             max_iterations=most_steps,
-            tol=1e-9,
             seed=1,
         )
         seconds = data_seconds + np.array([time.perf_counter() - began, time.process_time() - cpu])
@@ -197,9 +212,9 @@ def beside_peer(python, layers=7, qubits=50):
 
 if __name__ == "__main__":
     parts = {
-        "ising": lambda: print_learned(learned(ising, ISING_RUNS)),
+        "ising": lambda: print_learned(learned(ising, ISING_RUNS, 10)),
         "models": lambda: print_learned(
-            *(learned(model, [(7, True, 200)]) for model in (heisenberg, disordered))
+            *(learned(model, [(7, True, None)], 5) for model in (heisenberg, disordered))
         ),
         "scaling": lambda: print_table(["Qubits", "A step", "Ratio", "Peak memory"], scaling()),
         "peer": lambda: print_table(

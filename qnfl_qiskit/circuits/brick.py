@@ -75,10 +75,11 @@ class Wall:
         return np.append(np.hstack([leading, cores]), u_angles(carried))
 
     def start(self, rng: np.random.Generator) -> np.ndarray:
-        return self.near_identity(rng) if self.initial is None else self.initial
+        return self.angles_of(self.near_identity(rng)) if self.initial is None else self.initial
 
     def near_identity(self, rng: np.random.Generator) -> np.ndarray:
-        return self.angles_of(near_identity(len(self.bonds), _START_SPREAD, rng))
+        """Return a random matrix for each gate."""
+        return near_identity(len(self.bonds), _START_SPREAD, rng)
 
 
 def layers_for(qubits: int, angles: float) -> int:

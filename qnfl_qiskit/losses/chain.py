@@ -44,8 +44,10 @@ class ChainLoss(Objective):
         validation: ChainSet | None = None,
         wall: Wall | None = None,
     ) -> None:
-        self.data, self.ansatz, self.validation, self.wall = data, ansatz, validation, wall
+        self.data, self.ansatz, self.validation = data, ansatz, validation
         self.blocks, self.route = self.route_of(ansatz)
+        # Unless a single layer leaves a qubit out, a wall's gates are the blocks.
+        self.wall = wall if wall and np.array_equal(wall.bonds, self.blocks.bonds) else None
 
     @staticmethod
     @lru_cache(maxsize=4)

@@ -4,6 +4,7 @@ It descends the mean of -log fidelity. That is zero where the paper's loss is, b
 not vanish with the width.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -17,6 +18,7 @@ from qnfl_qiskit.losses.chain import ChainLoss, losses_from
 from qnfl_qiskit.methods.charts import chart_at
 from qnfl_qiskit.methods.descent import Descent
 from qnfl_qiskit.methods.method import Outcome
+from qnfl_qiskit.methods.stuck import partial_restart
 from qnfl_qiskit.optimize.lbfgs import lbfgs
 from qnfl_qiskit.optimize.monitor import Callback, Monitor, State, StopReason
 
@@ -26,6 +28,8 @@ _CHECK_STEPS = 5
 # A start ends when the last third of its checks, and at least ten, have gained under 2%.
 _PATIENT_SHARE, _PATIENT_CHECKS, _GAIN = 1 / 3, 10, 0.02
 _SPREADS = (0.1, 0.3, 0.8)
+_STARTS = ("initial_circuit", "initial_point")
+_RESTART_GAIN = 0.8  # the share of the loss that a useful restart leaves
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -66,14 +70,33 @@ class ChainLbfgs(Descent[ChainLoss]):
         return super().monitor(objective, state, callback, progress)
 
     def run(self, objective: ChainLoss, monitor: Monitor, rng: np.random.Generator) -> None:
-        seed, wall = int(rng.spawn(1)[0].integers(2**62)), objective.wall
         self._descend(objective, monitor, monitor.angles)
-        while monitor.starts <= (self.options["restarts"] or 0):
+        for start in self._further_starts(objective, monitor, int(rng.spawn(1)[0].integers(2**62))):
             monitor.starts += 1
-            rng = np.random.default_rng([seed, monitor.starts])
-            start = rng.normal(0, rng.choice(_SPREADS), len(monitor.angles))
-            self._descend(objective, monitor, start if wall is None else wall.near_identity(rng))
+            self._descend(objective, monitor, start)
         monitor.stop_reason = StopReason.HELD_OUT if objective.held_out else StopReason.MINIMUM
+
+    def _further_starts(
+        self, objective: ChainLoss, monitor: Monitor, seed: int
+    ) -> Iterator[np.ndarray]:
+        """Unasked, only a wall that began near the identity starts again, and only in part."""
+        asked, wall, failures = self.options["restarts"], objective.wall, 0
+        has_start = any(self.options[name] is not None for name in _STARTS)
+        most = asked if asked is not None else 0 if has_start else math.inf
+        while monitor.starts <= most and (asked or failures < 2):
+            rng, before = np.random.default_rng([seed, monitor.starts]), monitor.loss
+            if (
+                wall
+                and (start := partial_restart(objective, wall, monitor.angles, rng)) is not None
+            ):
+                yield start
+            elif asked is None:
+                return
+            elif wall:
+                yield wall.angles_of(wall.near_identity(rng))
+            else:
+                yield rng.normal(0, rng.choice(_SPREADS), len(monitor.angles))
+            failures = 0 if monitor.loss < _RESTART_GAIN * before else failures + 1
 
     def _descend(self, objective: ChainLoss, monitor: Monitor, start: np.ndarray) -> None:
         tol, lowest = self.option("tol"), [np.inf]

@@ -62,6 +62,6 @@ class Generators:
 
 
 def chart_at(angles: np.ndarray, blocks: Blocks, wall: Wall | None) -> Chart:
-    if wall is None or not np.array_equal(wall.bonds, blocks.bonds):  # one layer leaves a qubit out
+    if wall is None:
         return OwnAngles(blocks, angles)
     return Generators(wall, blocks.matrices(angles)[0])

@@ -136,12 +136,13 @@ class ChainResult(TrainingResult):
             "your own" if self.layers is None else counted(self.layers, f"{self.topology} layer")
         )
         size = f"{counted(len(self.parameters), 'angle')}, {counted(self.cnots, 'CNOT')}"
+        starts = f"{self.starts} starts, " * (self.starts > 1)
         rows += [
             ("ended", _ENDINGS.get(self.stop_reason, "cut short")),
             NO_BOUND,
             ("data", data),
             ("ansatz", f"{shape}, {size}"),
-            ("cost", f"{counted(self.evaluations, 'evaluation')}, {self.seconds:.3g} s"),
+            ("cost", f"{starts}{counted(self.evaluations, 'evaluation')}, {self.seconds:.3g} s"),
             ("seed", str(self.seed)),
         ]
         return rows if self.folder is None else [*rows, ("saved in", str(self.folder))]
