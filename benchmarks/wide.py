@@ -63,7 +63,7 @@ def disordered(qubits):
 
 
 def evolution(model, qubits, steps=1):
-    """As a target it is exact. As a start it is so many second-order steps, bonds against fields."""
+    """As a target it is exact. As a start it is second-order steps, bonds against fields."""
     couplings, fields = model(qubits)
     operator = SparsePauliOp.from_sparse_list(couplings + fields, qubits)
     gate = PauliEvolutionGate(operator, TIME, synthesis=SuzukiTrotter(2, steps))
@@ -214,7 +214,10 @@ if __name__ == "__main__":
     parts = {
         "ising": lambda: print_learned(learned(ising, ISING_RUNS, 10)),
         "models": lambda: print_learned(
-            *(learned(model, [(7, True, None)], 5) for model in (heisenberg, disordered))
+            *(
+                learned(model, [(7, True, None), (9, True, 100)], 5)
+                for model in (heisenberg, disordered)
+            )
         ),
         "scaling": lambda: print_table(["Qubits", "A step", "Ratio", "Peak memory"], scaling()),
         "peer": lambda: print_table(

@@ -28,6 +28,7 @@ def evolved_on_aer(
         matrix_product_state_truncation_threshold=_CUTOFF,
         matrix_product_state_max_bond_dimension=max_bond,
         max_parallel_threads=1,
+        max_memory_mb=-1,  # Aer's own estimate ignores the cap on the bond, and can be petabytes
     )
     result = succeeded(simulator.run(whole, shots=1).result())
     made = canonical(tensors_from_aer(*result.data()["made"]))[0]
