@@ -11,6 +11,7 @@ from qiskit import QuantumCircuit
 from qnfl_qiskit.circuits.blocks import (
     CX_DOWN,
     CX_UP,
+    MAX_LAYERS,
     on_pair,
     require_line,
     require_shallow,
@@ -54,16 +55,18 @@ def packed(circuit: LoweredCircuit, layers: int | None) -> Wall:
     gates, qubits = _runs(circuit), circuit.num_qubits
     places = [_layers_of(gates, first) for first in (0, 1)]
     depths = [max([0, *each]) + 1 for each in places]
+    room = layers or (MAX_LAYERS if is_wide(qubits) else depths[0])
     first = int(depths[1] < depths[0] and (layers is None or layers < depths[0]))
-    if layers is not None and layers < depths[first]:
+    if room < depths[first]:
         raise InputError(
-            f"{_NAME} needs {depths[first]:,} brick layers, and layers is {layers}. Use more "
-            "layers, or fewer Trotter steps. Gates that do not commute must come on all even "
-            "bonds and then on all odd ones, and not one bond after the other."
+            f"{_NAME} needs {depths[first]:,} brick layers, and "
+            f"{'layers' if layers else 'the limit'} is {room}. Use fewer Trotter steps. Put gates "
+            "that do not commute on all even bonds and then on all odd ones, and not on one bond "
+            "after the other."
         )
     wall = Wall(qubits, layers or depths[first], first)
     if is_wide(qubits):
-        require_shallow(wall.layers, "The ansatz" if layers else _NAME)
+        require_shallow(wall.layers, "The ansatz")
     index = {
         (layer, bond): place
         for place, (layer, bond) in enumerate(

@@ -113,10 +113,8 @@ class ChainProblem(CircuitProblem):
         from qnfl_qiskit.losses.aer_chain import evolved_on_aer
         from qnfl_qiskit.losses.aer_check import AerCheck
 
-        given = self.data.inputs[0]
-        if (
-            made := evolved_on_aer(given, self.ansatz.circuit.assign_parameters(parameters))
-        ) is None:
+        given, circuit = self.data.inputs[0], self.ansatz.circuit.assign_parameters(parameters)
+        if (made := evolved_on_aer(given, circuit)) is None:
             return None
         difference = ChainLoss(ChainSet((given,), (made,)), self.ansatz).value(parameters)
         loss = 1 - abs(made.inner(self.data.outputs[0])) ** 2

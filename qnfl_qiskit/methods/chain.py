@@ -85,10 +85,8 @@ class ChainLbfgs(Descent[ChainLoss]):
         most = asked if asked is not None else 0 if has_start else math.inf
         while monitor.starts <= most and (asked or failures < 2):
             rng, before = np.random.default_rng([seed, monitor.starts]), monitor.loss
-            if (
-                wall
-                and (start := partial_restart(objective, wall, monitor.angles, rng)) is not None
-            ):
+            start = None if wall is None else partial_restart(objective, wall, monitor.angles, rng)
+            if start is not None:
                 yield start
             elif asked is None:
                 return
@@ -109,7 +107,8 @@ class ChainLbfgs(Descent[ChainLoss]):
             monitor.record(step.angles, step.loss, may_finish=judged <= tol)
             patience = max(_PATIENT_CHECKS, int(_PATIENT_SHARE * len(lowest)))
             if tol and len(lowest) > patience and lowest[-1] > (1 - _GAIN) * lowest[-1 - patience]:
-                return
+                break
+        self._judge(objective, step, len(monitor.history) - 1)
 
     def _judge(self, objective: ChainLoss, step: _Step, number: int) -> tuple[float, float]:
         """Return a step's score and its loss on the same pairs, and keep it if it is the best."""

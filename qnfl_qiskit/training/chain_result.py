@@ -98,8 +98,8 @@ class ChainResult(TrainingResult):
             )
         else:
             advice.append(
-                "The held-out loss is near the training loss, so more samples would gain little. "
-                "For a lower one, use more layers or a better start."
+                "The held-out loss is within twice the training loss, so more samples can at most "
+                "halve it. To gain more, use more layers or a better start."
             )
         return advice
 

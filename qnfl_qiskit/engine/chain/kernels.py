@@ -16,11 +16,13 @@ from qnfl_qiskit.engine.jit import kernel
 
 LANES = VECTOR_BYTES // 8
 
-# A move's columns. Places are in chunks. The front is [BATCH, CLOSED, CHUNKS] before a matrix of
-# OPENED rows; or, if that is ON_BOND, BATCH rows of CLOSED numbers before one of OPENED columns.
-BATCH, CLOSED, OPENED, CHUNKS, ON_BOND, MATRIX, TRANSPOSED, BLOCK, SOURCE, RESULT, RESCALE = range(
-    11
-)
+# A move's columns; places count in chunks. A matrix of OPENED rows takes a front of the shape
+# [BATCH, CLOSED, CHUNKS]. One ON_BOND has OPENED columns, and takes BATCH rows of CLOSED numbers.
+BATCH, CLOSED, OPENED, CHUNKS, ON_BOND = range(5)
+MATRIX, TRANSPOSED = range(5, 7)  # places among the matrices
+BLOCK = 7  # the block that the matrix comes from, or -1
+SOURCE, RESULT = range(8, 10)  # places on the tape
+RESCALE = 10  # the result's size if it is rescaled, or 0
 BLOCK_CHUNKS = 8  # the most that a block's matrix takes
 
 Pair = tuple[Any, Any]  # real and imaginary parts
@@ -90,7 +92,7 @@ def _sweep_back(
         here, there = there, here
 
 
-@inlined
+@compiled
 def _apply(
     move: np.ndarray,
     is_back: bool,
@@ -111,7 +113,7 @@ def _apply(
         _products(shape, matrices, matrix, source, start, result, place)
 
 
-@compiled
+@inlined
 def _products(
     shape: tuple[int, int, int, int],
     a: np.ndarray,

@@ -27,7 +27,8 @@ class Route(NamedTuple):
 
 def plan_route(bonds: np.ndarray, qubits: int) -> Route:
     """`bonds` gives the lower qubit of each block, in the order of time."""
-    depths, columns = [0] * qubits, [[] for _ in range(qubits)]  # type: ignore[var-annotated]
+    depths = [0] * qubits
+    columns: list[list[tuple[int, int, int]]] = [[] for _ in range(qubits)]
     for block, bond in enumerate(bonds.tolist()):
         columns[bond].append((block, depths[bond], depths[bond + 1]))
         depths[bond] += 1
@@ -40,9 +41,8 @@ def plan_route(bonds: np.ndarray, qubits: int) -> Route:
         closed = [wire for wire in front if wire in legs]
         opened = [wire for wire in legs if wire not in closed]
         place = front.index(closed[0]) if closed else place
-        moves.append(
-            (kind, item, place, len(closed), len(opened), len(front) - place - len(closed))
-        )
+        beyond = len(front) - place - len(closed)
+        moves.append((kind, item, place, len(closed), len(opened), beyond))
         front[place : place + len(closed)] = opened
         return opened + closed
 
