@@ -12,8 +12,7 @@ formula for the target. `--peer-python` names an interpreter that has the peer.
 import argparse
 import json
 import multiprocessing
-import os
-import resource
+import re
 import subprocess
 import sys
 import tempfile
@@ -28,7 +27,9 @@ from qiskit.circuit.library import PauliEvolutionGate
 from qiskit.quantum_info import SparsePauliOp
 from qiskit.synthesis import SuzukiTrotter
 from scipy.linalg import expm
-from timing import duration, median_seconds, print_table, use_one_core
+from threadpoolctl import threadpool_limits
+from timing import duration, print_table
+from wide_peer import cpu_seconds
 
 import qnfl_qiskit as qnfl
 from qnfl_qiskit.data.chain.mps import MAX_BOND, MatrixProductState
@@ -39,7 +40,7 @@ from qnfl_qiskit.support.threads import on_threads
 TIME = 2.0
 SAMPLES, HELD_OUT, FRESH = 16, 4, 8
 # Layers, whether it starts at a Trotter circuit, and the most steps.
-ISING_RUNS = [(7, True, None), (9, True, None), (11, True, 60), (7, False, None)]
+ISING_RUNS = [(7, True, None), (9, True, 100), (11, True, 60), (7, False, None)]
 
 
 def bonds(qubits):
@@ -120,7 +121,8 @@ def best_trotter(model, qubits, cnots, judge):
     found = []
     for form in forms:
         for circuit in map(form, count(1)):
-            merged = transpile(circuit, basis_gates=["u", "cx"], optimization_level=2)
+            # This spares an Ising bond its third CNOT, which hardly changes the error.
+            merged = transpile(circuit, basis_gates=["u", "cx"], approximation_degree=0.99999)
             if (own := merged.count_ops()["cx"]) >= cnots:
                 found.append((judge.infidelity(circuit), own))
                 break
@@ -152,7 +154,7 @@ def learned(model, runs, fine_steps, qubits=50):
             model.__name__,
             f"{layers}, from {'Trotter' if has_start else 'the identity'}",
             f"{result.cnots:,}",
-            f"{len(result.history) - 1:,}",
+            f"{len(result.history) - 1:,}" + ", cut short" * (most_steps is not None),
             f"{seconds[0]:.1f} s ({seconds[1]:.0f} s of CPU; data {data_seconds[0]:.1f} s)",
             f"{result.validation_loss:.2e}",
             f"{judge.infidelity(result.circuit):.2e}",
@@ -175,7 +177,8 @@ def step_and_memory(qubits):
         max_iterations=60,
         callback=lambda _: clocks.append([time.perf_counter(), time.process_time()]),
     )
-    return *np.diff(clocks[10:], axis=0).mean(axis=0), resource.getrusage(resource.RUSAGE_SELF)[2]
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    return *np.diff(clocks[10:], axis=0).mean(axis=0), int(peak)
 
 
 def scaling():
@@ -200,11 +203,9 @@ def beside_peer(python, layers=7, qubits=50):
         command = [python, Path(__file__).with_name("wide_peer.py"), folder]
         printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     peer_loss, peer_seconds, setup = json.loads(printed.splitlines()[-1])
-    cores = os.sched_getaffinity(0)
-    use_one_core()
     loss = qnfl.FidelityLoss(data, result.ansatz)
-    seconds = median_seconds(lambda: loss.value_and_gradient(result.parameters))
-    os.sched_setaffinity(0, cores)
+    with threadpool_limits(1):  # and a single sample takes one of the engine's threads
+        seconds = cpu_seconds(lambda: loss.value_and_gradient(result.parameters))
     yield ["qnfl", f"{loss(result.parameters):.5f}", duration(seconds), "1"]
     name = f"aqc-tensor, after {setup:.0f} s of compiling"
     yield [name, f"{peer_loss:.5f}", duration(peer_seconds), f"{peer_seconds / seconds:.0f}"]
@@ -214,10 +215,7 @@ if __name__ == "__main__":
     parts = {
         "ising": lambda: print_learned(learned(ising, ISING_RUNS, 10)),
         "models": lambda: print_learned(
-            *(
-                learned(model, [(7, True, None), (9, True, 100)], 5)
-                for model in (heisenberg, disordered)
-            )
+            *(learned(model, [(7, True, None)], 5) for model in (heisenberg, disordered))
         ),
         "scaling": lambda: print_table(["Qubits", "A step", "Ratio", "Peak memory"], scaling()),
         "peer": lambda: print_table(

@@ -2,15 +2,25 @@
 
 It needs only the peer, so it can run in an environment of its own. The folder that it is given
 holds the input's circuit and the wall in `circuits.qpy`, and the output's tensors in `output.npz`.
-The last line printed is the loss, the seconds of a call, and those of setting up and compiling.
+The last line printed is the loss, the CPU seconds of a call, and those of setting up and compiling.
 """
 
 import json
+import statistics
 import sys
 import time
+import timeit
 from pathlib import Path
 
-from timing import median_seconds, use_one_core
+from timing import use_one_core
+
+
+def cpu_seconds(function, calls=30):
+    """The median CPU time of a call, after one to warm up."""
+    function()
+    return statistics.median(
+        timeit.repeat(function, timer=time.process_time, repeat=calls, number=1)
+    )
 
 
 def main(folder):
@@ -25,7 +35,7 @@ def main(folder):
         preparation, wall = qpy.load(file)
     first, *between, last = np.load(folder / "output.npz").values()
     state = qtn.MatrixProductState([first[0], *between, last[..., 0]], shape="lpr")
-    began = time.perf_counter()
+    began = time.process_time()
     ansatz, angles = generate_ansatz_from_circuit(
         preparation.compose(wall), qubits_initially_zero=True
     )
@@ -33,8 +43,8 @@ def main(folder):
     objective = MaximizeStateFidelity(qtn.CircuitMPS(wall.num_qubits, psi0=state), ansatz, settings)
     angles = np.array(angles)
     loss, _ = objective.loss_function(angles)
-    setup = time.perf_counter() - began
-    seconds = median_seconds(lambda: objective.loss_function(angles), at_least=20)
+    setup = time.process_time() - began
+    seconds = cpu_seconds(lambda: objective.loss_function(angles))
     print(json.dumps([float(loss), seconds, setup]))
 
 

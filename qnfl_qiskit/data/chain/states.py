@@ -1,7 +1,7 @@
 """Users' states on a line, given as circuits or tensors, and the array that stores them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,8 +24,8 @@ def read_chain_states(
 
     if isinstance(states, QuantumCircuit | MatrixProductState):
         states = [states]
-    if isinstance(states, str | bytes) or not isinstance(states, Iterable):
-        raise _wrong_form(name, qubits, f"is a {type(states).__name__}")
+    if isinstance(states, str | bytes) or not np.iterable(states):
+        raise _wrong_form(name, qubits, f"is a single {type(states).__name__}")
     read = [_state(state, f"{name}[{j}]", qubits) for j, state in enumerate(states)]
     if not read:
         raise InputError(f"{name} is empty. Give at least one state.")
@@ -106,7 +106,7 @@ def tensors_from_aer(gammas: Any, lambdas: list[Any]) -> list[np.ndarray]:
 
 def _wrong_form(name: str, qubits: int, found: str) -> InputError:
     return InputError(
-        f"{name} {found}. State vectors are for at most {MAX_SYSTEM_QUBITS} system qubits. Give "
-        f"a list of states, each a circuit or {qubits} tensors [left bond, 2, right bond], one "
-        "for each qubit; for a product state, each qubit's 2 amplitudes will do."
+        f"{name} {found}. Give a list of states, each a circuit or {qubits} tensors [left bond, 2, "
+        "right bond], one for each qubit. For a product state, each qubit's 2 amplitudes will do. "
+        f"State vectors are for at most {MAX_SYSTEM_QUBITS} system qubits."
     )

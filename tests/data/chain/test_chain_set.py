@@ -93,7 +93,8 @@ def test_a_file_of_bare_inputs_takes_a_target_and_a_wrong_one_is_noticed(tmp_pat
     ("outputs", "message"),
     [
         ([], "empty"),
-        ("outputs.npz", "is a str"),
+        ("outputs.npz", "is a single str"),
+        (np.array(1), "is a single ndarray"),
         ([TENSORS, TENSORS], "one output for each input"),
         ([TENSORS[:-1]], "has 12 entries"),
         ([np.eye(1, 2**N)[0]], "State vectors are for at most 12"),
