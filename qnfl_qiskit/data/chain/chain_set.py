@@ -19,9 +19,9 @@ from qnfl_qiskit.data.states import EXACT, chosen_samples
 from qnfl_qiskit.storage.identity import fingerprint
 from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.errors import InputError, check_count
-from qnfl_qiskit.support.limits import MAX_LINE_QUBITS, MAX_SYSTEM_QUBITS, require_memory
+from qnfl_qiskit.support.limits import MAX_LINE_QUBITS, MAX_SYSTEM_QUBITS
 from qnfl_qiskit.support.seeds import Seed, stream
-from qnfl_qiskit.support.threads import blas_on_one_thread, on_threads
+from qnfl_qiskit.support.threads import blas_on_one_thread
 from qnfl_qiskit.unitaries import as_target
 
 if TYPE_CHECKING:
@@ -73,10 +73,7 @@ class ChainSet(Summary):
         with blas_on_one_thread():
             line = LineCircuit(circuit, "The target")
             given, _ = read_chain_states(inputs, "inputs", circuit.num_qubits)
-            first = line.apply(given[0], looks_ahead=True)  # alone, so that a refusal comes soon
-            size = sum(tensor.nbytes for tensor in first[0].tensors)
-            require_memory(4 * size * len(given), "This training set", "Use fewer samples.")
-            outputs, errors = zip(first, *on_threads(line.apply, given[1:]), strict=True)
+            outputs, errors = zip(*line.apply(given), strict=True)
         data = cls(given, outputs, max(errors))
         data.target_circuit = circuit
         return data

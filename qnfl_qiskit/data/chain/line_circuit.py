@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, reduce
-from itertools import groupby
+from itertools import chain, groupby
 from operator import add
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,7 +15,8 @@ from qnfl_qiskit.data.chain.evolution import exponential, split_evolution
 from qnfl_qiskit.data.chain.mps import MAX_BOND, Gate, MatrixProductState, TooEntangled, evolved
 from qnfl_qiskit.storage.identity import fingerprint
 from qnfl_qiskit.support.errors import InputError
-from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
+from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
+from qnfl_qiskit.support.threads import on_threads
 from qnfl_qiskit.unitaries import bare_gates, require_bound
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 MAX_GATE_REACH = 7
 MAX_TERM_REACH = 4
+_GROUP = 4  # states that go side by side; fixed, so that threads change no rounding
 
 PAULIS = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 
@@ -66,13 +68,15 @@ class LineCircuit:
                 split.append((_fused(gate for part in parts for gate in part.terms), 0.0))
         return [gate for gates, _ in split for gate in gates], sum(e**0.5 for _, e in split) ** 2
 
-    def apply(
-        self, state: MatrixProductState, looks_ahead: bool = False
-    ) -> tuple[MatrixProductState, float]:
-        """Return what the circuit makes of the state, and an estimate of its infidelity."""
+    def apply(self, states: Sequence[MatrixProductState]) -> list[tuple[MatrixProductState, float]]:
+        """Return what the circuit makes of each state, and an estimate of its infidelity."""
         gates, splitting = self._program
+        groups = [states[at : at + _GROUP] for at in range(1, len(states), _GROUP)]
         try:
-            made, error = evolved(state, gates, looks_ahead)
+            made = evolved(states[:1], gates, looks_ahead=True)  # alone, for an early refusal
+            size = sum(tensor.nbytes for tensor in made[0][0].tensors)
+            require_memory(4 * size * len(states), "This training set", "Use fewer samples.")
+            made += chain.from_iterable(on_threads(lambda group: evolved(group, gates), groups))
         except TooEntangled as stop:
             raise InputError(
                 f"{self._name} is too entangling: about {stop.share_done:.0%} of the "
@@ -80,7 +84,7 @@ class LineCircuit:
                 f"at qubit {stop.qubit}. Learn a shorter time or fewer layers, and repeat the "
                 "learned circuit."
             ) from None
-        return made, error + splitting
+        return [(state, error + splitting) for state, error in made]
 
     def _parts_of(self, circuit: QuantumCircuit, wires: Sequence[int]) -> Iterator[_Part]:
         from qiskit.circuit import Barrier, Delay

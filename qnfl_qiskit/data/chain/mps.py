@@ -117,42 +117,54 @@ def kept_count(weights: np.ndarray, cutoff: float) -> int:
 
 
 def evolved(
-    state: MatrixProductState, gates: Sequence[Gate], looks_ahead: bool = False
-) -> tuple[MatrixProductState, float]:
-    """Apply the gates, and return the state with an estimate of its infidelity.
+    states: Sequence[MatrixProductState], gates: Sequence[Gate], looks_ahead: bool = False
+) -> list[tuple[MatrixProductState, float]]:
+    """Apply the gates, and return each state with an estimate of its infidelity.
 
-    What one bond loses at different times can add up in amplitude, and is counted so.
-    With `looks_ahead`, most states that will be too entangled are refused long before they are.
+    What one bond loses at different times can add up in amplitude, and is counted so. The states
+    go side by side, since most arrays are so small that Python's overhead is half of the time.
+    With `looks_ahead`, a first state that will be too entangled is mostly refused long before.
     """
-    tensors, weights = list(state.tensors), list(state.weights)
-    lost = np.zeros(len(weights))
+    tensors = [_stacked(each) for each in zip(*(state.tensors for state in states), strict=True)]
+    weights = [_stacked(each) for each in zip(*(state.weights for state in states), strict=True)]
+    count, lost = len(states), np.zeros((len(weights), len(states)))
     for done, gate in enumerate(gates):
         (first, matrix), end = gate, gate.end
         block = tensors[first]
         for tensor in tensors[first + 1 : end]:
-            block = block.reshape(-1, len(tensor)) @ tensor.reshape(len(tensor), -1)
-        left = len(weights[first])
-        block = matrix @ block.reshape(left, len(matrix), -1)
-        scale, right = np.sqrt(weights[first])[:, None], block.shape[2]
+            bond = tensor.shape[1]
+            block = block.reshape(count, -1, bond) @ tensor.reshape(count, bond, -1)
+        left = weights[first].shape[1]
+        block = matrix @ block.reshape(count, left, len(matrix), -1)
+        scale, right = np.sqrt(weights[first])[..., None], block.shape[3]
         for qubit in range(end - 1, first, -1):
             # Hastings' update (J. Math. Phys. 50, 095207), which divides by no Schmidt amplitude.
-            rows = (scale * block.reshape(left, -1)).reshape(-1, 2 * right)
-            spectrum, basis = np.linalg.eigh(rows.conj().T @ rows)
-            spectrum = np.maximum(spectrum[::-1], 0)
-            kept = min(kept_count(spectrum, _STEP_CUTOFF), MAX_BOND)
-            if (dropped := spectrum[kept:].sum()) > _MOST_DROPPED:
+            rows = (scale * block.reshape(count, left, -1)).reshape(count, -1, 2 * right)
+            spectra, bases = np.linalg.eigh(rows.conj().mT @ rows)
+            spectra = np.maximum(spectra[:, ::-1], 0)
+            kept = min(kept_count(spectra.max(axis=0), _STEP_CUTOFF), MAX_BOND)
+            if (dropped := spectra[:, kept:].sum(axis=1)).max() > _MOST_DROPPED:
                 raise TooEntangled(done / len(gates), qubit)
             if looks_ahead and kept > _LOOK_AHEAD_BOND:
                 looks_ahead = False
-                _try_stretch(state, gates, qubit)
-            lost[qubit] += dropped**0.5
-            basis = np.ascontiguousarray(basis[:, : -kept - 1 : -1])
-            tensors[qubit] = basis.conj().T.reshape(kept, 2, right)
-            block, right = block.reshape(-1, 2 * right) @ basis, kept
-            weights[qubit] = spectrum[:kept]
-        tensors[first] = block.reshape(left, 2, right)
-    final, _, dropped = canonical(tensors, _FINAL_CUTOFF)
-    return final, float(lost @ lost) + dropped
+                _try_stretch(states[0], gates, qubit)
+            lost[qubit] += np.sqrt(dropped)
+            bases = np.ascontiguousarray(bases[..., : -kept - 1 : -1])
+            tensors[qubit] = bases.conj().mT.reshape(count, kept, 2, right)
+            block, right = block.reshape(count, -1, 2 * right) @ bases, kept
+            weights[qubit] = spectra[:, :kept]
+        tensors[first] = block.reshape(count, left, 2, right)
+    ends = (canonical(own, _FINAL_CUTOFF) for own in zip(*tensors, strict=True))
+    errors = (lost**2).sum(axis=0).tolist()
+    return [(made, error + last) for (made, _, last), error in zip(ends, errors, strict=True)]
+
+
+def _stacked(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """Stack them, padded with zeros to one shape."""
+    stack = np.zeros((len(arrays), *np.max([x.shape for x in arrays], axis=0)), arrays[0].dtype)
+    for place, array in zip(stack, arrays, strict=True):
+        place[tuple(map(slice, array.shape))] = array
+    return stack
 
 
 def _try_stretch(state: MatrixProductState, gates: Sequence[Gate], middle: int) -> None:
@@ -164,7 +176,7 @@ def _try_stretch(state: MatrixProductState, gates: Sequence[Gate], middle: int) 
     inside = [g for g in gates if low <= g.first and g.end <= low + _STRETCH]
     try:
         start = canonical([first[:1], *between, last[:, :, :1]])[0]
-        evolved(start, [Gate(gate.first - low, gate.matrix) for gate in inside])
+        evolved([start], [Gate(gate.first - low, gate.matrix) for gate in inside])
     except TooEntangled as stop:
         raise TooEntangled(stop.share_done, low + stop.qubit) from None
 

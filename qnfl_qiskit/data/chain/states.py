@@ -59,7 +59,7 @@ def _state(given: Any, name: str, qubits: int) -> tuple[MatrixProductState, floa
         return given, 1.0, 0.0
     if isinstance(given, QuantumCircuit):
         zeros = MatrixProductState.product(np.tile([1, 0], (qubits, 1)))
-        state, error = LineCircuit(given, name, is_state=True).apply(zeros, looks_ahead=True)
+        [(state, error)] = LineCircuit(given, name, is_state=True).apply([zeros])
         return state, 1.0, error
     with np.errstate(all="ignore"):
         tensors = _tensors(given, name, qubits)

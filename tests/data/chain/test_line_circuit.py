@@ -21,7 +21,7 @@ from tests.chains import (
 ISING = [("ZZ", (0, 1)), ("X", (0,)), ("Z", (0,))]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_gates_some_sites_apart_and_in_any_order_act_as_in_qiskit(seed):
     rng, circuit = np.random.default_rng(seed), QuantumCircuit(9)
     inner = QuantumCircuit(3)
@@ -34,10 +34,10 @@ def test_gates_some_sites_apart_and_in_any_order_act_as_in_qiskit(seed):
         circuit.ccx(*near[:3].tolist())
         circuit.barrier()
     circuit.cx(8, 1)
-    given = random_state(9, 3, rng)
-    made, error = LineCircuit(circuit, "it").apply(given)
-    assert infidelity(vector_of(made), Statevector(vector_of(given)).evolve(circuit).data) < 1e-10
-    assert error < 1e-10
+    states = [random_state(9, bond, rng) for bond in (3, 1, 6, 2)]  # side by side, though unlike
+    for given, (made, error) in zip(states, LineCircuit(circuit, "it").apply(states), strict=True):
+        wanted = Statevector(vector_of(given)).evolve(circuit).data
+        assert infidelity(vector_of(made), wanted) < error + 1e-13 < 1e-10
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_gates_some_sites_apart_and_in_any_order_act_as_in_qiskit(seed):
 )
 def test_a_pauli_evolution_is_the_exact_one_within_about_the_stated_error(qubits, shapes):
     operator, given = hamiltonian(qubits, shapes), random_state(qubits, 1, np.random.default_rng(1))
-    made, error = LineCircuit(evolution(operator, -1.3), "it").apply(given)
+    [(made, error)] = LineCircuit(evolution(operator, -1.3), "it").apply([given])
     exact = expm_multiply(1.3j * operator.to_matrix(sparse=True), vector_of(given))
     assert infidelity(vector_of(made), exact) < 3 * error + 1e-13 < 1e-7
 
@@ -63,7 +63,7 @@ def test_the_stated_error_covers_a_coarse_truncation(monkeypatch):
     monkeypatch.setattr(mps, "_MOST_DROPPED", 1)
     circuit = evolution(hamiltonian(11), 2, steps=8).decompose()
     given = random_state(11, 1, np.random.default_rng(1))
-    made, error = LineCircuit(circuit, "it").apply(given)
+    [(made, error)] = LineCircuit(circuit, "it").apply([given])
     true = infidelity(vector_of(made), Statevector(vector_of(given)).evolve(circuit).data)
     assert 1e-7 < true < error < 30 * true
 
