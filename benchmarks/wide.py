@@ -174,11 +174,12 @@ def step_and_memory(qubits):
         data[:12],
         validation=data[12:],
         initial_circuit=start(ising, qubits, 7),
-        max_iterations=60,
+        max_iterations=100,
         callback=lambda _: clocks.append([time.perf_counter(), time.process_time()]),
     )
     peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
-    return *np.diff(clocks[10:], axis=0).mean(axis=0), int(peak)
+    steps = np.diff(clocks[20::5], axis=0) / 5  # each five hold one check of the held-out pairs
+    return *np.median(steps, axis=0), int(peak)
 
 
 def scaling():
