@@ -18,7 +18,9 @@ def evolved_on_aer(
 ) -> MatrixProductState | None:
     """Return what Aer makes of the state, or None if that needs `max_bond`, and so is not exact."""
     amplitudes = [np.sqrt(weights) for weights in state.weights[1:]]
-    gammas = [tuple((t / a).swapaxes(0, 1)) for t, a in zip(state.tensors, amplitudes, strict=True)]
+    # Aer silently misreads arrays that are not contiguous.
+    pairs = zip(state.tensors, amplitudes, strict=True)
+    gammas = [tuple(np.ascontiguousarray((t / a).swapaxes(0, 1))) for t, a in pairs]
     whole = QuantumCircuit(state.num_qubits)
     whole.append(SetMatrixProductState((gammas, amplitudes[:-1])), whole.qubits)
     whole.compose(for_aer(circuit), inplace=True)
