@@ -34,12 +34,18 @@ class Circuits:
     gates: int = 1
 
 
-class Request(NamedTuple):
-    """One job: every circuit at each row of values for `parameters`, `shots` times."""
+class Part(NamedTuple):
+    """Every one of the circuits, at each row of values for `parameters`."""
 
-    circuits: Sequence[Circuits]
+    circuits: Circuits
     parameters: Sequence[Parameter]
     rows: np.ndarray
+
+
+class Request(NamedTuple):
+    """One job, which runs each row of each part `shots` times."""
+
+    parts: Sequence[Part]
     shots: int
 
 
@@ -57,12 +63,24 @@ class Batch(NamedTuple):
     shots: int
 
 
+class Outlook(NamedTuple):
+    """The error that shot noise will leave, and the risk that even perfect training would."""
+
+    error: float | None = None
+    risk: float | None = None
+    warnings: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Plan:
-    """The most that a piece of work will ask for. It is known before anything runs."""
+    """The most that a piece of work will ask for. It is known before anything runs.
+
+    `outlook` is given the circuits' chance of running without an error.
+    """
 
     circuits: Circuits
     batches: Sequence[Batch]
+    outlook: Callable[[float], Outlook] = lambda _: Outlook()
 
     @property
     def jobs(self) -> int:
@@ -74,7 +92,7 @@ class Plan:
 
 
 def ask(request: Request) -> list[Counts]:
-    """Wait for each circuit's counts."""
+    """Wait for each circuit's counts, part after part."""
     return _wait_for(request)
 
 

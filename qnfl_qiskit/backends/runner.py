@@ -64,10 +64,13 @@ class Runner(Session, ABC):
     def answer(self, request: Request | Fitted) -> list[Counts] | np.ndarray:
         if isinstance(request, Fitted):
             return self._pin(request.angles)
-        circuits = [each for group in request.circuits for each in self.compiled(group)]
-        tasks = [(each, binding_rows(each, request.parameters, request.rows)) for each in circuits]
-        outcomes = zip(circuits, self.run(tasks, request.shots), strict=True)
-        return [Counts.of(shots, circuit.num_clbits) for circuit, shots in outcomes]
+        tasks = [
+            (circuit, binding_rows(circuit, part.parameters, part.rows))
+            for part in request.parts
+            for circuit in self.compiled(part.circuits)
+        ]
+        outcomes = zip(tasks, self.run(tasks, request.shots), strict=True)
+        return [Counts.of(shots, circuit.num_clbits) for (circuit, _), shots in outcomes]
 
     def run(
         self, tasks: Sequence[tuple[QuantumCircuit, np.typing.ArrayLike]], shots: int

@@ -17,13 +17,15 @@ class Estimate:
 class Counts(NamedTuple):
     """At angle setting `settings[i]`, a circuit read `outcomes[i]` in `counts[i]` shots.
 
-    An outcome has `bits` bits, of which bit j is classical bit j.
+    An outcome has `bits` bits, of which bit j is classical bit j. Where a circuit ran on several
+    sets of a device's qubits, `places[i]` numbers the set, and outcomes may then repeat.
     """
 
     settings: np.ndarray
     outcomes: np.ndarray
     counts: np.ndarray
     bits: int
+    places: np.ndarray | None = None
 
     @classmethod
     def of(cls, shots: np.ndarray, bits: int) -> "Counts":

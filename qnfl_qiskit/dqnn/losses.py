@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit, QuantumRegister
 
-from qnfl_qiskit.backends.requests import Batch, Circuits, Plan, Request, ask
+from qnfl_qiskit.backends.requests import Batch, Circuits, Part, Plan, Request, ask
 from qnfl_qiskit.circuits.counts import Estimate
 from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS, OverlapTest
 from qnfl_qiskit.circuits.synthesis import qubits_for
@@ -145,7 +145,9 @@ class _SampledLoss(Loss):
 
     def estimate(self, parameters: np.ndarray) -> Estimate:
         circuits = self.plan_measurement(parameters).circuits
-        return self._test.estimate(ask(Request([circuits], (), np.empty((1, 0)), self._shots)))
+        return self._test.estimate(
+            ask(Request([Part(circuits, (), np.empty((1, 0)))], self._shots))
+        )
 
     def plan_measurement(self, parameters: np.ndarray) -> Plan:
         def build() -> list[QuantumCircuit]:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qnfl_qiskit.backends.requests import Batch, Circuits, Plan, Request, ask
+from qnfl_qiskit.backends.requests import Batch, Circuits, Part, Plan, Request, ask
 from qnfl_qiskit.circuits.counts import Counts, Estimate
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.circuits.overlap import OverlapTest
@@ -115,7 +115,8 @@ class SampledLoss(Objective):
     def _ask(
         self, circuits: list[Circuits], ansatz: QuantumCircuit, rows: np.ndarray, shots: int | None
     ) -> list[Counts]:
-        return ask(Request(circuits, ansatz.parameters, np.atleast_2d(rows), shots or self.shots))
+        parts = [Part(each, ansatz.parameters, np.atleast_2d(rows)) for each in circuits]
+        return ask(Request(parts, shots or self.shots))
 
     def _floors(self, parameters: np.ndarray) -> list[QuantumCircuit]:
         """The same circuits, but with the ansatz's own outputs expected, so their loss is 0."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from operator import attrgetter
 
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
@@ -77,7 +78,7 @@ class Connection:
             load,
             self.seconds(circuits, load.jobs, load.shots),
             self.seconds(circuits, 1, load.largest),
-            min(circuit_cost(circuit, self.target).success for circuit in circuits),
+            min((circuit_cost(each, self.target) for each in circuits), key=attrgetter("success")),
             self._courier.patiently(self._provider.seconds_left),
         )
 

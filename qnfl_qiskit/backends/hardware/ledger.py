@@ -130,6 +130,9 @@ class Ledger(Wallet):
             return ", ".join(dict.fromkeys(getattr(order.destination, key) for order in orders))
 
         has_price = any(order.has_price for order in orders)
+        worst = min((order.cost for order in orders), key=lambda cost: cost.success)
+        errors, risks, warnings = zip(*(order.outlook for order in orders), strict=True)
+        quota = min(order.quota for order in orders)
         return Quote(
             device=names("name"),
             instance=names("instance"),
@@ -143,7 +146,13 @@ class Ledger(Wallet):
             spent_shots=self.spent_shots,
             max_shots=self.max_shots,
             folder=str(self._folder),
-            success=min(order.success for order in orders),
+            success=worst.success,
+            qubits=worst.qubits,
+            two_qubit_gates=worst.two_qubit_gates,
+            quota_seconds=quota if quota < math.inf else None,
+            expected_error=max((each for each in errors if each is not None), default=None),
+            expected_risk=max((each for each in risks if each is not None), default=None),
+            warnings=tuple(dict.fromkeys(line for each in warnings for line in each)),
         )
 
     def _is_capped(self, order: Order) -> bool:

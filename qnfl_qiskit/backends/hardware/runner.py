@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -73,7 +74,10 @@ class HardwareRunner(Runner):
     def order(self, plan: Plan) -> Order | None:
         """Price the jobs of a plan that have not been sent, if there are any. This sends none."""
         circuits, load = self.compiled(plan.circuits), self._unsent(plan)
-        return self._order(circuits, load) if load.jobs > 0 else None
+        if load.jobs <= 0:
+            return None
+        order = self._order(circuits, load)
+        return replace(order, outlook=plan.outlook(order.cost.success))
 
     def catch_up(self) -> None:
         """Wait for the job that was last sent, and note what is known of the charges."""

@@ -10,7 +10,8 @@ from qiskit.transpiler import Target
 from qnfl_qiskit.backends.devices import USUAL_REPETITION_DELAY
 from qnfl_qiskit.backends.hardware.jobs import Load
 from qnfl_qiskit.backends.hardware.provider import Destination
-from qnfl_qiskit.compiling.native import circuit_cost
+from qnfl_qiskit.backends.requests import Outlook
+from qnfl_qiskit.compiling.native import CircuitCost, circuit_cost
 from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.errors import InputError
 
@@ -28,7 +29,7 @@ class Order:
     """Jobs that are yet to be sent to one device, with the estimates of their device time.
 
     Attributes:
-        success: The worst circuit's chance of running without an error.
+        cost: That of the circuit with the least chance of running without an error.
         quota: The seconds that the paying instance has left.
     """
 
@@ -37,8 +38,9 @@ class Order:
     load: Load
     seconds: float
     longest_seconds: float
-    success: float
+    cost: CircuitCost
     quota: float
+    outlook: Outlook = Outlook()  # noqa: RUF009
 
     def at_least(self, seconds: float) -> "Order":
         """Allow for a job that has been seen to take so long."""
@@ -66,6 +68,14 @@ class Quote(Summary):
     folder: str
     success: float
     """The worst circuit's chance of running without an error."""
+    qubits: int
+    two_qubit_gates: int
+    quota_seconds: float | None
+    expected_error: float | None
+    """The infidelity that shot noise will leave; in a study, the worst."""
+    expected_risk: float | None
+    """The mean risk that perfect training on these data leaves; in a study, the worst."""
+    warnings: tuple[str, ...]
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -81,11 +91,18 @@ class Quote(Summary):
             ("jobs", f"{self.jobs:,}"),
             ("circuits", f"{self.circuits:,}"),
             ("shots", f"{self.shots:,}"),
+            ("each circuit", f"{self.qubits} qubits, {self.two_qubit_gates:,} two-qubit gates"),
         ]
+        if self.expected_error is not None:
+            rows.append(("error to expect", f"about {self.expected_error:.1g}, from shot noise"))
+        if self.expected_risk is not None:
+            rows.append(("risk these data leave", f"{self.expected_risk:.2g}"))
         if self.seconds is not None:
             spent = f", of which {self.spent_seconds:,.1f} s are spent" * bool(self.spent_seconds)
             rows.append(("device time", f"about {self.seconds:,.1f} s"))
             rows.append(("cap", f"{self.max_qpu_seconds:g} s{spent}"))
+        if self.quota_seconds is not None:
+            rows.append(("quota", f"{self.quota_seconds:,.0f} s left"))
         if self.max_shots is not None:
             spent = f", of which {self.spent_shots:,} are spent" * bool(self.spent_shots)
             rows.append(("cap in shots", f"{self.max_shots:,}{spent}"))
@@ -93,10 +110,11 @@ class Quote(Summary):
 
     def _notes(self) -> Sequence[str]:
         if self.success >= PURE_NOISE:
-            return ()
+            return self.warnings
         return [
+            *self.warnings,
             f"These circuits are too deep: {self.success:.1%} of the shots would run without an "
-            "error, so the device would return noise. `qnfl transpile` shows their sizes."
+            "error, so the device would return noise. `qnfl transpile` shows their sizes.",
         ]
 
 
