@@ -65,7 +65,7 @@ def evaluation_rows():
     sizes += [(widths, 100) for widths in (TEN_LAYERS, (2,) * 100, (3, 3, 3), (4, 4, 4), (5, 5, 5))]
     for widths, count in sizes:
         pairs, _ = dqnn.unitary_example(count, qubits=widths[0], seed=1)
-        loss = PolarLoss(widths, pairs)
+        loss = PolarLoss(widths, pairs.moments())
         x = loss.coordinates(dqnn.Network.random(widths, seed=1))
         seconds = median_seconds(lambda loss=loss, x=x: loss.value_and_gradient(x))
         yield format_widths(widths), f"{count:,}", duration(seconds)

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qnfl_qiskit.data.densities import square_roots
 from qnfl_qiskit.dqnn.composite import composite_generators
 from qnfl_qiskit.dqnn.network import Network
-from qnfl_qiskit.dqnn.pairs import Pairs, as_pairs, as_states, operator_rows, square_root
+from qnfl_qiskit.dqnn.pairs import Pairs, as_pairs, as_states, operator_rows
 from qnfl_qiskit.dqnn.widths import format_widths
 from qnfl_qiskit.support.display import Summary, format_number
 from qnfl_qiskit.support.errors import InputError
@@ -80,11 +81,11 @@ def uncertainty(network: Network, inputs: Any, outputs: Any) -> Uncertainty:
 
 
 def diagnose(network: Network, pairs: Pairs) -> Uncertainty:
-    check_diagnosable(network.widths)
+    check_diagnosable(network.widths, pairs)
     perceptrons = list(_perceptrons(network))
     totals = [np.zeros((5, *perceptron.unitary.shape)) for perceptron in perceptrons]
     for state, wanted in zip(*pairs, strict=True):
-        root = square_root(state).T
+        root = square_roots(state[None])[0].T
         states = [np.pad(root, ((0, 0), (0, 2 ** sum(network.widths) - root.shape[1])))]
         for perceptron in perceptrons[:-1]:
             states.append(perceptron.apply(perceptron.unitary, states[-1]))
@@ -95,7 +96,12 @@ def diagnose(network: Network, pairs: Pairs) -> Uncertainty:
     return Uncertainty(*([total[i] / pairs.size for total in totals] for i in range(5)))
 
 
-def check_diagnosable(widths: Sequence[int]) -> None:
+def check_diagnosable(widths: Sequence[int], pairs: Pairs) -> None:
+    if pairs.has_mixed_outputs or pairs.reference_qubits:
+        raise InputError(
+            "uncertainty: these relations are those of the fidelity with pure outputs, without a "
+            "reference. Give such pairs, or leave it out."
+        )
     if sum(widths) > MAX_QUBITS or max(widths[:-1]) > MAX_PERCEPTRON_INPUTS:
         raise InputError(
             f"uncertainty: the limits are {MAX_QUBITS} qubits in all and {MAX_PERCEPTRON_INPUTS} "

@@ -7,7 +7,7 @@ import numpy as np
 
 from qnfl_qiskit.data.generators import random_target
 from qnfl_qiskit.data.haar import haar_states
-from qnfl_qiskit.dqnn.pairs import Pairs, as_pairs, as_states, best_constant, operator_rows
+from qnfl_qiskit.dqnn.pairs import Pairs, as_pairs, as_states, operator_rows
 from qnfl_qiskit.dqnn.widths import MAX_WIDTH
 from qnfl_qiskit.support.errors import InputError, check_count
 from qnfl_qiskit.support.limits import require_memory
@@ -78,8 +78,10 @@ def two_copy_ceiling(inputs: Any, outputs: Any) -> float:
     their four results with a constant. With one copy nothing is left, and the baseline is the best.
     """
     pairs = as_pairs(inputs, outputs)
-    if pairs.qubits[0] != 4:
-        raise InputError("inputs must hold two copies of a two-qubit state, so four qubits.")
+    if pairs.qubits[0] != 4 or pairs.has_mixed_outputs:
+        raise InputError(
+            "inputs must hold two copies of a two-qubit state, so four qubits, and outputs pure states."
+        )
     identity = np.eye(16)
     swaps = [identity.reshape(2, 2, 2, 2, 16).swapaxes(q, q + 2).reshape(16, 16) for q in (0, 1)]
     ceiling = 0.0
@@ -89,7 +91,8 @@ def two_copy_ceiling(inputs: Any, outputs: Any) -> float:
             probabilities = np.vecdot(pairs.inputs, pairs.inputs @ projector)
         else:
             probabilities = operator_rows(pairs.inputs) @ projector.ravel()
-        ceiling += best_constant(pairs.outputs, probabilities.real)[0]
+        mean = (pairs.outputs.T * probabilities.real) @ pairs.outputs.conj() / pairs.size
+        ceiling += float(np.linalg.eigvalsh(mean)[-1])
     return ceiling
 
 

@@ -5,7 +5,9 @@ isometry W of 2D x D, for D input levels. A layer is the stack of its perceptron
 travel as flat rows, on which a layer acts as one matrix.
 """
 
+import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +16,29 @@ from qnfl_qiskit.support.linalg import adjoint
 
 
 class Moments(NamedTuple):
-    """All that the cost needs of a set of pairs: it is Re sum_k Tr(outputs_k^H E(inputs_k))."""
+    """All that the mean fidelity needs of pairs: it is Re sum_k Tr(outputs_k^H E(inputs_k))."""
 
     inputs: np.ndarray
     outputs: np.ndarray
+
+    def cost_and_cotangent(self, made: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the cost of a channel that makes these rows of `inputs`, and its gradient there."""
+        return float(np.vdot(self.outputs, made).real), self.outputs
+
+
+class Residuals(NamedTuple):
+    """The same for mixed outputs, whose cost is `top` - sum_k |outputs_k - E(inputs_k)|^2 / 2."""
+
+    inputs: np.ndarray
+    outputs: np.ndarray
+    top: float = 1.0
+
+    def cost_and_cotangent(self, made: np.ndarray) -> tuple[float, np.ndarray]:
+        missing = self.outputs - made
+        return self.top - float(np.vdot(missing, missing).real) / 2, missing
+
+
+Averaged = Moments | Residuals
 
 
 class Layer:
@@ -65,19 +86,32 @@ class Chain:
             rows = rows @ layer.matrix
         return rows
 
-    def cost(self, moments: Moments) -> float:
-        return float(np.vdot(moments.outputs, self.forward(moments.inputs)).real)
+    def choi(self) -> np.ndarray:
+        """Return the whole channel's Choi matrix, with the input as the high index."""
+        matrix = reduce(np.matmul, (layer.matrix for layer in self._layers))
+        return reshuffled(matrix, *map(math.isqrt, matrix.shape))
 
-    def cost_and_gradient(self, moments: Moments) -> tuple[float, list[np.ndarray]]:
+    def cost(self, moments: Averaged) -> float:
+        return moments.cost_and_cotangent(self.forward(moments.inputs))[0]
+
+    def cost_and_gradient(self, moments: Averaged) -> tuple[float, list[np.ndarray]]:
         """Return the cost and, for each layer, dC/dRe W + i dC/dIm W."""
         states = [moments.inputs]
         for layer in self._layers:
             states.append(states[-1] @ layer.matrix)
-        observables = moments.outputs
-        cost = float(np.vdot(observables, states.pop()).real)
+        cost, observables = moments.cost_and_cotangent(states.pop())
         gradients = []
         for layer in reversed(self._layers):
             gradients.append(layer.pull_back(states.pop().conj().T @ observables))
             if states:
                 observables = (observables.conj() @ layer.matrix.T).conj()
         return cost, gradients[::-1]
+
+
+def reshuffled(matrix: np.ndarray, inputs: int, outputs: int) -> np.ndarray:
+    """Turn a matrix that acts on rows of operators into a Choi matrix."""
+    return (
+        matrix.reshape(inputs, inputs, outputs, outputs)
+        .swapaxes(1, 2)
+        .reshape(inputs * outputs, -1)
+    )

@@ -25,7 +25,6 @@ class Ascent(Stepping):
     """The paper's method: all angles follow the gradient, to the cost's first maximum along it."""
 
     name = "ascent"
-    step_name = "round"
     max_iterations = 1000
 
     def steps(self, objective: Objective, monitor: Monitor) -> Iterator[Iterate]:

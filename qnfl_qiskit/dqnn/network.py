@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit, QuantumRegister
-from qiskit.quantum_info import DensityMatrix
+from qiskit.quantum_info import Choi, DensityMatrix
 
+from qnfl_qiskit.channels import as_kraus, choi_matrix
+from qnfl_qiskit.data.densities import blocks
 from qnfl_qiskit.dqnn.composite import (
     as_angle_matrices,
     composite_columns,
@@ -27,6 +29,7 @@ from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.seeds import Seed, stream
 
 _PASS_THROUGH_NOISE = 0.5
+_UNITARY = 1e-9  # only an isometry's Choi matrix has the squared norm d^2
 
 
 class Network(Summary):
@@ -108,15 +111,43 @@ class Network(Summary):
         rows = operator_rows(as_states([state], "state", self.widths[0]))
         return DensityMatrix(self.chain.forward(rows).reshape(2 ** self.widths[-1], -1))
 
-    def cost(self, inputs: object, outputs: object) -> float:
-        """Return the mean fidelity with the pure `outputs`. Higher is better, and 1 is perfect."""
+    def channel(self) -> Choi:
+        """Return the map from the input layer to the output layer, as a Qiskit channel."""
+        first, last = self.widths[0], self.widths[-1]
+        return Choi(self.chain.choi(), input_dims=(2,) * first, output_dims=(2,) * last)
+
+    def distance(self, target: object) -> float:
+        """Return the Frobenius norm of its Choi matrix minus that of a channel or a unitary."""
+        return float(
+            np.linalg.norm(self.chain.choi() - choi_matrix(target_for(self.widths, target)))
+        )
+
+    def risk(self, target: object) -> float:
+        """Return the mean loss on Haar-random pure inputs, with the outputs that `target` gives.
+
+        For a unitary that is 1 minus the average gate fidelity, as in `qnfl.risk`.
+        """
+        operators, d = target_for(self.widths, target), 2 ** self.widths[0]
+        own, wanted = self.chain.choi(), choi_matrix(operators)
+        # The mean of |psi><psi| twice over is (1 + swap) / (d (d + 1)). The 1 meets these outputs.
+        made, given = (np.trace(blocks(each[None], len(each) // d)[0]) for each in (own, wanted))
+        if np.vdot(wanted, wanted).real > d * d - _UNITARY:
+            return max(0.0, 1 - (np.vdot(wanted, own) + np.vdot(given, made)).real / (d * (d + 1)))
+        squares = np.linalg.norm(own - wanted) ** 2 + np.linalg.norm(made - given) ** 2
+        return float(squares / (2 * d * (d + 1)))
+
+    def cost(self, inputs: object, outputs: object = None) -> float:
+        """Return the mean cost on pairs or a training set. Higher is better, and 1 is perfect.
+
+        It is the fidelity with pure outputs, and 1 - Tr(rho - sigma)^2 / 2 if any is mixed.
+        """
         return self.chain.cost(as_pairs(inputs, outputs, self.widths).moments())
 
-    def fidelities(self, inputs: object, outputs: object) -> np.ndarray:
+    def fidelities(self, inputs: object, outputs: object = None) -> np.ndarray:
         """Return each pair's fidelity."""
-        return as_pairs(inputs, outputs, self.widths).fidelities(self.chain)
+        return as_pairs(inputs, outputs, self.widths).fidelities(self.chain.forward)
 
-    def gradient(self, inputs: object, outputs: object) -> list[np.ndarray]:
+    def gradient(self, inputs: object, outputs: object = None) -> list[np.ndarray]:
         """Return the cost's derivative in every angle, shaped like `parameters`."""
         _, cotangents = self.chain.cost_and_gradient(
             as_pairs(inputs, outputs, self.widths).moments()
@@ -132,10 +163,8 @@ class Network(Summary):
 
     @cached_property
     def _circuit(self) -> QuantumCircuit:
-        names = ["source", *(f"hidden{i}" for i in range(1, len(self.widths) - 1)), "result"]
-        registers = list(map(QuantumRegister, self.widths, names))
-        circuit = QuantumCircuit(*registers, name="dqnn")
-        for (before, after), stack in zip(pairwise(registers), self._stacks, strict=True):
+        circuit = empty_circuit(self.widths)
+        for (before, after), stack in zip(pairwise(circuit.qregs), self._stacks, strict=True):
             layer = layer_circuit(composite_unitary(stack))
             circuit.compose(layer, [*before, *after], inplace=True)
         return circuit
@@ -152,6 +181,23 @@ class Network(Summary):
             ("perceptrons", str(sum(self.widths[1:]))),
             ("angles", f"{self.angles.size:,}"),
         ]
+
+
+def empty_circuit(widths: Sequence[int]) -> QuantumCircuit:
+    names = ["source", *(f"hidden{i}" for i in range(1, len(widths) - 1)), "result"]
+    return QuantumCircuit(*map(QuantumRegister, widths, names), name="dqnn")
+
+
+def target_for(widths: Sequence[int], target: object) -> np.ndarray:
+    """Return the Kraus operators of a channel or a unitary that fits these widths."""
+    operators = as_kraus(target)
+    outputs, inputs = (levels.bit_length() - 1 for levels in operators.shape[1:])
+    if (inputs, outputs) != (widths[0], widths[-1]):
+        raise InputError(
+            f"target takes {inputs} qubits to {outputs}, and the network takes {widths[0]} to "
+            f"{widths[-1]}. Check the target and the widths."
+        )
+    return operators
 
 
 def nearest_network(widths: Sequence[int], stacks: Sequence[np.ndarray]) -> Network:

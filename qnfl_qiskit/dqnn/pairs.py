@@ -1,32 +1,53 @@
-"""Pairs of an input, pure or mixed, and the pure output that is wanted for it."""
+"""Pairs of an input and the output that is wanted for it, and the cost of a channel on them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from qiskit import QuantumCircuit
-from qiskit.quantum_info import DensityMatrix, Statevector
 
+from qnfl_qiskit.data.densities import (
+    GivenDensities,
+    as_matrices,
+    blocks,
+    read_any_states,
+    reference_states,
+    square_roots,
+)
 from qnfl_qiskit.data.precision import printed_precision
-from qnfl_qiskit.data.states import mention_normalising, read_states
-from qnfl_qiskit.dqnn.layers import Chain, Moments
+from qnfl_qiskit.data.states import mention_normalising
+from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.dqnn.layers import Averaged, Moments, Residuals
 from qnfl_qiskit.dqnn.widths import MAX_WIDTH
 from qnfl_qiskit.support.display import counted
-from qnfl_qiskit.support.errors import InputError, notify
+from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.limits import require_memory
 from qnfl_qiskit.support.linalg import adjoint
-from qnfl_qiskit.unitaries import as_complex_array, qubits_of
+
+Forward = Callable[[np.ndarray], np.ndarray]
+"""A channel, as what it makes of rows of operators."""
 
 _CHUNK_NUMBERS = 2**18
-_ARITHMETIC_ERROR = 1e-12
-_ROUNDING_ERROR = 1e-2
 
 
-class Pairs(NamedTuple):
-    """Checked pairs. `inputs` holds vectors or density matrices, and `outputs` holds vectors."""
-
+class _Sides(NamedTuple):
     inputs: np.ndarray
     outputs: np.ndarray
+
+
+class Pairs(_Sides):
+    """Checked pairs, with vectors or density matrices on each side.
+
+    A pair's cost is the fidelity where `outputs` holds vectors. Where it holds density matrices, it
+    is 1 - Tr(rho - sigma)^2 / 2, which is the same whenever both states are pure.
+    """
+
+    reference_qubits = 0
+    """The last qubits of every state, which the network leaves alone."""
+
+    def beside(self, reference_qubits: int) -> "Pairs":
+        pairs = Pairs(*self)
+        pairs.reference_qubits = reference_qubits
+        return pairs
 
     @property
     def size(self) -> int:
@@ -34,14 +55,24 @@ class Pairs(NamedTuple):
 
     @property
     def qubits(self) -> tuple[int, int]:
-        """Those of an input and of an output."""
-        return self.inputs.shape[1].bit_length() - 1, self.outputs.shape[1].bit_length() - 1
+        """Those of the network's input and of its output."""
+        first, last = (side.shape[1].bit_length() - 1 - self.reference_qubits for side in self)
+        return first, last
 
-    def moments(self) -> Moments:
+    @property
+    def has_mixed_outputs(self) -> bool:
+        return self.outputs.ndim == 3
+
+    def moments(self) -> Averaged:
         """Average the pairs once. The result has at most 4^qubits rows, however many they are."""
+        return self.residuals() if self.has_mixed_outputs else self.overlaps()
+
+    def overlaps(self) -> Moments:
+        """For the mean of Tr(rho sigma), which is the fidelity if sigma is pure or estimates one."""
         sizes = [4**qubits for qubits in self.qubits]
-        if self.size <= min(sizes):
-            return Moments(operator_rows(self.inputs), operator_rows(self.outputs) / self.size)
+        if self.size * 4**self.reference_qubits <= min(sizes):
+            inputs, outputs = self._rows(slice(None))
+            return Moments(inputs, outputs / self.size)
         require_memory(48 * sizes[0] * sizes[1], "Averaging the pairs", "Use fewer pairs.")
         mean = np.zeros(sizes, complex)
         for inputs, outputs in self._chunks():
@@ -51,14 +82,81 @@ class Pairs(NamedTuple):
             return Moments(np.eye(sizes[0], dtype=complex), mean)
         return Moments(adjoint(mean), np.eye(sizes[1], dtype=complex))
 
-    def fidelities(self, chain: Chain) -> np.ndarray:
-        parts = [np.vecdot(outputs, chain.forward(inputs)) for inputs, outputs in self._chunks()]
-        return np.concatenate(parts).real
+    def residuals(self) -> Residuals:
+        """It is a linear least-squares problem in the channel, which a QR decomposition shortens."""
+        sizes = [4**qubits for qubits in self.qubits]
+        rows = min(self.size * 4**self.reference_qubits, 3 * sum(sizes))
+        require_memory(48 * rows * sum(sizes), "Averaging the pairs", "Use fewer pairs.")
+        kept, lost = np.empty((0, sum(sizes)), complex), 0.0
+        for chunk in self._chunks(least_rows=sizes[0]):
+            kept = np.vstack([kept, np.hstack(chunk) / np.sqrt(self.size)])
+            if len(kept) > sizes[0]:
+                kept, beyond = np.split(np.linalg.qr(kept, mode="r"), [sizes[0]])
+                lost += float(np.vdot(beyond, beyond).real)
+        inputs, outputs = map(np.ascontiguousarray, np.hsplit(kept, [sizes[0]]))
+        return Residuals(inputs, outputs, 1 - lost / 2)
 
-    def _chunks(self) -> Iterator[Moments]:
-        step = _CHUNK_NUMBERS // 4 ** max(self.qubits)
-        for start in range(0, self.size, step):
-            yield Moments(*(operator_rows(states[start : start + step]) for states in self))
+    def costs(self, channel: Forward) -> np.ndarray:
+        """Return each pair's cost."""
+        parts = []
+        for inputs, outputs in self._chunks():
+            if self.has_mixed_outputs:
+                missing = outputs - channel(inputs)
+                parts.append(4.0**-self.reference_qubits - np.vecdot(missing, missing) / 2)
+            else:
+                parts.append(np.vecdot(outputs, channel(inputs)))
+        return np.concatenate(parts).real.reshape(self.size, -1).sum(axis=1)
+
+    def fidelities(self, channel: Forward) -> np.ndarray:
+        """Return each pair's fidelity, which for mixed outputs is Uhlmann's."""
+        if not self.has_mixed_outputs:
+            return self.costs(channel)
+        references, d = 2**self.reference_qubits, 2 ** self.qubits[1]
+        made = np.concatenate([channel(inputs) for inputs, _ in self._chunks()])
+        made = made.reshape(-1, references, references, d, d).swapaxes(2, 3)
+        crossed = adjoint(square_roots(self.outputs)) @ square_roots(
+            made.reshape(self.outputs.shape)
+        )
+        return np.linalg.svdvals(crossed).sum(axis=1) ** 2
+
+    def best_constant(self) -> np.ndarray:
+        """Return the density matrix that has the highest cost as the output for every input."""
+        d = 2 ** self.qubits[1]
+        kept = reference_states(self.inputs, 2 ** self.qubits[0]).conj()
+        if self.has_mixed_outputs:
+            mean = np.einsum("zrs,zrsab->ab", kept, blocks(self.outputs, d))
+            weights, vectors = np.linalg.eigh(mean / np.vdot(kept, kept).real)
+            # The nearest density matrix has these eigenvalues, shifted alike and cut off at 0.
+            shifts = (weights[::-1].cumsum() - 1) / np.arange(1, d + 1)
+            weights = (weights - shifts.max()).clip(0)
+        else:
+            wanted = self.outputs.reshape(self.size, -1, d)
+            mean = wanted.reshape(-1, d).T @ (kept @ wanted.conj()).reshape(-1, d) / self.size
+            weights, vectors = np.linalg.eigh(mean)
+            # Among equally good states, their even mixture favours no pair.
+            weights = (is_best := weights > weights[-1] - 1e-9) / is_best.sum()
+        return (vectors * weights) @ adjoint(vectors)
+
+    def _rows(self, which: slice) -> tuple[np.ndarray, np.ndarray]:
+        """A channel acts on each block <r|rho|r'> of the reference by itself, so each is a row."""
+        inputs, outputs = (
+            blocks(side[which], 2**qubits).reshape(-1, 4**qubits)
+            for side, qubits in zip(self, self.qubits, strict=True)
+        )
+        return inputs, outputs
+
+    def _chunks(self, least_rows: int = 1) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        rows = max(least_rows, _CHUNK_NUMBERS // 4 ** max(self.qubits))
+        step = max(1, rows // 4**self.reference_qubits)
+        return (self._rows(slice(start, start + step)) for start in range(0, self.size, step))
+
+
+def constant_channel(state: np.ndarray) -> Forward:
+    def forward(rows: np.ndarray) -> np.ndarray:
+        traces = rows[:, :: round(rows.shape[1] ** 0.5) + 1].sum(axis=1)
+        return traces[:, None] * state.ravel()
+
+    return forward
 
 
 def as_pairs(inputs: Any, outputs: Any, widths: Sequence[int] | None = None) -> Pairs:
@@ -66,144 +164,70 @@ def as_pairs(inputs: Any, outputs: Any, widths: Sequence[int] | None = None) -> 
 
 
 def read_pairs(
-    inputs: Any, outputs: Any, widths: Sequence[int] | None, prefix: str = ""
+    inputs: Any,
+    outputs: Any,
+    widths: Sequence[int] | None,
+    prefix: str = "",
+    reference_qubits: int = 0,
 ) -> tuple[Pairs, float]:
-    """Check users' pairs; also return the loss that their rounding may leave at best.
+    """Check two lists of states, `Pairs` or a training set; also return what rounding may cost.
 
     Messages start with `prefix`.
     """
-    first, last = (None, None) if widths is None else (widths[0], widths[-1])
-    inputs, input_floor = _read(inputs, f"{prefix}inputs", first)
-    outputs, output_floor = _read(outputs, f"{prefix}outputs", last, len(inputs))
-    if len(inputs) != len(outputs):
-        raise InputError(
-            f"{prefix}inputs has {len(inputs):,} states and outputs has {len(outputs):,}. "
-            "Give one output for each input."
-        )
-    return Pairs(inputs, _pure(outputs, f"{prefix}outputs")), input_floor + output_floor
+    if isinstance(inputs, TrainingSet):
+        if outputs is not None:
+            raise InputError(
+                "A training set holds its own outputs. Give what follows it by name, as widths=."
+            )
+        pairs, floor = Pairs(*inputs.states()).beside(inputs.reference_qubits), inputs.loss_floor
+    else:
+        if isinstance(inputs, Pairs) and outputs is None:
+            (inputs, outputs), reference_qubits = inputs, inputs.reference_qubits
+        given, input_floor = _read(inputs, f"{prefix}inputs")
+        wanted, output_floor = _read(outputs, f"{prefix}outputs", len(given), as_vectors=True)
+        if len(given) != len(wanted):
+            raise InputError(
+                f"{prefix}inputs has {len(given):,} states and outputs has {len(wanted):,}. "
+                "Give one output for each input."
+            )
+        pairs, floor = Pairs(given, wanted).beside(reference_qubits), input_floor + output_floor
+    ends = (None, None) if widths is None else (widths[0], widths[-1])
+    for name, qubits, end in zip(Pairs._fields, pairs.qubits, ends, strict=True):
+        _check_qubits(qubits, f"{prefix}{name}", end)
+    largest = max(side.shape[1] for side in pairs)
+    require_memory(64 * largest**2, "A pair with its reference", "Use a smaller reference.")
+    # What rounding leaves of a distance between mixed states is found by training, as the ceiling.
+    return pairs, 0.0 if pairs.has_mixed_outputs else floor
 
 
 def as_states(states: Any, name: str, qubits: int | None = None) -> np.ndarray:
     """Return a vector for each state or, if any is a density matrix, a matrix for each."""
-    return _read(states, name, qubits)[0]
+    checked = _read(states, name)[0]
+    _check_qubits(checked.shape[1].bit_length() - 1, name, qubits)
+    return checked
 
 
 def operator_rows(states: np.ndarray) -> np.ndarray:
     """Return each state's density matrix as one row."""
-    matrices = states if states.ndim == 3 else states[:, :, None] * states[:, None, :].conj()
-    return matrices.reshape(len(states), -1)
-
-
-def square_root(state: np.ndarray) -> np.ndarray:
-    """Return the fewest orthogonal columns A with rho = A A^H: a purification's amplitudes."""
-    if state.ndim == 1:
-        return state[:, None]
-    weights, vectors = np.linalg.eigh(state)
-    kept = np.flatnonzero(weights > _ARITHMETIC_ERROR)[::-1]
-    return vectors[:, kept] * np.sqrt(weights[kept] / weights[kept].sum())
-
-
-def best_constant(outputs: np.ndarray, weights: np.ndarray | float = 1) -> tuple[float, np.ndarray]:
-    """Return the highest cost that one fixed output has on these outputs, and that state."""
-    costs, states = np.linalg.eigh((outputs.T * weights) @ outputs.conj() / len(outputs))
-    return float(costs[-1]), states[:, -1]
+    return as_matrices(states).reshape(len(states), -1)
 
 
 def _read(
-    states: Any, name: str, qubits: int | None, count: int | None = None
+    states: Any, name: str, count: int | None = None, as_vectors: bool = False
 ) -> tuple[np.ndarray, float]:
-    if isinstance(states, DensityMatrix):
-        states = [states]
-    if not isinstance(states, np.ndarray | Statevector | QuantumCircuit | str | bytes):
-        states = _same_kind(list(states), name) if isinstance(states, Iterable) else states
-    if isinstance(states, np.ndarray) and states.ndim == 3 and states.shape[2] != 1:
-        _check_qubits(states.shape[1], name, qubits)
-        return _density_matrices(as_complex_array(states, name), name)
-    given = read_states(states, name, count)
-    levels = given.rows.shape[1]
-    _check_qubits(levels, name, qubits)
+    given = read_any_states(states, name, count)
+    if isinstance(given, GivenDensities):
+        vectors = given.vectors() if as_vectors else None
+        return given.rows if vectors is None else vectors, given.loss_floor
     mention_normalising(given)
-    return given.normalised(), levels * (printed_precision(given) or 0) ** 2 / 2
+    return given.normalised(), given.rows.shape[1] * (printed_precision(given) or 0) ** 2 / 2
 
 
-def _same_kind(states: list[Any], name: str) -> Any:
-    """Stack a list as density matrices if it holds any; vectors are left for the common reader."""
-    if not any(map(_is_matrix, states)):
-        return states
-    matrices = []
-    for j, state in enumerate(states):
-        if _is_matrix(state):
-            matrices.append(as_complex_array(state, f"{name}[{j}]"))
-        else:
-            (vector,) = as_states([state], f"{name}[{j}]")
-            matrices.append(np.outer(vector, vector.conj()))
-        if matrices[j].shape != matrices[0].shape:
-            raise InputError(f"{name}[{j}] and {name}[0] differ in size. Give all the same qubits.")
-    return np.array(matrices)
-
-
-def _is_matrix(state: Any) -> bool:
-    if isinstance(state, list | tuple):
-        return len(state) > 0 and isinstance(state[0], list | tuple | np.ndarray)
-    is_table = isinstance(state, np.ndarray) and state.ndim == 2 and 1 not in state.shape
-    return is_table or isinstance(state, DensityMatrix)
-
-
-def _check_qubits(levels: int, name: str, wanted: int | None) -> None:
-    qubits = qubits_of(levels, f"Each state of {name} has {levels:,} levels")
-    if qubits > MAX_WIDTH:
+def _check_qubits(qubits: int, name: str, wanted: int | None) -> None:
+    if not 1 <= qubits <= MAX_WIDTH:
         raise InputError(f"{name} has {qubits} qubits, and the limit for a layer is {MAX_WIDTH}.")
     if wanted is not None and qubits != wanted:
         raise InputError(
             f"{name} has {counted(qubits, 'qubit')}, and needs {wanted} here. "
             "Change the widths or the states."
         )
-
-
-def _density_matrices(matrices: np.ndarray, name: str) -> tuple[np.ndarray, float]:
-    if not len(matrices) or matrices.shape[1] != matrices.shape[2]:
-        raise InputError(
-            f"{name} must hold a vector or a square density matrix for each state, "
-            f"but has shape {matrices.shape}."
-        )
-    require_memory(3 * matrices.nbytes, f"Checking {name}", "Use fewer pairs.")
-    faults = {
-        "its trace differs from 1 by": np.abs(np.trace(matrices, axis1=1, axis2=2) - 1),
-        "it differs from its adjoint by": np.abs(matrices - adjoint(matrices)).max(axis=(1, 2)),
-    }
-    if np.max(list(faults.values())) <= _ARITHMETIC_ERROR and _is_positive(matrices):
-        return matrices.copy(), 0
-    weights, vectors = np.linalg.eigh(matrices / 2 + adjoint(matrices) / 2)
-    faults["an eigenvalue lies below 0 by"] = -weights[:, 0]
-    for fault, errors in faults.items():
-        if not errors.max() <= _ROUNDING_ERROR:
-            raise InputError(
-                f"{name}[{errors.argmax()}] is no density matrix: {fault} {errors.max():.3g}. "
-                "Give Hermitian, positive matrices of trace 1."
-            )
-    error = np.max(list(faults.values()))
-    notify(f"{name} holds density matrices only to {error:.0e}, so they were made exact.")
-    # Rounding lifts as many zero eigenvalues above 0 as below it, and those stay.
-    floor = 2 * float(-weights.clip(max=0).sum(axis=1).mean())
-    weights = weights.clip(0) / weights.clip(0).sum(axis=1, keepdims=True)
-    return (vectors * weights[:, None, :]) @ adjoint(vectors), floor
-
-
-def _is_positive(matrices: np.ndarray) -> bool:
-    try:  # many times quicker than finding the eigenvalues
-        np.linalg.cholesky(matrices + _ARITHMETIC_ERROR * np.eye(matrices.shape[1]))
-    except np.linalg.LinAlgError:
-        return False
-    return True
-
-
-def _pure(states: np.ndarray, name: str) -> np.ndarray:
-    if states.ndim == 2:
-        return states
-    weights, vectors = np.linalg.eigh(states)
-    if weights[:, -1].min() < 1 - _ROUNDING_ERROR / 10:
-        raise InputError(
-            f"{name}[{weights[:, -1].argmin()}] is mixed, and the cost is defined for pure outputs "
-            "only. Give state vectors."
-        )
-    return np.ascontiguousarray(vectors[:, :, -1])

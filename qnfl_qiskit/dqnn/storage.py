@@ -3,36 +3,57 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from qnfl_qiskit.circuits.qasm import to_qasm3
 from qnfl_qiskit.data.io.files import read_arrays
+from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs, read_pairs
 from qnfl_qiskit.dqnn.result import Fit
 from qnfl_qiskit.dqnn.widths import MAX_CIRCUIT_WIDTH
 from qnfl_qiskit.storage.folders import open_folder
 from qnfl_qiskit.storage.manifest import Manifest
-from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.support.errors import InputError, check_count
 from qnfl_qiskit.support.files import is_whole, update_text, write_arrays
+from qnfl_qiskit.training.run_folder import stored_target
 
 KIND = "dqnn"
 
+_REFERENCE = "reference_qubits"
+# An exact run measures nothing, and format 1 had no place to say so.
+_NOTHING_MEASURED = dict.fromkeys(
+    ["measured_cost", "measured_cost_stderr", "overlap", "device"]
+) | {
+    "shots": 0,
+    "jobs": 0,
+    "qpu_seconds": 0.0,
+}
+
 
 def read_pairs_file(path: str | Path, widths: Sequence[int] | None) -> tuple[Pairs, float]:
-    """Read an `.npz` of `inputs` and `outputs`; return them and the loss that rounding leaves."""
+    """Read an `.npz` of `inputs` and `outputs`; return them and the loss that rounding leaves.
+
+    With `system_qubits` it is a training set, whose further qubits are a reference.
+    """
     arrays = read_arrays(path)
-    if arrays.keys() != set(Pairs._fields):
+    if "system_qubits" in arrays:
+        return read_pairs(TrainingSet.load(path), None, widths, f"{path}: ")
+    if arrays.keys() - {_REFERENCE} != set(Pairs._fields):
         raise InputError(
             f"{path} must hold the two arrays 'inputs' and 'outputs', but holds {sorted(arrays)}. "
             "Write it with numpy.savez(path, inputs=..., outputs=...), and validation pairs to a "
             "file of their own."
         )
-    return read_pairs(arrays["inputs"], arrays["outputs"], widths, f"{path}: ")
+    references = check_count(_REFERENCE, arrays.get(_REFERENCE, np.array(0)).tolist(), minimum=0)
+    return read_pairs(arrays["inputs"], arrays["outputs"], widths, f"{path}: ", references)
 
 
 def save_pairs(folder: Path, **named: Pairs | None) -> None:
     for name, pairs in named.items():
         if pairs is not None and not is_whole(folder / f"{name}.npz", read_arrays):
-            write_arrays(folder / f"{name}.npz", **pairs._asdict())
+            references = {_REFERENCE: pairs.reference_qubits} if pairs.reference_qubits else {}
+            write_arrays(folder / f"{name}.npz", **pairs._asdict(), **references)
 
 
 def save_fit(manifest: Manifest, fit: Fit) -> None:
@@ -54,7 +75,7 @@ def load_fit(folder: str | Path) -> Fit:
     manifest = open_folder(folder)
     if manifest.kind != KIND:
         raise InputError(f"{folder} holds a {manifest.kind}, not a dissipative network.")
-    manifest.finished_results()
+    is_exact = not manifest.finished_results().get("shots")
     path, widths = manifest.folder, manifest.settings.get("widths", ())
     has_validation = manifest.settings.get("validation")
     return manifest.restore(
@@ -62,4 +83,6 @@ def load_fit(folder: str | Path) -> Fit:
         network=Network.from_angles(widths, read_arrays(path / "network.npz").get("angles", ())),
         training=read_pairs_file(path / "training.npz", widths)[0],
         validation=read_pairs_file(path / "validation.npz", widths)[0] if has_validation else None,
+        target=stored_target(path),
+        **(_NOTHING_MEASURED if is_exact else {}),
     )

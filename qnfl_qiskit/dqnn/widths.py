@@ -41,6 +41,13 @@ def check_widths(widths: object) -> tuple[int, ...]:
     return checked
 
 
+def default_widths(inputs: int, outputs: int, for_any_channel: bool) -> tuple[int, ...]:
+    """One hidden layer: as wide as the output, or wide enough to make any channel."""
+    widest = min(MAX_WIDTH, MAX_NEIGHBOURS - max(inputs, outputs))
+    hidden = min(inputs + max(1, outputs - 1), widest) if for_any_channel else outputs
+    return check_widths((inputs, hidden, outputs))
+
+
 def format_widths(widths: Sequence[int]) -> str:
     """Return "2-3-2", with the middle of a long list left out."""
     if len(widths) > _SHOWN_LAYERS:

@@ -28,7 +28,7 @@ _RELATIONS = {
 
 
 def plot_cost(fit: Fit, ax: Axes | None = None, *, log: bool | None = None) -> Axes:
-    """Draw the training and validation cost at each step, and the best constant output's.
+    """Draw the training and validation cost at each step, beside the baselines and the ceiling.
 
     With `log`, the default for a cost near 1, it draws 1 - cost on a logarithmic axis.
     """
@@ -38,8 +38,9 @@ def plot_cost(fit: Fit, ax: Axes | None = None, *, log: bool | None = None) -> A
     def shown(cost: list[float] | float) -> np.ndarray:
         return np.maximum(1 - np.array(cost), _SMALLEST_LOSS) if log else np.array(cost)
 
+    training = "training, from counts" if fit.shots else "training"
     sets = [
-        ("training", fit.training, fit.history, fit.baseline, COLORS[0]),
+        (training, fit.training, fit.history, fit.baseline, COLORS[0]),
         ("validation", fit.validation, fit.validation_history, fit.validation_baseline, COLORS[2]),
     ]
     for name, pairs, history, baseline, color in sets:
@@ -47,6 +48,12 @@ def plot_cost(fit: Fit, ax: Axes | None = None, *, log: bool | None = None) -> A
             ax.plot(shown(history), color=color, label=f"{name}, {pairs.size:,} pairs")
             label = f"constant output, $C$ = {baseline:.3f}"
             ax.axhline(float(shown(baseline)), color=color, ls="--", lw=1, label=label)
+    if (fit.identity_baseline or 0) > fit.baseline:
+        label = f"doing nothing, $C$ = {fit.identity_baseline:.3f}"
+        ax.axhline(float(shown(fit.identity_baseline or 0)), color=GREY, ls="-.", lw=1, label=label)
+    if (fit.ceiling or 1) < 1:
+        label = f"any channel at best, $C$ = {fit.ceiling:.3f}"
+        ax.axhline(float(shown(fit.ceiling or 1)), color=GREY, ls=":", lw=1, label=label)
     ax.set(yscale="log" if log else "linear", ylabel="$1 - C$" if log else "cost $C$")
     _label(ax, fit)
     return ax
@@ -79,10 +86,9 @@ def set_caption(ax: Axes, text: str) -> None:
 
 
 def _label(ax: Axes, fit: Fit) -> None:
-    from qnfl_qiskit.dqnn.methods import METHODS
     from qnfl_qiskit.dqnn.widths import format_widths
 
     set_caption(ax, f"{format_widths(fit.network.widths)}, {fit.optimizer} on {fit.backend}")
-    ax.set_xlabel(METHODS[fit.optimizer][0].step_name)
+    ax.set_xlabel("round" if fit.optimizer == "ascent" else "step")
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.legend(fontsize="small", frameon=False)

@@ -7,7 +7,7 @@ from typing import Any
 from qnfl_qiskit import dqnn
 from qnfl_qiskit.backends.work import Confirm
 from qnfl_qiskit.dqnn.storage import KIND, read_pairs_file
-from qnfl_qiskit.dqnn.training import DEFAULT_TOL
+from qnfl_qiskit.dqnn.setup import DEFAULT_TOL
 from qnfl_qiskit.dqnn.widths import check_widths
 from qnfl_qiskit.optimize.monitor import StopReason
 from qnfl_qiskit.storage.folders import paid_folder, seed_for

@@ -5,7 +5,6 @@ import pytest
 from qiskit.quantum_info import DensityMatrix, concurrence, partial_trace
 
 from qnfl_qiskit import InputError, dqnn
-from qnfl_qiskit.dqnn.pairs import best_constant
 from tests.dqnn.reference import random_states
 
 
@@ -40,7 +39,8 @@ def test_two_copies_hold_the_same_state_twice(mixed):
 
 def test_constant_baseline_and_two_copy_ceiling():
     pairs, _ = dqnn.properties_example(100_000, copies=2, seed=1)
-    baseline, state = best_constant(pairs.outputs)
+    state = np.linalg.eigh(pairs.best_constant()).eigenvectors[:, -1]
+    baseline = np.mean(np.abs(pairs.outputs @ state.conj()) ** 2)
     assert baseline == pytest.approx(0.967467, abs=4e-4)
     assert np.abs(state) == pytest.approx([0.5392, 0.3104, 0.3104, 0.7187], abs=2e-3)
     assert dqnn.two_copy_ceiling(*pairs) - baseline == pytest.approx(0.968918 - 0.967467, abs=5e-5)

@@ -3,6 +3,7 @@ import pytest
 import qnfl_qiskit as qnfl
 from qnfl_qiskit import dqnn
 from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
+from qnfl_qiskit.dqnn.comparisons import Preparations
 from tests.dqnn.reference import random_states
 
 
@@ -18,8 +19,8 @@ def test_circuits_give_the_exact_cost_on_aer(rank):
     fit = half_trained((2, 1, 2), rank)
     assert qnfl.evaluate(fit, "aer_statevector").loss == pytest.approx(fit.loss, abs=1e-9)
     purifying = {None: 0, 1: 0, 2: 1, 3: 2}[rank]
-    problem, angles = fit.trained()
-    assert {circuit.num_qubits for circuit, *_ in problem.comparisons(angles)} == {5 + purifying}
+    runs = Preparations(fit.training).through(fit.network.circuit())
+    assert {circuit.num_qubits for circuit, _ in runs} == {5 + purifying}
 
 
 @pytest.mark.parametrize("overlap", OVERLAP_TESTS)

@@ -57,7 +57,9 @@ def test_many_pairs_shrink_to_a_fixed_size():
     pairs = as_pairs(random_states(3000, 4, 1), random_states(3000, 2, 2))
     chain = dqnn.Network.random((4, 2), seed=1).chain
     assert len(pairs.moments().inputs) == 16
-    assert chain.cost(pairs.moments()) == pytest.approx(pairs.fidelities(chain).mean(), abs=1e-13)
+    assert chain.cost(pairs.moments()) == pytest.approx(
+        pairs.costs(chain.forward).mean(), abs=1e-13
+    )
 
 
 @pytest.mark.parametrize("widths", WIDTHS)
@@ -151,7 +153,7 @@ def test_bad_parameters():
         ([[[0.5, 0.3], [0, 0.5]]], [[1, 0]], "adjoint"),
         ([np.diag([np.nan, 1])], [[1, 0]], "NaN"),
         ([np.eye(2) / 2, np.eye(4) / 4], [[1, 0]] * 2, "differ in size"),
-        ([[1, 0]], [np.eye(2) / 2], r"outputs\[0\] is mixed"),
+        ([[1, 0]], [np.diag([0.6, 0.6])], r"outputs\[0\] is no density matrix"),
         ([], [], "empty"),
         (None, [[1, 0]], "list of vectors"),
     ],

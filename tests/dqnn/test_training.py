@@ -16,7 +16,7 @@ TRAINING, VALIDATION = dqnn.unitary_example(seed=1)
 @pytest.mark.parametrize("widths", [(2, 2, 2), (1, 3, 1, 2)])
 def test_each_methods_gradient_against_finite_differences(optimizer, widths):
     pairs = as_pairs(random_states(5, widths[0], 1, rank=2), random_states(5, widths[-1], 2))
-    objective = METHODS[optimizer][1](widths, pairs)
+    objective = METHODS[optimizer][1](widths, pairs.moments())
     start = objective.coordinates(dqnn.Network.random(widths, seed=3))
     offset, *directions = np.random.default_rng(4).normal(size=(4, start.size))
     x = start + 0.2 * offset
@@ -65,9 +65,8 @@ def test_ascent_follows_the_gradient_to_the_maximum_along_it():
 @pytest.mark.parametrize("optimizer", METHODS)
 def test_contradicting_pairs_end_at_a_maximum(optimizer):
     fit = dqnn.train([[1, 0], [1, 0]], np.eye(2), (1, 1), seed=1, optimizer=optimizer)
-    assert (fit.stop_reason, fit.converged) == ("minimum", False)
-    assert [fit.cost, fit.baseline] == pytest.approx([0.5, 0.5])
-    assert "NOT converged" in repr(fit)
+    assert (fit.stop_reason, fit.converged) == ("minimum", True)
+    assert [fit.cost, fit.baseline, fit.ceiling] == pytest.approx([0.5] * 3)
     assert "On the training pairs" in repr(fit)
 
 
@@ -160,7 +159,10 @@ def test_an_interrupted_run_is_kept_and_goes_on(tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"optimizer": "adam"}, "Unknown optimizer"),
+        ({"optimizer": "nft"}, "Unknown optimizer"),
+        ({"optimizer": "adam"}, "needs a backend with shots"),
+        ({"backend": "aer_statevector"}, "Train on exact"),
+        ({"target": np.eye(2)}, "target takes 1 qubits to 1"),
         ({"start": "zero"}, "Unknown start"),
         ({"start": dqnn.Network.random((2, 2), seed=1), "widths": (2, 2, 2)}, "start has widths"),
         ({"widths": (3, 2)}, "inputs has 2 qubits"),

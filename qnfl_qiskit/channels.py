@@ -1,0 +1,103 @@
+"""Channels as checked Kraus operators, indexed `[operator, output level, input level]`."""
+
+from typing import Any
+
+import numpy as np
+
+from qnfl_qiskit.support.errors import InputError, notify
+from qnfl_qiskit.support.limits import require_memory
+from qnfl_qiskit.support.linalg import adjoint, nearest_isometry
+from qnfl_qiskit.support.threads import one_blas_thread
+from qnfl_qiskit.unitaries import as_complex_array, as_unitary, qubits_of
+
+MAX_CHANNEL_QUBITS = 6
+
+_ARITHMETIC_ERROR = 1e-12
+_SILENT_ERROR = 1e-10
+_ROUNDING_ERROR = 5e-3
+
+
+def is_channel(target: Any) -> bool:
+    """Whether it comes as a Qiskit channel, an error of Aer, or an array of Kraus operators."""
+    if isinstance(target, np.ndarray):
+        return target.ndim == 3
+    from qiskit.quantum_info.operators.channel.quantum_channel import QuantumChannel
+
+    return isinstance(target, QuantumChannel) or hasattr(target, "to_quantumchannel")
+
+
+def as_kraus(target: Any, name: str = "target") -> np.ndarray:
+    """Return the Kraus operators of a channel or a unitary. Rounding is mended, with a notice."""
+    if not is_channel(target):
+        return as_unitary(target, name)[None]
+    if not isinstance(target, np.ndarray):
+        target = _operators_of(target, name)
+    operators = as_complex_array(target, name)
+    count, outputs, inputs = operators.shape
+    _check_levels(inputs, outputs, name)
+    stacked = operators.reshape(-1, inputs)
+    error = np.abs(adjoint(stacked) @ stacked - np.eye(inputs)).max()
+    if not error <= _ROUNDING_ERROR:
+        raise InputError(
+            f"{name} does not preserve the trace: the sum of K^H K over its Kraus operators differs "
+            f"from the identity by {error:.2g}. Give all of them, along the first axis."
+        )
+    if error > _SILENT_ERROR:
+        notify(f"{name} preserves the trace only to {error:.0e}, so the nearest channel is used.")
+    if error > _ARITHMETIC_ERROR:
+        operators = nearest_isometry(stacked).reshape(count, outputs, inputs)
+    return operators
+
+
+def choi_matrix(operators: np.ndarray) -> np.ndarray:
+    """Return Qiskit's Choi matrix: the input is the high index, and the trace is its dimension."""
+    vectors = operators.mT.reshape(len(operators), -1)
+    return vectors.T @ vectors.conj()
+
+
+def applied_to(operators: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """Return the density matrices that a channel on the first qubits makes of vectors or matrices."""
+    _, outputs, inputs = operators.shape
+    count, references = len(states), states.shape[1] // inputs
+    size = outputs * references
+    require_memory(
+        48 * count * size * max(size, len(operators)), "The channel's outputs", "Use fewer qubits."
+    )
+    if states.ndim == 2:
+        branches = states.reshape(count, 1, references, inputs) @ operators.mT
+        branches = branches.reshape(count, -1, size)
+        return branches.mT @ branches.conj()
+    blocks = states.reshape(count, references, inputs, references, inputs).swapaxes(2, 3)
+    made = sum(operator @ blocks @ adjoint(operator) for operator in operators)
+    return np.swapaxes(made, 2, 3).reshape(count, size, size)
+
+
+def _operators_of(channel: Any, name: str) -> np.ndarray:
+    """Qiskit's own conversion cuts off eigenvalues of 1e-8, and accepts maps that are not positive."""
+    from qiskit.quantum_info import Choi, Kraus
+
+    if hasattr(channel, "to_quantumchannel"):
+        channel = channel.to_quantumchannel()
+    inputs, outputs = channel.dim
+    _check_levels(inputs, outputs, name)
+    if isinstance(channel, Kraus) and isinstance(channel.data, list):
+        return np.array(channel.data)
+    choi = as_complex_array(Choi(channel).data, name)
+    with one_blas_thread(len(choi)):
+        weights, vectors = np.linalg.eigh(choi)
+    if max(-weights[0], np.abs(choi - adjoint(choi)).max()) > _ROUNDING_ERROR:
+        raise InputError(
+            f"{name} is not completely positive, so no device can apply it. Give a channel whose "
+            "Choi matrix is Hermitian, with no negative eigenvalue."
+        )
+    kept = weights > _ARITHMETIC_ERROR
+    return (vectors[:, kept] * np.sqrt(weights[kept])).T.reshape(-1, inputs, outputs).mT
+
+
+def _check_levels(inputs: int, outputs: int, name: str) -> None:
+    for levels, side in ((inputs, "takes"), (outputs, "gives")):
+        qubits = qubits_of(levels, f"{name} {side} states of {levels:,} levels")
+        if qubits > MAX_CHANNEL_QUBITS:
+            raise InputError(
+                f"{name} {side} {qubits} qubits, and the limit for a channel is {MAX_CHANNEL_QUBITS}."
+            )

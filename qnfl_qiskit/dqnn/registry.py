@@ -1,0 +1,51 @@
+"""Which method trains a network on a given backend, and the loss that it works on."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from qnfl_qiskit.backends.backend import Backend
+from qnfl_qiskit.dqnn.methods import METHODS
+from qnfl_qiskit.dqnn.pairs import Pairs
+from qnfl_qiskit.methods.method import Method
+from qnfl_qiskit.support.errors import InputError, check_choice
+
+OPTIMIZERS = (*METHODS, "spsa", "adam")
+
+
+def choose_training(
+    optimizer: str,
+    widths: Sequence[int],
+    pairs: Pairs,
+    backend: Backend,
+    options: Mapping[str, Any],
+) -> tuple[Method, Any]:
+    """The loss also turns its parameters into a `network` or a `chain_at`, and back."""
+    name = check_choice("optimizer", optimizer, OPTIMIZERS)
+    if backend.takes_shots:
+        return _on_shots(name, widths, pairs, backend, options)
+    if not backend.has_amplitudes:
+        raise InputError(
+            f"A dissipative network trains on 'exact' or on shots, and {backend.name} would only "
+            "repeat the first. Train on exact, and check the result there with evaluate."
+        )
+    if name not in METHODS:
+        raise InputError(
+            f"The optimizer {name!r} trains a dissipative network by swap tests, so it needs a "
+            f"backend with shots, such as aer_shots. Without one, choose from: {', '.join(METHODS)}."
+        )
+    method, loss = METHODS[name]
+    return method(options), loss(widths, pairs.moments())
+
+
+def _on_shots(
+    name: str, widths: Sequence[int], pairs: Pairs, backend: Backend, options: Mapping[str, Any]
+) -> tuple[Method, Any]:
+    from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
+    from qnfl_qiskit.dqnn.comparisons import Preparations, SwapTests
+    from qnfl_qiskit.dqnn.swap_loop import SwapLoss
+    from qnfl_qiskit.methods.external import MeasuredSpsa
+    from qnfl_qiskit.methods.variational import MeasuredAdam
+
+    tests = SwapTests(Preparations(pairs, backend.is_noisy), OVERLAP_TESTS[options["overlap"]])
+    method = MeasuredSpsa if name == "spsa" else MeasuredAdam
+    return method(options), SwapLoss(widths, tests)
