@@ -52,7 +52,7 @@ def test_one_copy_does_not_beat_a_constant():
     assert fit.cost > fit.baseline > 0.95
     assert fit.validation_cost < fit.validation_baseline
     assert fit.beats_baseline is False
-    assert "not clearly better than a constant" in " ".join(repr(fit).split())
+    assert "no better than a constant" in " ".join(repr(fit).split())
 
 
 def test_two_copies_come_near_their_ceiling():

@@ -1,0 +1,1 @@
+"""Training sets whose states may be mixed."""
