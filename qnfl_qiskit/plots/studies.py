@@ -21,6 +21,7 @@ MEASURES = {
     "success_share": "share of successes",
     "gradient_variance": "variance of the gradient at the start",
     "loss": "mean loss",
+    "validation_loss": "mean held-out loss",
     "condition_number": "median condition number",
     "starts": "mean starts",
     "cnots": "CNOTs",
@@ -73,7 +74,9 @@ def plot_risk(
     # Where perfect training leaves no risk, what is left spans orders of magnitude.
     has_theory = bool(column(bounded, "expected_risk").any())
     is_log = not has_theory and y != "success_share" and np.nanmax(values) > 0
-    is_log = is_log and (y in _RISKS or np.nanmax(values) > 30 * np.nanmin(values) > 0)
+    is_log = is_log and (
+        y in (*_RISKS, "validation_loss") or np.nanmax(values) > 30 * np.nanmin(values) > 0
+    )
     handles = []
     for number, series in enumerate(group_by(rows, keys)):
         series = sorted(series, key=lambda row: places[row[x]])
@@ -109,9 +112,10 @@ def plot_risk(
 
 
 def measure_of(rows: Sequence[Row], asked: str | None) -> str:
-    """Without a target there is no risk, and the loss is drawn."""
+    """Without a target there is no risk, and the held-out loss or the loss is drawn."""
     if asked is None:
-        return "risk" if np.isfinite(column(rows, "risk")).any() else "loss"
+        known = (y for y in ("validation_loss", "risk") if np.isfinite(column(rows, y)).any())
+        return next(known, "loss")
     name = check_choice("y", asked, MEASURES)
     if not np.isfinite(column(rows, name)).any():
         raise InputError(f"No trial of this study has a value for {name}. Choose another y.")
