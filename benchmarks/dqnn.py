@@ -15,7 +15,7 @@ from qiskit import QuantumCircuit, transpile  # noqa: E402
 
 from qnfl_qiskit import dqnn  # noqa: E402
 from qnfl_qiskit.dqnn.losses import PolarLoss  # noqa: E402
-from qnfl_qiskit.dqnn.widths import format_widths  # noqa: E402
+from qnfl_qiskit.widths import format_widths  # noqa: E402
 
 TEN_LAYERS = (2,) * 10
 

@@ -17,7 +17,7 @@ _HOMES = {
     "StudyResult": "studies.result",
     "TrainingResult": "training.result",
     "TrainingSet": "data.training_set",
-    "analyze": "analysis.report",
+    "analyze": "analysis.analyze",
     "evaluate": "runs.evaluation",
     "list_backends": "backends.listing",
     "load_result": "runs.loading",

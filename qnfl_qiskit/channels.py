@@ -8,7 +8,7 @@ from qnfl_qiskit.support.errors import InputError, notify
 from qnfl_qiskit.support.limits import require_memory
 from qnfl_qiskit.support.linalg import adjoint, nearest_isometry
 from qnfl_qiskit.support.threads import one_blas_thread
-from qnfl_qiskit.unitaries import as_complex_array, as_unitary, qubits_of
+from qnfl_qiskit.unitaries import as_complex_array, as_target, as_unitary, qubits_of
 
 MAX_CHANNEL_QUBITS = 6
 
@@ -39,14 +39,42 @@ def as_kraus(target: Any, name: str = "target") -> np.ndarray:
     error = np.abs(adjoint(stacked) @ stacked - np.eye(inputs)).max()
     if not error <= _ROUNDING_ERROR:
         raise InputError(
-            f"{name} does not preserve the trace: the sum of K^H K over its Kraus operators differs "
-            f"from the identity by {error:.2g}. Give all of them, along the first axis."
+            f"{name} does not preserve the trace: the sum of K^H K over its Kraus operators "
+            f"differs from the identity by {error:.2g}. Give all of them, along the first axis."
         )
     if error > _SILENT_ERROR:
         notify(f"{name} preserves the trace only to {error:.0e}, so the nearest channel is used.")
     if error > _ARITHMETIC_ERROR:
         operators = nearest_isometry(stacked).reshape(count, outputs, inputs)
     return operators
+
+
+def as_channel_target(target: Any, qubits: tuple[int, int] | None = None) -> tuple[Any, Any]:
+    """Like `as_target`, but a channel that is no unitary gives its Kraus operators for a matrix.
+
+    `qubits` are those that it must take and give.
+    """
+    if is_channel(target):
+        operators = as_kraus(target).copy()
+        operators.flags.writeable = False
+        is_unitary = len(operators) == 1 and operators.shape[1] == operators.shape[2]
+        matrix, circuit = operators[0] if is_unitary else operators, None
+    else:
+        matrix, circuit = as_target(target)
+    if qubits not in (None, found := _qubits(matrix, circuit)):
+        assert qubits is not None
+        raise InputError(
+            f"target has dimension {_dimensions(found)}, but the training set's system has "
+            f"dimension {_dimensions(qubits)}. Check the target and system_qubits."
+        )
+    return matrix, circuit
+
+
+def target_qubits(target: Any) -> int:
+    """Return how many qubits a circuit, a channel or an array of `as_channel_target` takes."""
+    if hasattr(target, "input_dims"):
+        return len(target.input_dims())
+    return getattr(target, "num_qubits", None) or np.shape(target)[-1].bit_length() - 1
 
 
 def choi_matrix(operators: np.ndarray) -> np.ndarray:
@@ -56,7 +84,7 @@ def choi_matrix(operators: np.ndarray) -> np.ndarray:
 
 
 def applied_to(operators: np.ndarray, states: np.ndarray) -> np.ndarray:
-    """Return the density matrices that a channel on the first qubits makes of vectors or matrices."""
+    """Return what a channel on the first qubits makes of vectors or matrices, as matrices."""
     _, outputs, inputs = operators.shape
     count, references = len(states), states.shape[1] // inputs
     size = outputs * references
@@ -72,8 +100,24 @@ def applied_to(operators: np.ndarray, states: np.ndarray) -> np.ndarray:
     return np.swapaxes(made, 2, 3).reshape(count, size, size)
 
 
+def loss_on(operators: np.ndarray, inputs: np.ndarray, outputs: np.ndarray) -> float:
+    """Return the mean of Tr(E(rho) - sigma)^2 / 2, over pairs of vectors or matrices."""
+    wanted = outputs if outputs.ndim == 3 else outputs[:, :, None] * outputs[:, None].conj()
+    return float(np.linalg.norm(applied_to(operators, inputs) - wanted) ** 2 / (2 * len(inputs)))
+
+
+def _qubits(matrix: np.ndarray | None, circuit: Any) -> tuple[int, int]:
+    if matrix is None:
+        return circuit.num_qubits, circuit.num_qubits
+    return matrix.shape[-1].bit_length() - 1, matrix.shape[-2].bit_length() - 1
+
+
+def _dimensions(qubits: tuple[int, int]) -> str:
+    return " to ".join(str(2**each) for each in dict.fromkeys(qubits))
+
+
 def _operators_of(channel: Any, name: str) -> np.ndarray:
-    """Qiskit's own conversion cuts off eigenvalues of 1e-8, and accepts maps that are not positive."""
+    """Qiskit's own conversion cuts off eigenvalues of 1e-8, and takes non-positive maps."""
     from qiskit.quantum_info import Choi, Kraus
 
     if hasattr(channel, "to_quantumchannel"):
@@ -99,5 +143,5 @@ def _check_levels(inputs: int, outputs: int, name: str) -> None:
         qubits = qubits_of(levels, f"{name} {side} states of {levels:,} levels")
         if qubits > MAX_CHANNEL_QUBITS:
             raise InputError(
-                f"{name} {side} {qubits} qubits, and the limit for a channel is {MAX_CHANNEL_QUBITS}."
+                f"{name} {side} {qubits} qubits, and a channel's limit is {MAX_CHANNEL_QUBITS}."
             )

@@ -11,12 +11,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from qnfl_qiskit.support.errors import InputError, check_choice, check_count, check_nonnegative
+from qnfl_qiskit.support.errors import (
+    InputError,
+    check_choice,
+    check_count,
+    check_nonnegative,
+    check_share,
+)
 
 DEFAULT_TOL = 1e-6
 MAX_SHOTS = 10**12
 
-Group = Literal["data", "ansatz", "backend", "training"]
+Group = Literal["data", "ansatz", "backend", "training", "network"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -84,7 +90,13 @@ def _overlaps() -> Iterable[str]:
 def _optimizers() -> Iterable[str]:
     from qnfl_qiskit.methods.registry import method_names
 
-    return method_names()
+    return [*method_names(), "ascent"]  # which only a dissipative network takes
+
+
+def _widths(name: str, widths: Any) -> str:
+    from qnfl_qiskit.widths import check_widths
+
+    return "-".join(map(str, check_widths(widths)))
 
 
 def _qubits(name: str, qubits: Any) -> int:
@@ -108,7 +120,8 @@ _first = partial(Option, format=1)
 # The keys of format 1 keep this order, from which the seeds and folders of trials derive.
 # fmt: off
 OPTIONS: list[Option] = [
-    _first("structure", str, "data", "random, varying-rank, orthogonal, dependent or product.",
+    _first("structure", str, "data", "random, varying-rank, orthogonal, dependent, product, or "
+           "mixed: density matrices of this rank, with no reference.",
            default="random", choices=_structures, phrase="{value}"),
     _first("qubits", int, "data", "System qubits of a Haar-random target.",
            check=_qubits, phrase="{value} qubit{s}"),
@@ -143,8 +156,10 @@ OPTIONS: list[Option] = [
            check=_count, phrase="{value} layer{s}"),
     Option("entropy", float, "data", "In place of amplitudes: each input's entanglement in bits.",
            check=check_nonnegative, phrase="{value} bit{s}"),
-    Option("target", Path, "data", "Your own target: a circuit or a matrix. Past 12 qubits, a "
-           "circuit on a line."),
+    Option("noise", float, "data", "The share of each output's system that is depolarised, from 0 "
+           "to 1.", check=check_share),
+    Option("target", Path, "data", "Your own target: a circuit, a matrix, or a channel's Kraus "
+           "operators. Past 12 qubits, a circuit on a line."),
     Option("data", Path, "data", "Your own pairs: an .npz with inputs, outputs and system_qubits."),
     Option("ansatz", Path, "ansatz", "Your own parameterized circuit on the system qubits."),
     Option("initial_circuit", Path, "ansatz", "A circuit on a line, such as a coarse Trotter step, "
@@ -152,6 +167,8 @@ OPTIONS: list[Option] = [
     Option("restarts", int, "training", "The most further starts after one that ends in a minimum "
            "above tol; by default as many as take a few seconds.",
            check=partial(_count, minimum=0), shots=False, phrase="{value} restart{s}"),
+    Option("widths", str, "network", "Train a dissipative network of these layers, as 2-3-2.",
+           check=_widths, phrase="network {value}"),
     Option("validation", Path, "training", "Held-out pairs, from which the risk is estimated.",
            is_key=False),
     Option("for_device", bool, "ansatz", "Use a device's shorter ansatz, on any backend.",
@@ -181,9 +198,13 @@ def checked_options(given: Mapping[str, Any], *groups: Group) -> dict[str, Any]:
 
 
 def design_of(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Pick out the options of `random_training_set`."""
+    """Pick out the options that say how `random_training_set` draws the inputs."""
     keys = [option for option in declared("data") if option.is_key and option.type is not Path]
-    return {option.name: options[option.name] for option in keys if option.name != "qubits"}
+    return {
+        option.name: options[option.name]
+        for option in keys
+        if option.name not in ("qubits", "noise")
+    }
 
 
 def described(option: Option) -> str:

@@ -5,43 +5,78 @@ arXiv:2309.13711. A single run, or one fixed target, can lie on either side of a
 """
 
 import math
+import operator
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from qnfl_qiskit.channels import as_kraus
+from qnfl_qiskit.optimize.isometries import lowest_minimum, random_starts
 from qnfl_qiskit.support.errors import InputError, check_count
+from qnfl_qiskit.support.threads import one_blas_thread
 from qnfl_qiskit.unitaries import as_unitary
+
+_STARTS, _ALIKE = 30, 5
 
 
 def risk(target: Any, unitary: Any) -> float:
     """Return 1 minus the average gate fidelity of `unitary` against `target` (Eq. 10).
 
-    Each is a matrix, an `Operator` or a `QuantumCircuit`. A global phase does not count.
+    Each is a matrix, an `Operator` or a `QuantumCircuit`, and the target may be a channel too.
+    A global phase does not count.
     """
-    wanted, found = as_unitary(target), as_unitary(unitary, "unitary")
-    if wanted.shape != found.shape:
+    wanted, found = as_kraus(target), as_unitary(unitary, "unitary")
+    if wanted.shape[1:] != found.shape:
         raise InputError(
-            f"target has dimension {len(wanted)} and unitary has dimension {len(found)}. "
+            f"target has dimension {wanted.shape[1]} and unitary has dimension {len(found)}. "
             "Both must act on the same qubits."
         )
-    return _risk(len(wanted), abs(np.vdot(wanted, found)) ** 2)
+    return _risk(len(found), sum(abs(np.vdot(each, found)) ** 2 for each in wanted))
 
 
-def expected_risk(d: int, cluster_dimensions: Iterable[int]) -> float:
+def least_risk(target: Any) -> float:
+    """Return the least risk that any unitary has against a channel.
+
+    It is the lowest end of descents from the largest Kraus operator and from random starts.
+    """
+    operators = as_kraus(target)
+    count, d, levels = operators.shape
+    if d != levels:
+        raise InputError("target changes the number of qubits, so no unitary compares with it.")
+    rows = operators.reshape(count, -1)
+
+    def loss(unitary: np.ndarray) -> tuple[float, np.ndarray]:
+        traces = np.vecdot(rows, unitary.ravel()) / d
+        return 1 - float(np.vdot(traces, traces).real), (-2 / d * traces @ rows).reshape(d, d)
+
+    starts = chain([operators[np.vecdot(rows, rows).real.argmax()]], random_starts((d, d), _STARTS))
+    with one_blas_thread(d):
+        return _risk(d, d * d * (1 - lowest_minimum(loss, starts, 1e-14, _ALIKE).value))
+
+
+def expected_risk(
+    d: int, cluster_dimensions: Iterable[int], multiplicities: Iterable[int] | None = None
+) -> float:
     """Return the exact mean risk after perfect training.
 
     A cluster is a group of samples joined by overlapping supports; give the dimension each spans.
+    Mixed inputs may repeat one pattern m times within a cluster: give each m as `multiplicities`.
     """
-    return _risk(d, sum(_trace_terms(d, cluster_dimensions)[0]))
+    return _risk(
+        d, sum(square for square, _ in _trace_terms(d, cluster_dimensions, multiplicities))
+    )
 
 
-def risk_deviation(d: int, cluster_dimensions: Iterable[int]) -> float:
+def risk_deviation(
+    d: int, cluster_dimensions: Iterable[int], multiplicities: Iterable[int] | None = None
+) -> float:
     """Return the exact standard deviation of one perfect training's risk about its mean."""
-    terms, unknown = _trace_terms(d, cluster_dimensions)
-    # The trace of a Haar unitary has a random size from dimension 2 on, which adds 1.
-    variance = sum(terms) ** 2 - sum(term * term for term in terms) + (unknown >= 2)
-    return math.sqrt(variance) / (d * (d + 1))
+    terms = _trace_terms(d, cluster_dimensions, multiplicities)
+    # The trace of a Haar unitary has a random size from dimension 2 on, and a phase has none.
+    fixed = sum(square * square for square, free in terms if free == 1)
+    return math.sqrt(sum(square for square, _ in terms) ** 2 - fixed) / (d * (d + 1))
 
 
 def general_bound(d: int, ranks: Iterable[int]) -> float:
@@ -69,13 +104,21 @@ def _risk(d: int, squared_trace: float) -> float:
     return max(0.0, float((d * d - squared_trace) / (d * (d + 1))))
 
 
-def _trace_terms(d: int, cluster_dimensions: Iterable[int]) -> tuple[list[int], int]:
-    """Return the mean squares of the independent parts of Tr(U^H V), and the unknown dimension."""
+def _trace_terms(
+    d: int, cluster_dimensions: Iterable[int], multiplicities: Iterable[int] | None
+) -> list[tuple[int, int]]:
+    """Return each independent part of Tr(U^H V): its mean square, and the dimension left free."""
     dimensions = _dimensions("cluster_dimensions", d, cluster_dimensions)
     known = sum(dimensions)
     if known > d:
         raise InputError(f"cluster_dimensions add up to {known}, which is more than d = {d}.")
-    return [k * k for k in dimensions] + ([1] if known < d else []), d - known
+    repeats = [1] * len(dimensions)
+    if multiplicities is not None:
+        repeats = _dimensions("multiplicities", d, multiplicities)
+    if len(repeats) != len(dimensions) or any(map(operator.mod, dimensions, repeats)):
+        raise InputError("multiplicities must hold a divisor of each of cluster_dimensions.")
+    terms = [((k // m) ** 2, m) for k, m in zip(dimensions, repeats, strict=True)]
+    return terms + [(1, d - known)] * (known < d)
 
 
 def _dimensions(name: str, d: int, values: Iterable[int]) -> list[int]:

@@ -13,7 +13,7 @@ import numpy as np
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.data.geometry.subspace import Geometry
 from qnfl_qiskit.data.haar import haar_isometries
-from qnfl_qiskit.engine.choice import engine_for
+from qnfl_qiskit.engine.choice import engine_for, unitary_of
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.limits import require_memory
 from qnfl_qiskit.support.threads import one_blas_thread
@@ -48,6 +48,28 @@ def fixed_directions(ansatz: LoweredCircuit, geometry: Geometry) -> int:
         return min(most, geometry.unknowns)
     groups = geometry.cluster_dimensions
     return _directions(ansatz, geometry.basis, groups, min(most, geometry.unknowns))
+
+
+def commuting_directions(ansatz: LoweredCircuit, operators: np.ndarray, precision: float) -> int:
+    """Return in how many directions V X V^H moves, over Hermitian operators X.
+
+    Random columns w see the move as dV X w - V X V^H dV w.
+    """
+    count, (_, size, _), rng = ansatz.num_parameters, operators.shape, np.random.default_rng(0)
+    width = min(size, 2 * _first_width(ansatz))
+    require_memory(64 * count * size * width * len(operators), "Analysing this ansatz", _WITHOUT)
+    traces = np.trace(operators, axis1=1, axis2=2)[:, None, None]
+    operators = operators - traces / size * np.eye(size)
+    scale = max(float(np.linalg.norm(operators, axis=(1, 2)).max()), precision)
+    probes, angles = haar_isometries(1, size, width, rng)[0], rng.uniform(0, 2 * np.pi, count)
+    with one_blas_thread(min(count, size * width)):
+        unitary = unitary_of(ansatz, angles)
+        columns = np.hstack([probes, *(operators @ probes)])
+        moves = engine_for(ansatz, columns).apply(angles).jacobian().reshape(count, -1, width, size)
+        after = (unitary @ operators @ unitary.conj().T).mT
+        rows = (moves[:, 1:] - moves[:, :1] @ after).reshape(count, -1).view(float)
+        values = np.linalg.svdvals(rows) / math.sqrt(width)
+    return int(np.sum(values > max(1e-9 * scale, 4 * precision * math.sqrt(size * len(operators)))))
 
 
 def _first_width(ansatz: LoweredCircuit) -> int:

@@ -30,15 +30,19 @@ def held_out(validation: TrainingSet, training: TrainingSet, unitary: np.ndarray
 
 def _marks(data: TrainingSet) -> list[bytes]:
     """Equal inputs get equal marks, whatever their phases."""
-    states = data.input_matrices.mT.reshape(len(data), -1)
+    states = data.input_states
     probes = np.random.default_rng(0).normal(size=(states.shape[1], 6)).view(complex)
-    return [row.tobytes() for row in np.abs(states @ probes).round(6)]
+    seen = states @ probes
+    marks = np.abs(seen) if states.ndim == 2 else np.sqrt(np.abs(np.vecdot(probes.T, seen.mT)))
+    return [row.tobytes() for row in marks.round(6)]
 
 
 def _estimate(validation: TrainingSet, training: TrainingSet, unitary: np.ndarray) -> HeldOut:
     """Two error bars cover the true risk in about 95% of cases, also for few samples."""
     d, losses = validation.dimension, validation.losses_of(unitary)
     loss, inputs = float(losses.mean()), validation.input_matrices
+    if not validation.has_phases:
+        return HeldOut(loss)
     reduced = inputs.conj().mT @ inputs
     purities = np.sum(np.abs(reduced) ** 2, axis=(1, 2))
     # Over Haar-random Schmidt bases, an input's mean loss is the risk times (d - purity) / (d - 1).

@@ -3,23 +3,18 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qnfl_qiskit import theory
-from qnfl_qiskit.analysis.chain import ChainReport
-from qnfl_qiskit.data.chain.chain_set import ChainSet
 from qnfl_qiskit.data.geometry.links import spanning_forest
 from qnfl_qiskit.data.known_outputs import known_outputs
-from qnfl_qiskit.data.training_set import TrainingSet, check_training_set
+from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.support.display import Summary, counted, format_number
-from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.threads import one_blas_thread
 
 if TYPE_CHECKING:
-    from qiskit import QuantumCircuit
-
     from qnfl_qiskit.analysis.needs import AnsatzNeeds
 
 ILL_CONDITIONED = 1e4
@@ -59,8 +54,10 @@ class Report(Summary):
         self.condition_number = geometry.condition_number
         self.weakest_link = geometry.weakest_link
         self.precision = data.precision
-        self.expected_risk = theory.expected_risk(d, geometry.cluster_dimensions)
-        bounds = {"general": theory.general_bound(d, geometry.ranks)}
+        self._blocks = d, geometry.cluster_dimensions, geometry.multiplicities
+        self.expected_risk = theory.expected_risk(*self._blocks)
+        self._general_bound = theory.general_bound(d, geometry.ranks)
+        bounds = {"general": self._general_bound}
         if geometry.weakest_link is None:
             bounds["orthogonal"] = theory.orthogonal_bound(d, geometry.ranks)
         if self.known_dimension == max(geometry.ranks):
@@ -74,7 +71,7 @@ class Report(Summary):
     @property
     def risk_deviation(self) -> float:
         """The standard deviation of one perfect training's risk about `expected_risk`."""
-        return theory.risk_deviation(self._data.dimension, self.cluster_dimensions)
+        return theory.risk_deviation(*self._blocks)
 
     @property
     def shortfall(self) -> list[str]:
@@ -155,7 +152,7 @@ class Report(Summary):
             advice += needs.advice
         else:
             advice += self._on_clusters() + self._on_span()
-            if not self.is_opr and len(self.cluster_dimensions) == 1:
+            if self.is_opr is False and len(self.cluster_dimensions) == 1:
                 advice.append(
                     "The inputs are not OPR, but only because of their reference parts. Their "
                     "supports overlap, which is what counts, so nothing is lost."
@@ -182,14 +179,17 @@ class Report(Summary):
                 + " That accounts for this loss, so raise tol above it."
                 * is_noise
             )
-        if not is_noise and needs is not None and not needs.fits_any_target:
-            cure = "other gates: most of its angles repeat others" if needs.is_saturated else None
-            causes.append(
-                f"These pairs pin down {unknowns:,} numbers of a unitary, and the ansatz can "
-                f"adjust only {needs.fixed:,} of them. Unless the target is of its own form, it "
-                f"needs {cure or 'more layers'}."
-            )
-        return causes
+        return causes if is_noise else causes + self._ansatz_causes()
+
+    def _ansatz_causes(self) -> list[str]:
+        if (needs := self._needs) is None or needs.fits_any_target:
+            return []
+        cure = "other gates: most of its angles repeat others" if needs.is_saturated else None
+        return [
+            f"These pairs pin down {self._data.geometry.unknowns:,} numbers of a unitary, and the "
+            f"ansatz can adjust only {needs.fixed:,} of them. Unless the target is of its own "
+            f"form, it needs {cure or 'more layers'}."
+        ]
 
     @property
     def _is_noisy(self) -> bool:
@@ -277,33 +277,3 @@ class Report(Summary):
 
     def _notes(self) -> Sequence[str]:
         return self.advice
-
-
-def analyze(
-    data: TrainingSet,
-    ansatz: "QuantumCircuit | None" = None,
-    *,
-    layers: int | None = None,
-    topology: str | None = None,
-) -> Report:
-    """Say, without training, what a training set can teach and what would improve it.
-
-    With an ansatz, or the `layers` or `topology` of the default one, it says what that ansatz
-    needs for a target within its reach.
-    """
-    check_training_set("data", data)
-    if isinstance(data, ChainSet):
-        return cast(Report, ChainReport(data))
-    if ansatz is None and layers is None and topology is None:
-        return Report(data)
-    from qnfl_qiskit.analysis.directions import ansatz_directions
-    from qnfl_qiskit.analysis.needs import AnsatzNeeds
-    from qnfl_qiskit.circuits.choice import choose_ansatz
-
-    options = {"ansatz": ansatz, "layers": layers, "topology": topology}
-    choice = choose_ansatz(data.system_qubits, data.geometry.known_dimension, options)
-    if choice.ansatz.num_parameters == 0:
-        raise InputError("The ansatz has no parameters. Give it unbound ones.")
-    needs = AnsatzNeeds(data, choice.ansatz)
-    ansatz_directions(choice.ansatz)  # so that any refusal comes now
-    return Report(data, needs)

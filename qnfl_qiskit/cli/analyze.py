@@ -24,7 +24,7 @@ def analyze(
     seed
         Fixes generated data, which are then those of `qnfl train` with this seed.
     """
-    from qnfl_qiskit.analysis.report import analyze
+    from qnfl_qiskit.analysis.analyze import analyze
     from qnfl_qiskit.runs.from_options import draw_data, split_options
     from qnfl_qiskit.support.seeds import resolve_seed
 

@@ -25,7 +25,7 @@ class PairOptions:
     mixed: bool | None = None
     """For properties: mix the states with white noise."""
     data: Path | None = None
-    """Your own pairs: an .npz with inputs (vectors or density matrices) and outputs (vectors)."""
+    """Your own pairs: an .npz with inputs and outputs, as vectors or density matrices."""
     validation: Path | None = None
     """Such a file of validation pairs."""
 
@@ -35,6 +35,9 @@ def dqnn(
     *,
     source: PairOptions = PairOptions(),
     widths: str | None = None,
+    target: Path | None = None,
+    train_on: str | None = None,
+    budget: int | None = None,
     optimizer: str = "lbfgs",
     start: str | None = None,
     tol: float | None = None,
@@ -46,22 +49,31 @@ def dqnn(
     output: OutputOptions = OutputOptions(),
     **measuring: Any,
 ) -> None:
-    """Train a dissipative network, and compare it with a constant output.
+    """Train a dissipative network, and compare it with a constant output and with doing nothing.
 
-    Training is exact. With --backend, the trained network's cost is then measured there.
+    Training is exact, unless --train-on names a backend with shots. With --backend, an exactly
+    trained network's cost is measured there.
 
     Example: `qnfl dqnn --example unitary --widths 2-3-2 --seed 1 --out net`
 
     Parameters
     ----------
     widths
-        The qubits of each layer, such as 2-3-2; by default one hidden layer as wide as the output.
+        The qubits of each layer, such as 2-3-2; by default one hidden layer that suits the outputs.
+    target
+        A circuit, a matrix or Kraus operators, from which the distance is reported. Without --data,
+        it also makes the pairs.
+    train_on
+        Train from shots on this backend. The options of the Backend group then apply to it.
+    budget
+        With --train-on: the most shots in all.
     optimizer
-        lbfgs, or ascent for the paper's gradient ascent with a line search.
+        lbfgs, or ascent for the paper's gradient ascent. On shots these train on outputs that one
+        job has measured, and spsa and adam by swap tests, with a job for each step.
     start
         haar (default up to one hidden layer), or pass-through: each layer hands its input on.
     tol
-        Stop when the cost is this close to 1 (default 1e-8).
+        Stop when the cost is this close to 1 (default 1e-8, and 1e-10 for mixed outputs).
     max_iterations
         The most steps to take (default 10,000 for lbfgs, 1,000 for ascent).
     uncertainty
@@ -71,14 +83,26 @@ def dqnn(
     out
         A folder for the run. The same command on the same folder resumes it.
     """
-    if measuring and "backend" not in measuring:
+    on_shots: dict[str, Any] = {}
+    if train_on is not None:
+        if "backend" in measuring:
+            raise InputError(
+                "--train-on ends with a measurement of its own, so leave --backend out. To measure "
+                "elsewhere too, give --out, and then run qnfl evaluate on that folder."
+            )
+        on_shots, measuring = {**measuring, "backend": train_on, "budget": budget}, {}
+    elif budget is not None:
+        raise InputError("--budget needs --train-on, such as aer_shots.")
+    elif measuring and "backend" not in measuring:
         stray = next(iter(measuring)).replace("_", "-")
-        raise InputError(f"--{stray} needs --backend, such as aer_shots.")
+        raise InputError(f"--{stray} needs --backend or --train-on, such as aer_shots.")
     from qnfl_qiskit.runs.dqnn_from_options import PairSettings, run_dqnn
 
     summary = run_dqnn(
         PairSettings(**vars(source)),
         widths=widths,
+        target=target,
+        on_shots=on_shots,
         optimizer=optimizer,
         start=start,
         tol=tol,

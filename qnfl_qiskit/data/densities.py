@@ -7,11 +7,11 @@ The system is the low part of a level's index, and the reference the high part.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from qnfl_qiskit.data.states import EXACT, GivenStates, as_state_rows, read_states
+from qnfl_qiskit.data.states import GivenStates, are_density_matrices, as_state_rows, read_states
 from qnfl_qiskit.support.errors import InputError, notify
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
 from qnfl_qiskit.support.linalg import adjoint
@@ -25,25 +25,7 @@ _ROUNDING_ERROR = 1e-2
 _FEW_VALUES = 8
 
 
-class GivenDensities(NamedTuple):
-    """Valid density matrices, the error of their entries, and the infidelity that it may leave."""
-
-    name: str
-    rows: np.ndarray
-    precision: float = EXACT
-    loss_floor: float = 0.0
-
-    def vectors(self) -> np.ndarray | None:
-        """Return the states as vectors, if all are pure as far as their precision tells."""
-        slack = 4 * self.rows.shape[1] * max(self.precision, _ARITHMETIC_ERROR)
-        if purities(self.rows).min() < 1 - min(slack, 2 * _ROUNDING_ERROR):
-            return None
-        return np.ascontiguousarray(np.linalg.eigh(self.rows).eigenvectors[:, :, -1])
-
-
-def read_any_states(
-    states: Any, name: str, count: int | None = None
-) -> GivenStates | GivenDensities:
+def read_any_states(states: Any, name: str, count: int | None = None) -> GivenStates:
     """Check vectors, circuits or density matrices. If any is a matrix, all become matrices."""
     from qiskit import QuantumCircuit
     from qiskit.quantum_info import DensityMatrix, Statevector
@@ -55,11 +37,20 @@ def read_any_states(
         states = _same_kind(list(states), name)
     if not isinstance(states, np.ndarray) or states.dtype.kind not in "iufc":
         return read_states(states, name, count)
-    if _is_one_density_matrix(states):
+    if states.ndim == 2 and are_density_matrices(states):
         states = states[None]
     if states.ndim == 3 and states.shape[2] != 1:
         return _density_matrices(as_complex_array(states, name), name)
     return read_states(states, name, count)
+
+
+def as_vectors_if_pure(given: GivenStates) -> GivenStates:
+    """Turn density matrices into vectors, if all are pure as far as their precision tells."""
+    slack = (2 + given.rows.shape[1] ** 1.5 / 2) * max(given.precision or 0, _ARITHMETIC_ERROR)
+    if given.rows.ndim == 2 or purities(given.rows).min() < 1 - min(slack, 2 * _ROUNDING_ERROR):
+        return given
+    vectors = np.linalg.eigh(given.rows).eigenvectors[:, :, -1]
+    return given._replace(rows=np.ascontiguousarray(vectors))
 
 
 def as_matrices(states: np.ndarray) -> np.ndarray:
@@ -115,7 +106,7 @@ def _same_kind(states: list[Any], name: str) -> Any:
     """Stack a list as density matrices if it holds any. Vectors are left as they came."""
     if not any(map(_is_matrix, states)):
         is_table = all(isinstance(row, list | tuple) and len(row) == len(states) for row in states)
-        if states and is_table and _is_one_density_matrix(table := as_complex_array(states, name)):
+        if is_table and are_density_matrices(table := as_complex_array(states, name)):
             return table
         return states
     matrices = []
@@ -138,14 +129,7 @@ def _is_matrix(state: Any) -> bool:
     return is_table or isinstance(state, DensityMatrix)
 
 
-def _is_one_density_matrix(array: np.ndarray) -> bool:
-    """Rows of norm 1 hold more weight than a density matrix can, so the two are never confused."""
-    if array.ndim != 2 or not 1 < len(array) == array.shape[1]:
-        return False
-    return max(abs(array.trace() - 1), np.linalg.norm(array) - 1) <= _ROUNDING_ERROR
-
-
-def _density_matrices(matrices: np.ndarray, name: str) -> GivenDensities:
+def _density_matrices(matrices: np.ndarray, name: str) -> GivenStates:
     if not len(matrices) or matrices.shape[1] != matrices.shape[2]:
         raise InputError(
             f"{name} must hold a vector or a square density matrix for each state, along its "
@@ -159,12 +143,13 @@ def _density_matrices(matrices: np.ndarray, name: str) -> GivenDensities:
             f"{name} has {qubits} qubits, and the limit for a density matrix is {MAX_MIXED_QUBITS}."
         )
     require_memory(3 * matrices.nbytes, f"Checking {name}", "Use fewer pairs.")
+    given = GivenStates(name, matrices, np.ones(len(matrices)), (None,) * len(matrices))
     faults = {
         "its trace differs from 1 by": np.abs(np.trace(matrices, axis1=1, axis2=2) - 1),
         "it differs from its adjoint by": np.abs(matrices - adjoint(matrices)).max(axis=(1, 2)),
     }
     if np.max(list(faults.values())) <= _ARITHMETIC_ERROR and _is_positive(matrices):
-        return GivenDensities(name, matrices.copy(), _decimal_step(matrices) or EXACT)
+        return given._replace(precision=_decimal_step(matrices))
     weights, vectors = np.linalg.eigh(matrices / 2 + adjoint(matrices) / 2)
     faults["an eigenvalue lies below 0 by"] = -weights[:, 0]
     for fault, errors in faults.items():
@@ -179,7 +164,7 @@ def _density_matrices(matrices: np.ndarray, name: str) -> GivenDensities:
     floor = 2 * float(-weights.clip(max=0).sum(axis=1).mean())
     weights = weights.clip(0) / weights.clip(0).sum(axis=1, keepdims=True)
     mended = (vectors * weights[:, None, :]) @ adjoint(vectors)
-    return GivenDensities(name, mended, _decimal_step(matrices) or error, floor)
+    return given._replace(rows=mended, precision=_decimal_step(matrices) or error, loss_floor=floor)
 
 
 def _is_positive(matrices: np.ndarray) -> bool:

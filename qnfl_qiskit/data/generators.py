@@ -6,16 +6,23 @@ from typing import Any, cast
 
 import numpy as np
 
+from qnfl_qiskit.channels import as_channel_target
 from qnfl_qiskit.data.chain.chain_set import ChainSet, check_chain_design
 from qnfl_qiskit.data.haar import haar_isometries, haar_unitary, product_states
-from qnfl_qiskit.data.training_set import TrainingSet, require_room
-from qnfl_qiskit.support.errors import InputError, check_choice, check_count, check_nonnegative
+from qnfl_qiskit.data.sides import require_room
+from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.support.errors import (
+    InputError,
+    check_choice,
+    check_count,
+    check_nonnegative,
+    check_share,
+)
 from qnfl_qiskit.support.limits import MAX_LINE_QUBITS, MAX_SYSTEM_QUBITS, is_wide
 from qnfl_qiskit.support.seeds import Seed, stream
 from qnfl_qiskit.support.threads import one_blas_thread
-from qnfl_qiskit.unitaries import as_target
 
-STRUCTURES = ("random", "varying-rank", "orthogonal", "dependent", "product")
+STRUCTURES = ("random", "varying-rank", "orthogonal", "dependent", "product", "mixed")
 AMPLITUDES = ("random", "equal")
 
 Amplitudes = str | Sequence[float] | np.ndarray
@@ -37,34 +44,42 @@ def random_training_set(
     seed: Seed = None,
     *,
     entropy: float | None = None,
+    noise: float | None = None,
 ) -> TrainingSet:
     """Draw random inputs, and apply the target to them.
 
     Args:
-        target: A unitary matrix, an `Operator` or a `QuantumCircuit`. Past 12 qubits it must be
-            a circuit on a line, and `structure` "product".
+        target: A unitary matrix, an `Operator`, a `QuantumCircuit` or a Qiskit channel. Past 12
+            qubits it must be a circuit on a line, and `structure` "product".
         samples: The number of pairs.
         rank: The Schmidt rank of each input, from 1 (unentangled) to the dimension d.
         structure: "random" draws each input on its own. "varying-rank" does too, with ranks whose
             mean is `rank`. "orthogonal" gives them pairwise orthogonal supports, and needs
             rank x samples <= d. "dependent" gives them all the same support. "product" gives
-            each qubit a random state of its own, and needs rank 1.
+            each qubit a random state of its own, and needs rank 1. "mixed" gives the inputs of
+            "random" without their reference, as density matrices of that rank.
         amplitudes: The Schmidt amplitudes: "random" (uniform), "equal" (maximal entanglement), or
             `rank` positive numbers. They are normalised.
         seed: An integer or a `Generator`. The inputs depend on it, but not on the target.
         entropy: In place of `amplitudes`, each input's entanglement in bits, up to log2(rank). One
             amplitude is then the largest, and the others are equal.
+        noise: The probability, from 0 to 1, with which an output's system is replaced by the
+            maximally mixed state. The risk is still taken against the target without it.
     """
-    matrix, circuit = as_target(target)
-    d = 2**circuit.num_qubits if circuit is not None else len(matrix)
+    matrix, circuit = as_channel_target(target)
+    d = 2**circuit.num_qubits if circuit is not None else matrix.shape[-1]
+    noise = check_share("noise", 0 if noise is None else noise)
     structure, amplitudes = check_design(
         d.bit_length() - 1, samples, rank, structure, amplitudes, entropy
     )
     if matrix is None:
-        return cast(TrainingSet, ChainSet.random(circuit, samples, stream(seed, "data")))
+        chain = ChainSet.random(circuit, samples, stream(seed, "data"))
+        return cast(TrainingSet, chain.with_noise(noise))
     with one_blas_thread(d):
         inputs = _random_inputs(d, samples, rank, structure, amplitudes, stream(seed, "data"))
-        return TrainingSet.from_checked(matrix, circuit, inputs)
+        is_mixed = structure == "mixed" and rank > 1
+        states = inputs.mT @ inputs.conj() if is_mixed else inputs.reshape(samples, -1)
+        return TrainingSet.from_checked(matrix, circuit, states).with_noise(noise)
 
 
 def check_design(
@@ -94,7 +109,8 @@ def check_design(
     if is_wide(qubits):
         check_chain_design(qubits, samples, structure)
     else:
-        require_room(samples, d * _reference_dimension(d, rank, structure))
+        is_mixed = structure == "mixed" and rank > 1
+        require_room(samples, d * (d if is_mixed else _reference_dimension(d, rank, structure)))
     is_usual = amplitudes is None or (isinstance(amplitudes, str) and amplitudes == "random")
     if entropy is not None and not is_usual:
         raise InputError("entropy sets the amplitudes. Give one or the other.")

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from qnfl_qiskit.data.geometry.subspace import Geometry
 from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.support.linalg import nearest_isometry
 
 
 def known_outputs(data: TrainingSet) -> np.ndarray:
@@ -12,27 +10,4 @@ def known_outputs(data: TrainingSet) -> np.ndarray:
 
     Each cluster's outputs are fixed only up to a common phase, which means nothing.
     """
-    geometry = data.geometry
-    outputs = geometry.supports.cut_alike(data.output_matrices.mT)
-    outputs = outputs * _aligning_phases(geometry, outputs)[geometry.supports.owners, None]
-    mixed = np.concatenate([span.mixing @ outputs[span.rows] for span in geometry.spans])
-    return nearest_isometry(mixed.T)
-
-
-def _aligning_phases(geometry: Geometry, outputs: np.ndarray) -> np.ndarray:
-    """Return the phases that make each output overlap its parent as their inputs do."""
-    inputs, owners = geometry.supports.vectors, geometry.supports.owners
-    parents = geometry.forest.parents.tolist()
-    row_parents = geometry.forest.parents[owners]
-    mismatch = np.zeros(len(inputs), complex)
-    for parent in set(parents) - {-1}:
-        own, children = owners == parent, row_parents == parent
-        mismatch[children] = np.vecdot(
-            outputs[children] @ outputs[own].conj().T, inputs[children] @ inputs[own].conj().T
-        )
-    ranks = geometry.supports.ranks
-    angles = np.angle(np.add.reduceat(mismatch, ranks.cumsum() - ranks)).tolist()
-    for sample in geometry.forest.order:
-        if parents[sample] >= 0:
-            angles[sample] += angles[parents[sample]]
-    return np.exp(1j * np.array(angles))
+    return data.known_outputs

@@ -23,12 +23,18 @@ _SILENT_NORM_ERROR = 1e-10
 
 
 class GivenStates(NamedTuple):
-    """States as they came, before normalising, since their digits tell their precision."""
+    """States as they came, before normalising, since their digits tell their precision.
+
+    Those that came as density matrices are mended already, and bring their `precision` and the
+    infidelity `loss_floor` that it may leave. `rows` holds the matrices.
+    """
 
     name: str
     rows: np.ndarray
     norms: np.ndarray
     circuits: tuple[QuantumCircuit | None, ...]
+    precision: float | None = None
+    loss_floor: float = 0.0
 
     @property
     def norm_error(self) -> float:
@@ -36,7 +42,7 @@ class GivenStates(NamedTuple):
 
     def normalised(self) -> np.ndarray:
         """Return new rows of norm 1. Exact states keep every bit, so saving changes nothing."""
-        return self.rows / np.where(np.abs(self.norms - 1) > EXACT, self.norms, 1)[:, None]
+        return (self.rows.T / np.where(np.abs(self.norms - 1) > EXACT, self.norms, 1)).T
 
 
 def as_state_rows(states: Any, name: str) -> np.ndarray:
@@ -59,7 +65,7 @@ def read_states(states: Any, name: str, count: int | None = None) -> GivenStates
             f"{name} holds one plain number for each input, such as a label or an expectation "
             "value. Give a state for each: its vector of amplitudes, or a circuit."
         )
-    if _are_density_matrices(rows):
+    if are_density_matrices(rows):
         raise InputError(
             f"{name} holds density matrices, and pure states are needed here. Give state vectors: "
             "DensityMatrix.to_statevector() makes one of a pure state."
@@ -92,7 +98,7 @@ def mention_normalising(*groups: GivenStates) -> None:
         notify(f"The norms of {names} differ from 1 by up to {error:.0e}, so they were normalised.")
 
 
-def _are_density_matrices(array: np.ndarray) -> bool:
+def are_density_matrices(array: np.ndarray) -> bool:
     """Rows of norm 1 hold more weight than a density matrix can, so the two are never confused."""
     if array.ndim < 2 or not 1 < array.shape[-1] == array.shape[-2]:
         return False
@@ -141,7 +147,7 @@ def _amplitudes(states: Any, name: str) -> tuple[Any, tuple[QuantumCircuit | Non
         else as_complex_array(state, f"{name}[{j}]")
         for j, state in enumerate(states)
     ]
-    if densities := [s for s in states if isinstance(s, np.ndarray) and _are_density_matrices(s)]:
+    if densities := [s for s in states if isinstance(s, np.ndarray) and are_density_matrices(s)]:
         return densities[0], ()
     sizes = [s.size if isinstance(s, np.ndarray) else 2**s.num_qubits for s in states]
     for j, size in enumerate(sizes):

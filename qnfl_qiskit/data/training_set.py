@@ -4,41 +4,42 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from functools import cached_property, wraps
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from qnfl_qiskit.channels import applied_to, as_channel_target, loss_on, target_qubits
 from qnfl_qiskit.data.chain.chain_set import ChainSet
+from qnfl_qiskit.data.geometry.outputs import outputs_of_basis
 from qnfl_qiskit.data.geometry.subspace import Geometry, find_geometry
 from qnfl_qiskit.data.haar import are_products
 from qnfl_qiskit.data.io.files import read_arrays
 from qnfl_qiskit.data.io.set_arrays import SetArrays, parse_set, write_set
-from qnfl_qiskit.data.precision import hidden_precision, printed_precision
-from qnfl_qiskit.data.states import (
-    EXACT,
-    GivenStates,
-    chosen_samples,
-    mention_normalising,
-    read_states,
-)
+from qnfl_qiskit.data.mixed.mixed_set import MixedSet
+from qnfl_qiskit.data.precision import hidden_precision
+from qnfl_qiskit.data.sides import read_inputs, read_outputs, stated_precision
+from qnfl_qiskit.data.states import EXACT, chosen_samples, mention_normalising
 from qnfl_qiskit.storage.identity import fingerprint
 from qnfl_qiskit.support.display import Summary
-from qnfl_qiskit.support.errors import InputError, check_count, check_nonnegative, notify
-from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, is_wide, require_memory
+from qnfl_qiskit.support.errors import (
+    InputError,
+    check_count,
+    check_nonnegative,
+    check_share,
+    notify,
+)
+from qnfl_qiskit.support.limits import is_wide
 from qnfl_qiskit.support.seeds import Seed
 from qnfl_qiskit.support.threads import one_blas_thread
-from qnfl_qiskit.unitaries import as_target, is_wide_circuit
+from qnfl_qiskit.unitaries import is_wide_circuit
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
     from qiskit.quantum_info import Statevector
 
-MAX_SAMPLES = 1_000_000
 MAX_PRECISION = 1e-2
-# Inputs, outputs, and the copies that analysing them takes.
-_WORKING_COPIES = 7
 # Far above what rounding leaves, and far below what a wrong qubit order does.
 _OTHER_TARGET_LOSS = 0.05
 
@@ -49,11 +50,12 @@ class TrainingSet(Summary):
     The system is qubits 0 to `system_qubits` - 1, and all further qubits are the reference, on
     which the unitary does not act. A training set does not change once it is made.
 
-    Past 12 system qubits it is a `ChainSet`, whose states are circuits or tensors on a line.
+    Past 12 system qubits it is a `ChainSet`, whose states are circuits or tensors on a line. If
+    any state is mixed, or the outputs have other qubits than the inputs, it is a `MixedSet`.
 
     Args:
-        inputs: States, each a vector, a `Statevector` or a circuit; or an array with one a row.
-            States that are normalised up to rounding are normalised, with a notice.
+        inputs: States, each a vector, a `Statevector`, a circuit or a density matrix; or an array
+            with one along its first axis. Rounding is mended, with a notice.
         outputs: What the unknown unitary makes of each input. Their phases do not matter.
         system_qubits: How many qubits the unitary acts on.
         precision: The error of the inputs' amplitudes, such as 1e-4 for four decimals. Smaller
@@ -69,44 +71,46 @@ class TrainingSet(Summary):
     input_circuits: tuple[QuantumCircuit | None, ...]
     output_circuits: tuple[QuantumCircuit | None, ...]
     loss_floor: float
+    floor = 0.0
+    has_phases = True
+    """Whether each pair has an overlap with a phase, as dense vectors on both sides give it."""
     target: np.ndarray | None = None
     target_circuit: QuantumCircuit | None = None
 
-    def __init__(
-        self, inputs: Any, outputs: Any, system_qubits: int, precision: float | None = None
-    ) -> None:
-        d = 2 ** check_count("system_qubits", system_qubits, maximum=MAX_SYSTEM_QUBITS)
-        given = _read_inputs(inputs, d)
-        wanted = read_states(outputs, "outputs", len(given.rows))
-        if given.rows.shape != wanted.rows.shape:
-            raise InputError(
-                f"There are {_shape(given)} in inputs, and {_shape(wanted)} in outputs. "
-                "Give one output for each input, on the same qubits."
-            )
-        precision = (
-            _checked(precision) or printed_precision(given) or hidden_precision(given, wanted, d)
-        )
-        mention_normalising(given, wanted)
-        self._hold(given.normalised(), wanted.normalised(), d, precision)
-        self.loss_floor = max(self.loss_floor, self._floor(printed_precision(wanted) or EXACT))
-        self.input_circuits, self.output_circuits = given.circuits, wanted.circuits
-
-    @wraps(__init__, assigned=())  # type: ignore[misc]  # for the signature that `help` shows
     def __new__(
-        cls, inputs: Any = None, outputs: Any = None, system_qubits: int = 1, *_: Any, **__: Any
+        cls,
+        inputs: Any = None,
+        outputs: Any = None,
+        system_qubits: int | None = None,
+        precision: float | None = None,
     ) -> Any:
-        if is_wide(check_count("system_qubits", system_qubits)):
-            return ChainSet.from_states(inputs, outputs, system_qubits)
-        return super().__new__(cls)
+        if inputs is None and outputs is None and system_qubits is None:  # as copies are made
+            return super().__new__(cls)
+        if is_wide(qubits := check_count("system_qubits", system_qubits)):
+            return ChainSet.from_states(inputs, outputs, qubits)
+        d = 2**qubits
+        given = read_inputs(inputs, d)
+        wanted = read_outputs(outputs, given, d)
+        precision = _checked(precision) or stated_precision(given)
+        mention_normalising(given, wanted)
+        if given.rows.ndim == 3 or wanted.rows.shape != given.rows.shape:
+            data: Any = MixedSet(given.normalised(), wanted.normalised(), d, precision or EXACT)
+        else:
+            data = super().__new__(cls)
+            precision = precision or hidden_precision(given, wanted, d)
+            data._hold(given.normalised(), wanted.normalised(), d, precision)
+            data.loss_floor = max(data.loss_floor, data._floor(stated_precision(wanted) or EXACT))
+        data.input_circuits, data.output_circuits = given.circuits, wanted.circuits
+        return data
 
     @classmethod
     def from_target(cls, target: Any, inputs: Any, precision: float | None = None) -> TrainingSet:
-        """Make the outputs by applying `target`, a matrix, `Operator` or circuit, to the inputs."""
+        """Make the outputs by applying `target`: a matrix, `Operator`, circuit or channel."""
         if is_wide_circuit(target):
             return cast(TrainingSet, ChainSet.from_target(target, inputs))
-        matrix, circuit = as_target(target)
-        given = _read_inputs(inputs, len(matrix))
-        precision = _checked(precision) or printed_precision(given) or EXACT
+        matrix, circuit = as_channel_target(target)
+        given = read_inputs(inputs, matrix.shape[-1])
+        precision = _checked(precision) or stated_precision(given) or EXACT
         mention_normalising(given)
         data = cls.from_checked(matrix, circuit, given.normalised(), precision)
         data.input_circuits = given.circuits
@@ -121,8 +125,12 @@ class TrainingSet(Summary):
         precision: float = EXACT,
     ) -> TrainingSet:
         """Like `from_target`, but take over arrays that are known to be valid."""
-        data, d = cls.__new__(cls), len(target)
-        data._hold(inputs, inputs.reshape(-1, d) @ target.T, d, precision)
+        data, d = cls.__new__(cls), target.shape[-1]
+        if inputs.ndim == 2 and target.ndim == 2:
+            data._hold(inputs, inputs.reshape(-1, d) @ target.T, d, precision)
+        else:
+            outputs = applied_to(target.reshape(-1, *target.shape[-2:]), inputs)
+            data = MixedSet(inputs, outputs, d, precision)
         data.target, data.target_circuit = target, target_circuit
         return data
 
@@ -182,24 +190,43 @@ class TrainingSet(Summary):
         return self.geometry.known_dimension
 
     @property
+    def contents(self) -> list[np.ndarray]:
+        return [self.input_matrices, self.output_matrices]
+
+    @property
     def fingerprint(self) -> str:
-        return fingerprint(self.input_matrices, self.output_matrices)
+        return fingerprint(*self.contents)
 
     def held_out_for(self, seed: Seed, spare: Sequence[int] = ()) -> TrainingSet | None:
         """Commands hold no pairs out here, since a target's matrix gives the exact risk."""
         return None
 
+    @property
+    def known_outputs(self) -> np.ndarray:
+        return outputs_of_basis(self.geometry, self.output_matrices.mT)
+
+    @property
+    def input_states(self) -> np.ndarray:
+        return self.input_matrices.mT.reshape(len(self), -1)
+
+    def states(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the inputs and the outputs, with a state a row."""
+        return self.input_states, self.output_matrices.mT.reshape(len(self), -1)
+
     def with_target(self, target: Any) -> TrainingSet:
         """Return the same pairs with a target, against which results then report their risk."""
         data = copy.copy(self)
-        data.target, data.target_circuit = as_target(target)
-        found = 2**target.num_qubits if data.target is None else len(data.target)
-        if found != self.dimension:
-            raise InputError(
-                f"target has dimension {found}, but the training set's system has "
-                f"dimension {self.dimension}. Check the target and system_qubits."
-            )
+        data.target, data.target_circuit = as_channel_target(target, (self.system_qubits,) * 2)
         return data
+
+    def with_noise(self, noise: float) -> TrainingSet:
+        """Return the same pairs with the outputs' system depolarised, and the same target."""
+        if not check_share("noise", noise):
+            return self
+        data = MixedSet(*self.states(), self.dimension, self.precision, float(noise))
+        data.input_circuits, data.output_circuits = self.input_circuits, self.output_circuits
+        data.target, data.target_circuit = self.target, self.target_circuit
+        return cast(TrainingSet, data)
 
     def loss_of(self, matrix: np.ndarray) -> float:
         """Return the loss of a d x d matrix on these pairs: 1 minus the mean fidelity."""
@@ -207,7 +234,8 @@ class TrainingSet(Summary):
 
     def loss_of_target(self) -> float:
         assert self.target is not None
-        return self.loss_of(self.target)
+        is_channel = self.target.ndim == 3
+        return loss_on(self.target, *self.states()) if is_channel else self.loss_of(self.target)
 
     def losses_of(self, matrix: np.ndarray) -> np.ndarray:
         """Return its loss on each pair."""
@@ -217,10 +245,9 @@ class TrainingSet(Summary):
 
     def save(self, path: str | Path) -> None:
         """Write an `.npz` file with the pairs, their precision and circuits, but not the target."""
-        inputs = self.input_matrices.mT.reshape(len(self), -1)
-        outputs = self.output_matrices.mT.reshape(len(self), -1)
         numbers = (self.system_qubits, self.precision, self.loss_floor)
         circuits = self.input_circuits + self.output_circuits
+        inputs, outputs = self.states()
         write_set(path, SetArrays(inputs, outputs, *numbers, circuits))
 
     @staticmethod
@@ -254,7 +281,9 @@ class TrainingSet(Summary):
         ]
 
 
-TrainingSet.register(ChainSet)  # it shares the interface, and none of the arrays
+# They share the interface, and none of the arrays.
+TrainingSet.register(ChainSet)
+TrainingSet.register(MixedSet)
 
 
 def target_of(data: TrainingSet) -> tuple[Any, QuantumCircuit | None] | None:
@@ -284,7 +313,7 @@ def read_training_set(path: str | Path, target: Any = None) -> TrainingSet:
 
 
 def _from_arrays(arrays: SetArrays, target: Any) -> TrainingSet:
-    inputs, outputs, qubits, precision, loss_floor, circuits = arrays
+    inputs, outputs, qubits, precision, loss_floor, circuits, noise = arrays
     if outputs is None:
         data = TrainingSet.from_target(target, inputs, precision)
         if qubits not in (None, data.system_qubits):
@@ -292,15 +321,15 @@ def _from_arrays(arrays: SetArrays, target: Any) -> TrainingSet:
                 f"system_qubits is {qubits}, but the target acts on {data.system_qubits}. "
                 "Check that they belong together."
             )
-        return data
-    if qubits is None:
-        qubits = getattr(target, "num_qubits", None) or len(target).bit_length() - 1
-    data = TrainingSet(inputs, outputs, qubits, precision)
+        return data.with_noise(noise or 0)
+    data = TrainingSet(
+        inputs, outputs, target_qubits(target) if qubits is None else qubits, precision
+    )
     if loss_floor is not None:
         data.loss_floor = check_nonnegative("loss_floor", loss_floor)
     if circuits:
         data.input_circuits, data.output_circuits = circuits[: len(data)], circuits[len(data) :]
-    return data if target is None else data.with_target(target)
+    return (data if target is None else data.with_target(target)).with_noise(noise or 0)
 
 
 def check_training_set(name: str, data: Any) -> TrainingSet:
@@ -312,27 +341,6 @@ def check_training_set(name: str, data: Any) -> TrainingSet:
     return data
 
 
-def require_room(samples: int, amplitudes: int) -> None:
-    """Refuse a training set that is past the limit or the free memory."""
-    check_count("samples", samples, maximum=MAX_SAMPLES)
-    require_memory(
-        _WORKING_COPIES * 16 * samples * amplitudes,
-        "This training set",
-        "Use fewer samples, or a smaller reference.",
-    )
-
-
-def _read_inputs(inputs: Any, d: int) -> GivenStates:
-    given = read_states(inputs, "inputs")
-    if given.rows.shape[1] < d:
-        raise InputError(
-            f"There are {_shape(given)} in inputs, but the system alone has dimension {d:,}. "
-            "Each state must cover the system qubits, and then any reference qubits."
-        )
-    require_room(*given.rows.shape)
-    return given
-
-
 def _checked(precision: float | None) -> float | None:
     if precision is None:
         return None
@@ -342,10 +350,6 @@ def _checked(precision: float | None) -> float | None:
             "Give the size of the error, such as 1e-4 for four decimals."
         )
     return max(float(precision), EXACT)
-
-
-def _shape(states: GivenStates) -> str:
-    return "{:,} states of {:,} amplitudes".format(*states.rows.shape)
 
 
 def _statevectors(matrices: np.ndarray) -> tuple[Statevector, ...]:

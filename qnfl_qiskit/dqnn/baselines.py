@@ -67,7 +67,8 @@ class Comparison:
             about = " about the input" * (self.rival == CONSTANT)
             return [
                 f"On the {'training' if lead <= least else 'validation'} pairs the network is no "
-                f"better than {rival}, so its cost is no evidence that it has learned anything{about}."
+                f"better than {rival}, so its cost is no evidence that it has learned "
+                f"anything{about}."
             ]
         if validation is None:
             return ["Give validation pairs to see whether this holds on fresh inputs."]

@@ -22,7 +22,7 @@ _TIGHT = 0.02  # of the loss
 
 
 def ceiling(network: Network, moments: Averaged) -> float | None:
-    """Return a cost that no channel exceeds and some channel nearly has, if one is found in time."""
+    """Return a cost that no channel exceeds and some channel nearly has, if it is found soon."""
     inputs, outputs = 2 ** network.widths[0], 2 ** network.widths[-1]
     size = inputs * outputs
     if size > 2**MAX_QUBITS:

@@ -16,11 +16,11 @@ from qnfl_qiskit.data.densities import square_roots
 from qnfl_qiskit.dqnn.composite import composite_generators
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs, as_pairs, as_states, operator_rows
-from qnfl_qiskit.dqnn.widths import format_widths
 from qnfl_qiskit.support.display import Summary, format_number
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.linalg import adjoint
 from qnfl_qiskit.unitaries import as_complex_array
+from qnfl_qiskit.widths import format_widths
 
 MAX_QUBITS = 10
 MAX_PERCEPTRON_INPUTS = 4

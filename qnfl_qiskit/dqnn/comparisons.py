@@ -1,4 +1,4 @@
-"""The circuits that compare a network's outputs with the wanted ones, and what their counts mean."""
+"""Circuits that compare a network's outputs with the wanted ones, and what their counts mean."""
 
 import math
 from collections.abc import Sequence

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from qnfl_qiskit.channels import applied_to, as_kraus
 from qnfl_qiskit.data.generators import random_target
 from qnfl_qiskit.data.haar import haar_states
 from qnfl_qiskit.dqnn.pairs import Pairs, as_pairs, as_states, operator_rows
-from qnfl_qiskit.dqnn.widths import MAX_WIDTH
 from qnfl_qiskit.support.errors import InputError, check_count
 from qnfl_qiskit.support.limits import require_memory
 from qnfl_qiskit.support.seeds import Seed, resolve_seed, stream
+from qnfl_qiskit.widths import MAX_WIDTH
 
 MAX_PAIRS = 1_000_000
 
@@ -23,12 +24,28 @@ def unitary_example(
     pairs: int = 10, validation_pairs: int = 90, *, qubits: int = 2, seed: Seed = None
 ) -> tuple[Pairs, Pairs]:
     """Return Example A's training and validation pairs: random states, and a random V on them."""
-    seed, d = resolve_seed(seed), 2 ** check_count("qubits", qubits, maximum=MAX_WIDTH)
-    target = random_target(qubits, seed)
-    training, validation = (
-        haar_states(count, d, rng) for count, rng in _draws(pairs, validation_pairs, d, seed)
-    )
-    return Pairs(training, training @ target.T), Pairs(validation, validation @ target.T)
+    seed, qubits = resolve_seed(seed), check_count("qubits", qubits, maximum=MAX_WIDTH)
+    return target_example(random_target(qubits, seed), pairs, validation_pairs, seed=seed)
+
+
+def target_example(
+    target: Any, pairs: int | None = None, validation_pairs: int = 90, *, seed: Seed = None
+) -> tuple[Pairs, Pairs]:
+    """Return Haar-random states with what a unitary or a channel makes of them, as two sets.
+
+    By default there are twice as many training pairs as such a target needs, and at least 10.
+    """
+    operators = as_kraus(target)
+    count, outputs, d = operators.shape
+    check_count("the target's qubits", d.bit_length() - 1, maximum=MAX_WIDTH)
+    pairs = max(10, 2 * (d if count == 1 else d * d)) if pairs is None else pairs
+    numbers = d if count == 1 else outputs * max(outputs, count)
+    sets = []
+    for size, rng in _draws(pairs, validation_pairs, numbers, resolve_seed(seed)):
+        states = haar_states(size, d, rng)
+        made = states @ operators[0].T if count == 1 else applied_to(operators, states)
+        sets.append(Pairs(states, made))
+    return sets[0], sets[1]
 
 
 def properties_example(
@@ -80,7 +97,8 @@ def two_copy_ceiling(inputs: Any, outputs: Any) -> float:
     pairs = as_pairs(inputs, outputs)
     if pairs.qubits[0] != 4 or pairs.has_mixed_outputs:
         raise InputError(
-            "inputs must hold two copies of a two-qubit state, so four qubits, and outputs pure states."
+            "inputs must hold two copies of a two-qubit state, so four qubits, and outputs must "
+            "be pure."
         )
     identity = np.eye(16)
     swaps = [identity.reshape(2, 2, 2, 2, 16).swapaxes(q, q + 2).reshape(16, 16) for q in (0, 1)]

@@ -22,7 +22,7 @@ class Moments(NamedTuple):
     outputs: np.ndarray
 
     def cost_and_cotangent(self, made: np.ndarray) -> tuple[float, np.ndarray]:
-        """Return the cost of a channel that makes these rows of `inputs`, and its gradient there."""
+        """Return the cost of a channel that makes these rows of `inputs`, and its gradient."""
         return float(np.vdot(self.outputs, made).real), self.outputs
 
 

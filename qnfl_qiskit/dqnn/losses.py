@@ -7,10 +7,10 @@ import numpy as np
 
 from qnfl_qiskit.dqnn.layers import Averaged, Chain
 from qnfl_qiskit.dqnn.network import Network, angle_gradients, chain_of, nearest_network, split
-from qnfl_qiskit.dqnn.widths import stack_shapes
 from qnfl_qiskit.losses.objective import Objective
 from qnfl_qiskit.support.linalg import polar_gradient
 from qnfl_qiskit.support.threads import one_blas_thread
+from qnfl_qiskit.widths import stack_shapes
 
 
 class AngleLoss(Objective):

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qnfl_qiskit.data.densities import (
-    GivenDensities,
     as_matrices,
+    as_vectors_if_pure,
     blocks,
     read_any_states,
     reference_states,
@@ -17,11 +17,11 @@ from qnfl_qiskit.data.precision import printed_precision
 from qnfl_qiskit.data.states import mention_normalising
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.dqnn.layers import Averaged, Moments, Residuals
-from qnfl_qiskit.dqnn.widths import MAX_WIDTH
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.limits import require_memory
 from qnfl_qiskit.support.linalg import adjoint
+from qnfl_qiskit.widths import MAX_WIDTH
 
 Forward = Callable[[np.ndarray], np.ndarray]
 """A channel, as what it makes of rows of operators."""
@@ -68,7 +68,7 @@ class Pairs(_Sides):
         return self.residuals() if self.has_mixed_outputs else self.overlaps()
 
     def overlaps(self) -> Moments:
-        """For the mean of Tr(rho sigma), which is the fidelity if sigma is pure or estimates one."""
+        """For the mean of Tr(rho sigma), the fidelity if sigma is pure or an estimate of such."""
         sizes = [4**qubits for qubits in self.qubits]
         if self.size * 4**self.reference_qubits <= min(sizes):
             inputs, outputs = self._rows(slice(None))
@@ -83,7 +83,7 @@ class Pairs(_Sides):
         return Moments(adjoint(mean), np.eye(sizes[1], dtype=complex))
 
     def residuals(self) -> Residuals:
-        """It is a linear least-squares problem in the channel, which a QR decomposition shortens."""
+        """This is linear least squares in the channel, which a QR decomposition shortens."""
         sizes = [4**qubits for qubits in self.qubits]
         rows = min(self.size * 4**self.reference_qubits, 3 * sum(sizes))
         require_memory(48 * rows * sum(sizes), "Averaging the pairs", "Use fewer pairs.")
@@ -216,11 +216,10 @@ def _read(
     states: Any, name: str, count: int | None = None, as_vectors: bool = False
 ) -> tuple[np.ndarray, float]:
     given = read_any_states(states, name, count)
-    if isinstance(given, GivenDensities):
-        vectors = given.vectors() if as_vectors else None
-        return given.rows if vectors is None else vectors, given.loss_floor
+    given = as_vectors_if_pure(given) if as_vectors else given
     mention_normalising(given)
-    return given.normalised(), given.rows.shape[1] * (printed_precision(given) or 0) ** 2 / 2
+    rounding = given.rows.shape[1] * (printed_precision(given) or 0) ** 2 / 2
+    return given.normalised(), given.loss_floor + rounding
 
 
 def _check_qubits(qubits: int, name: str, wanted: int | None) -> None:

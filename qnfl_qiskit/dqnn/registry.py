@@ -31,7 +31,7 @@ def choose_training(
     if name not in METHODS:
         raise InputError(
             f"The optimizer {name!r} trains a dissipative network by swap tests, so it needs a "
-            f"backend with shots, such as aer_shots. Without one, choose from: {', '.join(METHODS)}."
+            f"backend with shots, such as aer_shots. Without one, use: {', '.join(METHODS)}."
         )
     method, loss = METHODS[name]
     return method(options), loss(widths, pairs.moments())

@@ -14,10 +14,10 @@ from qnfl_qiskit.dqnn.commutators import uncertainty_rows
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs
 from qnfl_qiskit.dqnn.problem import NetworkProblem
-from qnfl_qiskit.dqnn.widths import MAX_CIRCUIT_WIDTH, format_widths
 from qnfl_qiskit.optimize.monitor import StopReason
 from qnfl_qiskit.storage.identity import Identity, fingerprint
 from qnfl_qiskit.support.display import Summary, counted, format_number
+from qnfl_qiskit.widths import format_widths
 
 _PLAIN_FIELDS = (
     "cost baseline validation_cost validation_baseline margin margin_stderr beats_baseline loss "
@@ -120,12 +120,10 @@ class Fit(Summary):
         """The mean loss on Haar-random pure inputs, with the outputs that the target gives."""
         return None if self.target is None else self.network.risk(self.target)
 
-    @cached_property
+    @property
     def cnots(self) -> int | None:
         """Those of `network.circuit()`; None where a layer is too wide for that to be of use."""
-        if max(self.network.widths[:-1]) > MAX_CIRCUIT_WIDTH:
-            return None
-        return self.network.circuit().count_ops().get("cx", 0)
+        return self.network.cnots
 
     @property
     def steps(self) -> int:

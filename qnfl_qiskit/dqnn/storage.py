@@ -11,12 +11,12 @@ from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs, read_pairs
 from qnfl_qiskit.dqnn.result import Fit
-from qnfl_qiskit.dqnn.widths import MAX_CIRCUIT_WIDTH
 from qnfl_qiskit.storage.folders import open_folder
 from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.support.errors import InputError, check_count
 from qnfl_qiskit.support.files import is_whole, update_text, write_arrays
 from qnfl_qiskit.training.run_folder import stored_target
+from qnfl_qiskit.widths import MAX_CIRCUIT_WIDTH
 
 KIND = "dqnn"
 

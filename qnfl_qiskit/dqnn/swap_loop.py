@@ -11,11 +11,11 @@ from qnfl_qiskit.backends.requests import Circuits, Part, Request, ask
 from qnfl_qiskit.circuits.counts import Counts, Estimate
 from qnfl_qiskit.dqnn.comparisons import SwapTests
 from qnfl_qiskit.dqnn.template import MAX_TEMPLATE_INPUTS, Template
-from qnfl_qiskit.dqnn.widths import format_widths
 from qnfl_qiskit.losses.objective import Measurement, Objective
 from qnfl_qiskit.losses.shifts import shift_gradient, shift_rows
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.limits import require_memory
+from qnfl_qiskit.widths import format_widths
 
 
 class SwapLoss(Objective):

@@ -44,7 +44,7 @@ def train(
         outputs: A state for each input, pure or mixed.
         widths: The qubits of each layer. By default one hidden layer: as wide as the output for
             pure outputs, and wide enough for any channel for mixed ones.
-        validation: `(inputs, outputs)` or a `TrainingSet`, scored at each step and never trained on.
+        validation: `(inputs, outputs)` or a `TrainingSet`, scored at each step and not trained on.
         target: The channel or unitary behind the pairs. It serves only to report the distance.
         seed: Fixes the start and all shot noise. Without one, one is drawn and recorded.
         optimizer: `lbfgs`, or `ascent` for the paper's gradient ascent with a line search. On shots

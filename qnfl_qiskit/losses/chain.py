@@ -13,14 +13,13 @@ from qnfl_qiskit.circuits.blocks import Blocks
 from qnfl_qiskit.circuits.brick import Wall
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.data.chain.chain_set import ChainSet
-from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.chain.engine import ChainEngine
 from qnfl_qiskit.engine.chain.route import plan_route
 from qnfl_qiskit.losses.objective import Objective
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.storage.identity import Identity
 from qnfl_qiskit.support.errors import InputError
-from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, is_wide
+from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
 from qnfl_qiskit.support.threads import blas_on_one_thread
 
 ONLY_EXACT = (
@@ -102,7 +101,3 @@ class ChainProblem(CircuitProblem):
         if not backend.has_amplitudes:
             raise InputError(ONLY_EXACT)
         return {}
-
-
-def problem_type(data: TrainingSet) -> type[CircuitProblem]:
-    return ChainProblem if is_wide(data.system_qubits) else CircuitProblem

@@ -9,6 +9,7 @@ import numpy as np
 
 from qnfl_qiskit.backends.requests import Circuits, Plan
 from qnfl_qiskit.circuits.counts import Estimate
+from qnfl_qiskit.data.mixed.distances import LossSpan
 
 ESTIMATE_SHOTS = 4096
 NOISE_REMARK = (
@@ -69,6 +70,7 @@ class Objective(Loss):
 
     step_seconds = 0.0
     """About how long a gradient takes, estimated from the sizes alone."""
+    span = LossSpan()
 
     @abstractmethod
     def value_and_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]: ...

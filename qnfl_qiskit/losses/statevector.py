@@ -1,6 +1,7 @@
 """The loss and its gradient from Aer's state vectors."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -34,21 +35,31 @@ class StatevectorLoss(Objective):
         lowered: LoweredCircuit,
         aer_options: Mapping[str, Any] | None = None,
     ) -> None:
-        gates = len(data) * len(lowered.targets)
-        require_memory(600 * gates, f"Running {gates:,} gates on Aer", _REMEDY)
-        self.ansatz = lowered
-        self._simulator = AerSimulator(**{"method": "statevector", **(aer_options or {})})
-        self._angles = list(lowered.shiftable.parameters)
-        self._pairs = sample_pairs(data, fit=False)
-        self._shiftable = [_round_trip(pair, lowered.shiftable) for pair in self._pairs]
-        work = sum(len(each) * (1e-6 + 2e-9 * 2**each.num_qubits) for each in self._shiftable)
-        self.step_seconds = 2 * len(self._angles) * work
+        pairs = cache(lambda: sample_pairs(data, fit=False))
+
+        def round_trips(ansatz: QuantumCircuit) -> list[QuantumCircuit]:
+            return [_round_trip(pair, ansatz) for pair in pairs()]
+
+        self._run_with(lowered, len(data), aer_options, lambda: round_trips(lowered.shiftable))
         for circuit in self._shiftable:
             save = SaveAmplitudesSquared(circuit.num_qubits, [0], "fidelity")
             circuit.append(save, circuit.qubits)
-        self.circuits = Circuits(
-            "loss", lambda: [_round_trip(pair, lowered.circuit) for pair in self._pairs]
-        )
+        self.circuits = Circuits("loss", lambda: round_trips(lowered.circuit))
+
+    def _run_with(
+        self,
+        lowered: LoweredCircuit,
+        samples: int,
+        aer_options: Mapping[str, Any] | None,
+        build: Callable[[], list[QuantumCircuit]],
+    ) -> None:
+        gates = samples * len(lowered.targets)
+        require_memory(600 * gates, f"Running {gates:,} gates on Aer", _REMEDY)
+        self.ansatz, self._shiftable = lowered, build()
+        self._simulator = AerSimulator(**{"method": "statevector", **(aer_options or {})})
+        self._angles = list(lowered.shiftable.parameters)
+        work = sum(len(each) * (1e-6 + 2e-9 * 2**each.num_qubits) for each in self._shiftable)
+        self.step_seconds = 2 * len(self._angles) * work
 
     def value(self, parameters: np.ndarray) -> float:
         return float(self.values(parameters[None])[0])
@@ -66,18 +77,21 @@ class StatevectorLoss(Objective):
         return float(losses[0]), self.ansatz.pull_back(parameters, shift_gradient(losses[1:]))
 
     def _losses(self, rows: np.ndarray) -> np.ndarray:
-        batch = max(1, _GATES_IN_ONE_RUN // sum(map(len, self._shiftable)))
+        held = sum(len(each) + 2**each.num_qubits // 16 for each in self._shiftable)
+        batch = max(1, _GATES_IN_ONE_RUN // held)
         batches = (rows[start : start + batch] for start in range(0, len(rows), batch))
-        return 1 - np.concatenate([self._mean_fidelities(part) for part in batches])
+        return np.concatenate([self._run(part) for part in batches])
 
-    def _mean_fidelities(self, rows: np.ndarray) -> np.ndarray:
-        binds = dict(zip(self._angles, rows.T.tolist(), strict=True))
-        job = self._simulator.run(
-            self._shiftable, shots=1, parameter_binds=[binds] * len(self._pairs)
-        )
-        fidelities = [run.data.fidelity[0] for run in succeeded(job.result()).results]
-        means = np.reshape(fidelities, (len(self._pairs), -1)).mean(axis=0)
+    def _run(self, rows: np.ndarray) -> np.ndarray:
+        binds = [dict(zip(self._angles, rows.T.tolist(), strict=True))] * len(self._shiftable)
+        job = self._simulator.run(self._shiftable, shots=1, parameter_binds=binds)
+        means = self._mean_losses(succeeded(job.result()).results)
         return np.broadcast_to(means, len(rows))  # an ansatz without parameters runs once
+
+    def _mean_losses(self, runs: list[Any]) -> np.ndarray:
+        """Aer's runs come sample after sample, with each one's rows together."""
+        fidelities = [run.data.fidelity[0] for run in runs]
+        return 1 - np.reshape(fidelities, (len(self._shiftable), -1)).mean(axis=0)
 
 
 def _round_trip(pair: SamplePair, ansatz: QuantumCircuit) -> QuantumCircuit:

@@ -52,7 +52,7 @@ class Conditioned(Restarting[ExactLoss]):
                 is_whole = has_same_basis or not has_fitted
                 loss = overlaps.loss(outputs) if is_whole else objective.value(step.x)
                 monitor.record(step.x, loss, may_finish=has_fitted)
-                if has_fitted and step.value < 1e-2 * loss:
+                if has_fitted and step.value < 1e-2 * objective.span.excess(loss):
                     return  # what is left of the loss is noise in the pairs
             if not has_fitted:
                 restarts.note(step, fit.seconds)
@@ -66,7 +66,7 @@ class Conditioned(Restarting[ExactLoss]):
         function = monitor.counting(objective.value_and_gradient)
         for step in itertools.islice(lbfgs(function, monitor.angles), monitor.starts == 1, None):
             monitor.record(step.x, step.value, may_finish=has_fitted)
-        if not has_fitted and monitor.loss <= tol:  # the loss has led out of the minimum
+        if not has_fitted and objective.span.excess(monitor.loss) <= tol:  # led out of the minimum
             follow(descend_first(fit, monitor.angles))
         if has_fitted:
             restarts.minima.clear()  # no local minimum is to blame
@@ -74,7 +74,8 @@ class Conditioned(Restarting[ExactLoss]):
 
     def conclude(self, objective: ExactLoss, monitor: Monitor) -> Outcome:
         outcome = super().conclude(objective, monitor)
-        if not outcome.converged and ROUNDING <= self.option("tol") >= outcome.loss:
+        excess = objective.span.excess(outcome.loss)
+        if not outcome.converged and ROUNDING <= self.option("tol") >= excess:
             if outcome.stop_reason == StopReason.MINIMUM:
                 outcome.remarks.clear()
             outcome.remarks.append(

@@ -52,12 +52,16 @@ class Descent(Method[ObjectiveT, Monitor]):
     def monitor(
         self, objective: ObjectiveT, state: State, callback: Callback | None, progress: bool | None
     ) -> Monitor:
-        limits = {"tol": self.option("tol"), "max_iterations": self.step_limit(state.starts)}
+        goal = objective.span.goal(self.option("tol"))
+        limits: dict[str, Any] = {"tol": goal, "max_iterations": self.step_limit(state.starts)}
         return Monitor(state, **limits, callback=callback, progress=progress)
 
     def conclude(self, objective: ObjectiveT, monitor: Monitor) -> Outcome:
         reason, loss, remarks = monitor.stop_reason, monitor.loss, []
-        if reason == StopReason.MINIMUM and max(self.option("tol"), loss) < ROUNDING:
+        if (
+            reason == StopReason.MINIMUM
+            and max(self.option("tol"), objective.span.excess(loss)) < ROUNDING
+        ):
             remarks.append(
                 "Not converged: tol lies below float64's rounding of the loss. Raise tol."
             )
@@ -150,8 +154,6 @@ class Restarting(Descent[ObjectiveT]):
 
 
 class Stepping(Descent[Objective]):
-    step_name = "step"
-
     @abstractmethod
     def steps(self, objective: Objective, monitor: Monitor) -> Iterator[Iterate]:
         """Yield the start and then each step, until the loss is at a minimum."""
@@ -166,12 +168,17 @@ class Lbfgs(Restarting[Any]):
     name = "lbfgs"
 
     def run(self, objective: Any, monitor: Monitor, rng: np.random.Generator) -> None:
-        function = monitor.counting(objective.value_and_gradient)
-        restarts = self.restarts(objective.ansatz, monitor, rng)
+        restarts, floor = self.restarts(objective.ansatz, monitor, rng), objective.span.floor
+
+        @monitor.counting
+        def function(x: np.ndarray) -> tuple[float, np.ndarray]:
+            """Progress and minima are judged by their ratios, which a floor would flatten."""
+            value, gradient = objective.value_and_gradient(x)
+            return value - floor, gradient
 
         def follow(steps: Iterator[Iterate]) -> Iterate:
             for step in steps:
-                monitor.record(step.x, step.value)
+                monitor.record(step.x, step.value + floor)
             return step
 
         def note(end: Iterate) -> None:

@@ -1,4 +1,4 @@
-"""Descent over matrices with orthonormal columns, each written as the polar factor of a free one."""
+"""Descent over matrices with orthonormal columns, each the polar factor of a free one."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -24,7 +24,7 @@ class Minimum(NamedTuple):
 def descend(
     loss: MatrixLoss, start: np.ndarray, goal: float = -np.inf, steps: int = _STEPS
 ) -> Minimum:
-    """Go from the isometry nearest to `start` to a minimum, or until the value is down to `goal`."""
+    """Go from the isometry nearest to `start` to a minimum, or down to `goal`."""
 
     def matrix(x: np.ndarray) -> np.ndarray:
         return x.view(complex).reshape(start.shape)
@@ -44,7 +44,7 @@ def descend(
 def lowest_minimum(
     loss: MatrixLoss, starts: Iterable[np.ndarray], goal: float = -np.inf, repeats: int = 3
 ) -> Minimum:
-    """Descend from the starts in turn, until one gets to `goal` or `repeats` share the lowest end."""
+    """Descend from each start, until one gets to `goal` or `repeats` share the lowest end."""
     ends: list[Minimum] = []
     for start in starts:
         ends.append(descend(loss, start, goal))

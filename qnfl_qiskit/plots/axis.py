@@ -14,6 +14,7 @@ AXIS_LABELS = {
     "samples": "training samples $t$",
     "rank": "Schmidt rank $r$",
     "entropy": "entanglement in bits",
+    "noise": "share of white noise in the outputs",
     "budget": "shots in all",
     "shots": "shots for each circuit",
     "qubits": "qubits",

@@ -86,7 +86,7 @@ def set_caption(ax: Axes, text: str) -> None:
 
 
 def _label(ax: Axes, fit: Fit) -> None:
-    from qnfl_qiskit.dqnn.widths import format_widths
+    from qnfl_qiskit.widths import format_widths
 
     set_caption(ax, f"{format_widths(fit.network.widths)}, {fit.optimizer} on {fit.backend}")
     ax.set_xlabel("round" if fit.optimizer == "ascent" else "step")

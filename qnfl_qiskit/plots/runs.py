@@ -30,6 +30,8 @@ def plot_loss(result: "TrainingResult", ax: Axes | None = None) -> Axes:
         ax.axhline(result.noise_floor, color=color, linestyle=":", label="its noise floor")
     else:
         (line,) = ax.semilogy(np.maximum(losses, SMALLEST_LOSS), marker=marker, label=label)
+    if result.floor:
+        ax.axhline(result.floor, color=GREY, linestyle="-.", lw=1, label="floor of the pairs")
     if held_out := result.series["validation"]:
         steps, values = np.array(held_out).T
         style = {"color": line.get_color(), "linestyle": "--", "label": "its held-out loss"}
@@ -65,7 +67,7 @@ def plot_phases(result: "TrainingResult", ax: Axes | None = None) -> Axes:
 def run_figures(result: "TrainingResult") -> dict[str, Figure]:
     loss, phases = new_figure(), new_figure(panel=(4.0, 4.2))
     plot_loss(result, loss.axes[0])
-    if not result.has_unitary:  # nor phases that could be compared
+    if not result.data.has_phases:
         return {"loss": loss}
     plot_phases(result, phases.axes[0])
     phases.suptitle("Each sample's overlap of\nexpected and trained output", fontsize="medium")

@@ -22,6 +22,7 @@ MEASURES = {
     "gradient_variance": "variance of the gradient at the start",
     "loss": "mean loss",
     "validation_loss": "mean held-out loss",
+    "choi_distance": "mean distance from the target's Choi matrix",
     "condition_number": "median condition number",
     "starts": "mean starts",
     "cnots": "CNOTs",
@@ -39,7 +40,10 @@ _NAMED_IN_TITLE = (
     "samples",
     "data",
     "ansatz",
+    "noise",
+    "widths",
 )
+_LEAST_STYLE: dict[str, Any] = {"marker": "_", "ms": 12, "lw": 1, "ls": "--"}
 _RISKS = ("risk", "median_risk")
 _TITLE_CHARACTERS, _LABEL_CHARACTERS = 48, 36
 _PANEL_WITH_LEGEND = (7.4, 3.9)
@@ -75,7 +79,8 @@ def plot_risk(
     has_theory = bool(column(bounded, "expected_risk").any())
     is_log = not has_theory and y != "success_share" and np.nanmax(values) > 0
     is_log = is_log and (
-        y in (*_RISKS, "validation_loss") or np.nanmax(values) > 30 * np.nanmin(values) > 0
+        y in (*_RISKS, "validation_loss", "choi_distance")
+        or np.nanmax(values) > 30 * np.nanmin(values) > 0
     )
     handles = []
     for number, series in enumerate(group_by(rows, keys)):
@@ -86,6 +91,8 @@ def plot_risk(
             bounds, expected = (shown * column(series, name) for name in ("bound", "expected_risk"))
             ax.plot(at, bounds, color=style["color"], linewidth=1, alpha=0.8)
             ax.plot(at, expected, color=style["color"], **EXPECTED_STYLE)
+        if y in _RISKS and np.isfinite(least := column(series, "least_risk")).any():
+            ax.plot(at, least, color=style["color"], **_LEAST_STYLE)
         named = [key for key in varying_keys(rows) if key not in (x, *on_axis)]
         style |= {"label": plain(_series_label(series, named)) or MEASURES[y], "linestyle": ":"}
         if y == "risk":
@@ -103,6 +110,8 @@ def plot_risk(
         ]
     elif bounded:
         handles.append(Line2D([], [], ls="none", label=f"bound, expected risk{haar_mean}: 0"))
+    if y in _RISKS and np.isfinite(column(rows, "least_risk")).any():
+        handles.append(Line2D([], [], color=GREY, label="least of any unitary", **_LEAST_STYLE))
     if is_log:
         ax.set_yscale("log")
     ax.legend(handles=handles, frameon=False, fontsize="small")
@@ -181,7 +190,9 @@ def _series_keys(rows: Sequence[Row], x: str) -> list[str]:
     """Name the backend and optimizer wherever they vary, and samples where they follow rank."""
     keys = [
         key
-        for key in telling_keys(rows, keep=[x, "backend", "optimizer", "target", "ansatz"])
+        for key in telling_keys(
+            rows, keep=[x, "backend", "optimizer", "target", "ansatz", "widths"]
+        )
         if key != x
     ]
     if x not in ("rank", "samples"):

@@ -6,19 +6,24 @@ from typing import Any
 
 from qnfl_qiskit import dqnn
 from qnfl_qiskit.backends.work import Confirm
+from qnfl_qiskit.data.io.files import read_target
+from qnfl_qiskit.dqnn.examples import target_example
+from qnfl_qiskit.dqnn.setup import default_tol
 from qnfl_qiskit.dqnn.storage import KIND, read_pairs_file
-from qnfl_qiskit.dqnn.setup import DEFAULT_TOL
-from qnfl_qiskit.dqnn.widths import check_widths
 from qnfl_qiskit.optimize.monitor import StopReason
 from qnfl_qiskit.storage.folders import paid_folder, seed_for
 from qnfl_qiskit.storage.identity import Identity
 from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.errors import InputError, check_choice
+from qnfl_qiskit.training.setup import choose_backend
+from qnfl_qiskit.widths import check_widths
 
 EXAMPLES = ("unitary", "properties")
 
+_DEFINING = ("backend", "overlap", "shots", "budget")
 _OPTIONS_OF = {
     "--data": {"data", "validation"},
+    "--target": {"pairs", "validation_pairs"},
     "--example unitary": {"example", "pairs", "validation_pairs"},
     "--example properties": {"example", "pairs", "validation_pairs", "copies", "mixed"},
 }
@@ -26,7 +31,7 @@ _OPTIONS_OF = {
 
 @dataclass(frozen=True)
 class PairSettings:
-    """Pairs to read from the files `data` and `validation`, or to draw for an `example`."""
+    """Pairs to read from the files `data` and `validation`, or to draw for an example or target."""
 
     example: str | None = None
     pairs: int | None = None
@@ -61,33 +66,45 @@ def run_dqnn(
     settings: PairSettings,
     *,
     widths: str | None,
+    target: Path | None,
     seed: int | None,
     out: Path | None,
     tol: float | None,
     progress: bool | None,
+    on_shots: dict[str, Any],
     measuring: dict[str, Any] | None,
     confirm: Confirm,
     **options: Any,
 ) -> Summary:
-    """Train with `dqnn.train`'s options, then measure with `evaluate`'s, if any are given."""
-    layers = None if widths is None else check_widths(widths)
-    if measuring is not None:
-        from qnfl_qiskit.training.setup import choose_backend
+    """Train with `dqnn.train`'s options, then measure with `evaluate`'s, if any are given.
 
-        if choose_backend(measuring)[0].is_paid and out is None:
-            # The same command must find the same network again, or it would pay for another.
-            asked = {**asdict(settings), **options, "widths": layers, "tol": tol}
-            out = paid_folder(KIND, Identity({k: str(value) for k, value in asked.items()}), seed)
+    `on_shots` are the options of a backend to train on.
+    """
+    layers = None if widths is None else check_widths(widths)
+    known = None if target is None else read_target(target)
+    backend = choose_backend(measuring or on_shots)[0]
+    if backend.is_paid and out is None:
+        # The same command must find the same network again, or it would pay for another.
+        asked = {**asdict(settings), **options, "widths": layers, "tol": tol}
+        asked |= {"target": target} if target and settings.data is None else {}
+        if on_shots:
+            asked |= {key: on_shots.get(key) for key in _DEFINING} | {"tol": None}
+        out = paid_folder(KIND, Identity({k: str(value) for k, value in asked.items()}), seed)
     seed = seed_for(out, seed)
-    training, validation, floor = _pairs(settings, layers, seed)
+    training, validation, floor = _pairs(settings, layers, known, seed)
     fit = dqnn.train(
-        *training,
-        layers,
+        training,
+        widths=layers,
         validation=validation,
+        target=known,
         seed=seed,
         out=out,
-        tol=max(DEFAULT_TOL, floor) if tol is None else tol,
+        tol=default_tol(training, floor, bool(on_shots) and backend.takes_shots)
+        if tol is None
+        else tol,
+        confirm=confirm,
         progress=progress,
+        **on_shots,
         **options,
     )
     if measuring is None or fit.stop_reason == StopReason.INTERRUPTED:
@@ -100,12 +117,14 @@ def run_dqnn(
 
 
 def _pairs(
-    settings: PairSettings, widths: tuple[int, ...] | None, seed: int
+    settings: PairSettings, widths: tuple[int, ...] | None, target: Any, seed: int
 ) -> tuple[dqnn.Pairs, dqnn.Pairs | None, float]:
     """Return the training pairs, the validation pairs, and the loss that rounding leaves."""
     given = {name: value for name, value in asdict(settings).items() if value is not None}
     example = check_choice("--example", given.get("example", EXAMPLES[0]), EXAMPLES)
     source = f"--example {example}" if settings.data is None else "--data"
+    if settings.data is None and target is not None:
+        source = "--target"
     if strays := sorted(given.keys() - _OPTIONS_OF[source]):
         homes = " or ".join(home for home, names in _OPTIONS_OF.items() if strays[0] in names)
         raise InputError(
@@ -117,6 +136,8 @@ def _pairs(
             return training, None, floor
         return training, read_pairs_file(settings.validation, training.qubits)[0], floor
     given.pop("example", None)
+    if target is not None:
+        return *target_example(target, **given, seed=seed), 0
     if example == "properties":
         return *dqnn.properties_example(**given, seed=seed), 0
     if widths is not None and widths[0] != widths[-1]:

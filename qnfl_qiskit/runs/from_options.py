@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.backends.work import Confirm
+from qnfl_qiskit.channels import target_qubits
 from qnfl_qiskit.data.generators import check_design, random_target, random_training_set
 from qnfl_qiskit.data.io.files import (
     CIRCUIT_SUFFIXES,
@@ -61,11 +60,9 @@ def draw_data(
             )
         data = read_training_set(data_file, target)
         _check_qubits(qubits, data.system_qubits, data_file)
-        return data
+        return data.with_noise(options["noise"] or 0)
     if target is not None:
-        found = (
-            len(target).bit_length() - 1 if isinstance(target, np.ndarray) else target.num_qubits
-        )
+        found = target_qubits(target)
         _check_qubits(qubits, found, target_file)
         qubits = found
     if qubits is None:
@@ -78,7 +75,7 @@ def draw_data(
         CircuitSetup(TrainingSet(blank, blank, qubits), training)
     if target is None:
         target = random_target(qubits, seed)
-    return random_training_set(target, **design_of(options), seed=seed)
+    return random_training_set(target, **design_of(options), noise=options["noise"], seed=seed)
 
 
 def train_from_options(

@@ -71,6 +71,8 @@ def _value(option: Option, given: Any) -> Any:
         if isinstance(given, _LISTS):
             return ",".join(repr(check_nonnegative("each", _number(each))) for each in given)
         return check_choice(option.name, _scalar(given), AMPLITUDES)
+    if option.name == "widths":
+        return option.checked(list(map(_whole, given)) if isinstance(given, _LISTS) else given)
     if option.choices is not None:
         return check_choice(option.name, _scalar(given), option.choices())
     value = {int: _whole, float: _number}.get(option.type, _scalar)(given)
@@ -78,12 +80,12 @@ def _value(option: Option, given: Any) -> Any:
 
 
 def _values(option: Option, given: Any) -> list[Any] | None:
-    """Accept one value or a list. For amplitudes, a list of numbers is one value."""
+    """Accept one value or a list. For amplitudes and widths, a list of numbers is one value."""
     if not isinstance(given, _LISTS) or (option.type is Path and _is_matrix(given)):
         return [_value(option, given)]
     if not 0 < len(given) <= MAX_POINTS:
         raise InputError(f"it must list from 1 to {MAX_POINTS:,} values.")
-    if option.name == "amplitudes" and all(map(_is_number, given)):
+    if option.name in ("amplitudes", "widths") and all(map(_is_number, given)):
         return [_value(option, given)]
     return [_value(option, each) for each in given]
 

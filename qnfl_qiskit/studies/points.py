@@ -5,18 +5,23 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.circuits.choice import choose_ansatz
 from qnfl_qiskit.data.generators import check_design, known_dimension
 from qnfl_qiskit.data.training_set import TrainingSet, mention_other_target
 from qnfl_qiskit.grid import describe, grid_options, varying_keys
+from qnfl_qiskit.losses.choice import problem_type
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.methods.registry import choose_method, method_defaults
 from qnfl_qiskit.options import DEFAULT_TOL, design_of
 from qnfl_qiskit.studies.definition import Study
+from qnfl_qiskit.studies.networks import IGNORED_KEYS, network_defaults, network_setup
 from qnfl_qiskit.studies.trials import Experiment, GridPoint, Trial
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, notify
+from qnfl_qiskit.widths import check_widths
 
 _MOST_NAMED = 20
 
@@ -30,6 +35,9 @@ class _FirstProblem(CircuitProblem):
     @cached_property
     def data(self) -> TrainingSet:  # type: ignore[override]
         return self._experiment.data_of(self._trial)
+
+    def sampled(self, is_noisy: bool, options: Mapping[str, Any]) -> Any:
+        return problem_type(self.data)(self.data, self.ansatz).sampled(is_noisy, options)
 
 
 def plan_points(study: Study) -> tuple[dict[GridPoint, int], list[dict[str, Any]]]:
@@ -65,7 +73,8 @@ def as_stored(
 
     def meaning(point: GridPoint) -> GridPoint:
         defaults = {key: option.default for key, option in grid_options().items()}
-        defaults |= method_defaults(point, backends[point["backend"]])
+        of_method = method_defaults if point["widths"] is None else network_defaults
+        defaults |= of_method(point, backends[point["backend"]])
         return GridPoint({k: None if v == defaults[k] else v for k, v in point.items()})
 
     known = {meaning(point): point for point in stored if point["backend"] in backends}
@@ -91,6 +100,7 @@ def _combinations(study: Study) -> Iterator[tuple[GridPoint, int]]:
             takes_shots = study.backends[point["backend"]].takes_shots
             ignored = [key for key in point if not options[key].applies(takes_shots)]
             ignored += ["layers", "topology", "initial_circuit"] * (point["ansatz"] is not None)
+            ignored += IGNORED_KEYS * (point["widths"] is not None)
             if point["entropy"] is not None and point["amplitudes"] in (None, "random"):
                 ignored.append("amplitudes")
             for key, option in options.items():
@@ -109,6 +119,8 @@ def _completed(asked: GridPoint, experiment: Experiment) -> GridPoint:
             raise InputError(
                 f"the {key} acts on {source.qubits} qubits, and not on {point['qubits']}.{remedy}"
             )
+    if point["widths"] is not None and point["qubits"] is None:
+        point["qubits"] = check_widths(point["widths"])[0]
     if point["qubits"] is None:
         raise InputError("the key 'qubits' is missing. Give it, or a target.")
     backend, design = experiment.backends[point["backend"]], design_of(point)
@@ -121,7 +133,13 @@ def _completed(asked: GridPoint, experiment: Experiment) -> GridPoint:
             f"{strays[0]} describes generated data. Leave it out where data are given."
         )
     else:
-        point["samples"], known = len(problem.data), problem.data.known_dimension
+        point["samples"], known = len(problem.data), None
+    if point["widths"] is not None:
+        return _completed_network(point, problem.data, backend)
+    if known is None or any(
+        each.target and np.ndim(each.target[0]) == 3 for each in sources.values()
+    ):
+        known = problem.data.known_dimension
     for_device = any(each.is_device for each in experiment.backends.values())
     shape = point | experiment.circuits_of(point)
     choice = choose_ansatz(point["qubits"], known, shape, for_device)
@@ -139,6 +157,17 @@ def _completed(asked: GridPoint, experiment: Experiment) -> GridPoint:
     return point
 
 
+def _completed_network(point: GridPoint, data: TrainingSet, backend: Backend) -> GridPoint:
+    setup = network_setup(data, point, backend)
+    if backend.takes_shots:
+        backend.check(setup.method.plan(setup.loss).circuits)  # type: ignore[union-attr]
+        point["overlap"] = setup.options["overlap"]
+    else:
+        point["tol"] = setup.options["tol"]
+    point["optimizer"] = setup.method.name
+    return point
+
+
 def _mention_unused_keys(study: Study) -> None:
     given = [
         key
@@ -152,6 +181,10 @@ def _mention_unused_keys(study: Study) -> None:
         shaped = [grid for grid in study.grids if grid.values[key] != [None]]
         if shaped and not any(None in grid.values["ansatz"] for grid in shaped):
             notify(f"{key} will be ignored: it shapes the built-in ansatz, and not your own.")
+    for key in IGNORED_KEYS:
+        shaped = [grid for grid in study.grids if grid.values[key] != [None]]
+        if shaped and not any(None in grid.values["widths"] for grid in shaped):
+            notify(f"{key} will be ignored: a dissipative network has its widths instead.")
 
 
 def _mention_other_targets(points: Iterable[GridPoint], experiment: Experiment) -> None:

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.grid import Row, describe, grid_options, telling_keys, varying_keys
-from qnfl_qiskit.storage.folders import open_folder
+from qnfl_qiskit.runs.loading import load_result
 from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.studies.sources import stored_sources
 from qnfl_qiskit.studies.store import open_store
@@ -23,8 +23,6 @@ from qnfl_qiskit.studies.tables import (
 from qnfl_qiskit.studies.trials import Experiment, GridPoint, Trial
 from qnfl_qiskit.support.display import Summary, counted, format_number
 from qnfl_qiskit.support.errors import InputError
-from qnfl_qiskit.training.result import TrainingResult
-from qnfl_qiskit.training.run_folder import load_training
 
 KIND = "study"
 STATISTICS_HEADER = ("trials", "unconverged", "risk", "expected", "bound", "distance")
@@ -41,7 +39,19 @@ DISTANCE_READING = (
     f"a miss: past {MATCH_DISTANCE} of them, or a risk above {ZERO_RISK:g} where 0 is expected."
 )
 
-_ALWAYS_NAMED = ("rank", "samples", "backend", "optimizer", "target", "data", "ansatz", "entropy")
+_OF_CHANNELS = {"least_risk": "least risk", "choi_distance": "Choi distance"}
+_ALWAYS_NAMED = (
+    "rank",
+    "samples",
+    "backend",
+    "optimizer",
+    "target",
+    "data",
+    "ansatz",
+    "entropy",
+    "noise",
+    "widths",
+)
 _IN_TITLE = (
     "structure",
     "qubits",
@@ -53,6 +63,8 @@ _IN_TITLE = (
     "budget",
     "data",
     "ansatz",
+    "noise",
+    "widths",
 )
 
 
@@ -88,7 +100,7 @@ class StudyResult(Summary):
             for row in trial_rows(store):
                 yield dict(zip(columns, row, strict=True))
 
-    def replay(self, trial: Mapping[str, Any], backend: Any = None) -> TrainingResult:
+    def replay(self, trial: Mapping[str, Any], backend: Any = None) -> Any:
         """Run one of `trials()` again, and return its whole result. A paid one is only loaded.
 
         Give `backend` if the study's was an object, or not in the working folder's file.
@@ -102,7 +114,7 @@ class StudyResult(Summary):
                 raise InputError(f"{self.folder} holds no such trial. Give a row of trials().")
             wanted = Trial(point, int(trial["repetition"]))
             if (paid := wanted.paid_folder(self.folder)).exists():
-                return load_training(open_folder(paid))
+                return load_result(paid)
             backends = {point["backend"]: resolve_backend(backend or point["backend"])}
             if backends[point["backend"]].is_paid:
                 raise InputError(f"{paid} is missing, and a replay never spends. Restore it.")
@@ -135,6 +147,16 @@ class StudyResult(Summary):
         return f"{title}: {shared}" if shared else title
 
     def _rows(self) -> Sequence[Sequence[str]]:
+        rows = self._risk_rows()
+        for name, header in _OF_CHANNELS.items():
+            if any(row[name] is not None for row in self.summary):
+                cells = [
+                    "-" if row[name] is None else format_number(row[name]) for row in self.summary
+                ]
+                rows = [[*row, cell] for row, cell in zip(rows, [header, *cells], strict=True)]
+        return rows
+
+    def _risk_rows(self) -> Sequence[Sequence[str]]:
         keys = telling_keys(self.summary, keep=_ALWAYS_NAMED)
         rows = [[*keys, *STATISTICS_HEADER]]
         for row in self.summary:
@@ -174,7 +196,10 @@ class StudyResult(Summary):
     def _notes(self) -> Sequence[str]:
         reading = READING
         if not all(row["bound_applies"] for row in self.summary):
-            reading += " They are left out where the ansatz cannot fit such a target."
+            reading += (
+                " They are left out for dissipative networks, for channels, and where the ansatz "
+                "cannot fit such a target."
+            )
         if any(row["target"] != "haar" for row in self.summary):
             reading += " A fixed target is not tested against them."
         if self._has_distances():

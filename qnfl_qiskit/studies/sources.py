@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qnfl_qiskit.channels import as_channel_target, choi_matrix, target_qubits
 from qnfl_qiskit.circuits.ansatz import lower_ansatz
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.circuits.packing import lower_initial
@@ -19,7 +20,6 @@ from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.files import read_array, user_path, write_array
 from qnfl_qiskit.support.limits import is_wide
 from qnfl_qiskit.training import run_folder
-from qnfl_qiskit.unitaries import as_target
 
 Label = tuple[str, str | None]
 """A grid key and its value. The one target of a whole study has the value None."""
@@ -45,8 +45,10 @@ class Source(NamedTuple):
             target = self.target and LineCircuit(self.target[1], "The target").fingerprint
             return digest([target, self.pairs and self.pairs.fingerprint])
         arrays = [] if self.target is None else [self.target[0]]
+        if arrays and arrays[0].ndim == 3:  # many Kraus operators give one channel
+            arrays = [choi_matrix(arrays[0])]
         if self.pairs is not None:
-            arrays += [self.pairs.input_matrices, self.pairs.output_matrices]
+            arrays += self.pairs.contents
         if self.inputs is not None:
             arrays.append(self.inputs)
         return fingerprint(*arrays) if self.ansatz is None else self.ansatz.identity
@@ -99,7 +101,7 @@ def stored_sources(manifest: Manifest, point: Mapping[str, Any]) -> dict[Label, 
             sources[label] = Source(
                 record["name"],
                 record["qubits"],
-                None if target is None else as_target(target),
+                None if target is None else as_channel_target(target),
                 TrainingSet.load(files["data.npz"]) if "data.npz" in files else None,
                 read_array(files["inputs.npy"]) if "inputs.npy" in files else None,
                 run_folder.stored_ansatz(folder) if "ansatz.qpy" in files else None,
@@ -131,9 +133,8 @@ _READERS: dict[str, Callable[[Path], Any]] = {
 
 def _as_source(key: str, content: Any) -> Source:
     if key == "target":
-        matrix, circuit = target = as_target(content)
-        qubits = len(matrix).bit_length() - 1 if circuit is None else circuit.num_qubits
-        return Source(key, qubits, target)
+        matrix, circuit = target = as_channel_target(content)
+        return Source(key, target_qubits(matrix if circuit is None else circuit), target)
     if key in ("ansatz", "initial_circuit"):
         ansatz = lower_ansatz(content) if key == "ansatz" else lower_initial(content)
         return Source(key, ansatz.num_qubits, ansatz=ansatz)

@@ -34,6 +34,9 @@ _MEANS = (
     "cnots",
     "gradient_variance",
     "validation_loss",
+    "floor",
+    "least_risk",
+    "choi_distance",
 )
 _SUMS = ("qpu_seconds", "training_seconds", "seconds")
 _COLUMNS = (
@@ -75,9 +78,11 @@ def point_statistics(trials: np.ndarray, has_fixed_target: bool) -> dict[str, An
         half_width = float(stdtrit(count - 1, 0.975)) * stderr
         low, high = max(0.0, risk - half_width), min(1.0, risk + half_width)
     # An ansatz that cannot fit Haar-random targets simply misses what is expected for them.
-    bound_applies = not has_fixed_target or not (trials["bound_applies"] == 0).any()
-    distance, matches = (None, None) if has_fixed_target else _compare(trials, stderr)
+    is_tested = not has_fixed_target and not np.isnan(trials["expected_risk"]).any()
+    bound_applies = is_tested or not (trials["bound_applies"] == 0).any()
+    distance, matches = _compare(trials, stderr) if is_tested else (None, None)
     enough = np.where(trials["total_shots"] > 0, SUCCESS_ON_SHOTS, ZERO_RISK)
+    enough += np.nan_to_num(trials["least_risk"])
     statistics = {
         "trials": count,
         "unconverged": count - int(trials["converged"].sum()),

@@ -17,11 +17,13 @@ from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.work import Wallet
 from qnfl_qiskit.data.generators import random_target, random_training_set
 from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.dqnn.setup import NetworkSetup
 from qnfl_qiskit.grid import grid_options
 from qnfl_qiskit.methods.registry import choose_method
 from qnfl_qiskit.optimize.monitor import StopReason
-from qnfl_qiskit.options import DEFAULT_TOL, Group, design_of
+from qnfl_qiskit.options import DEFAULT_TOL, Group, declared, design_of
 from qnfl_qiskit.storage.identity import digest
+from qnfl_qiskit.studies.networks import network_measures, network_setup
 from qnfl_qiskit.studies.sources import Label, Source
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, Notice, RunError
@@ -61,7 +63,7 @@ class Trial(NamedTuple):
 
     def paid_folder(self, study: Path) -> Path:
         """Each paid trial has a run folder of its own, with its job journal."""
-        name = digest(self.point.words("data", "ansatz", "backend", "training"), 12)
+        name = digest(self.point.words("data", "ansatz", "backend", "training", "network"), 12)
         return study / PAID_TRIALS / f"{name}-{self.repetition}"
 
 
@@ -87,10 +89,13 @@ class Measures(NamedTuple):
     training_seconds: float
     seconds: float
     starts: int
-    cnots: int
+    cnots: int | None
     bound_applies: bool
     gradient_variance: float | None
     validation_loss: float | None = None
+    floor: float | None = None
+    least_risk: float | None = None
+    choi_distance: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +109,9 @@ class Experiment:
     version: str = __version__
 
     def seed_of(self, trial: Trial) -> int:
-        """Only the data keys count, so that all optimizers and ansatzes meet the same problems."""
-        words = [self.seed, *trial.point.words("data", files=False), trial.repetition]
+        """Only the data keys count, so that all optimizers and noises meet the same problems."""
+        point = GridPoint(trial.point, noise=None)
+        words = [self.seed, *point.words("data", files=False), trial.repetition]
         return int(digest(words, SEED_BITS // 4), 16)
 
     def sources_of(self, point: GridPoint) -> dict[str, Source]:
@@ -131,7 +137,7 @@ class Experiment:
         Of the user's own samples, each trial draws as many as its point asks for.
         """
         point, seed = trial.point, self.seed_of(trial)
-        sources = self.sources_of(point)
+        sources, noise = self.sources_of(point), point["noise"] or 0
         own, known = sources.get("data"), sources.get("target") or sources.get("data")
         target = None
         if known is not None and known.target is not None:
@@ -145,20 +151,25 @@ class Experiment:
         else:
             target = random_target(point["qubits"], seed) if target is None else target
             if own is None:
-                data = random_training_set(target, **design_of(point), seed=seed)
+                data = random_training_set(target, **design_of(point), noise=noise, seed=seed)
                 return data, partial(data.held_out_for, seed)
             data = TrainingSet.from_target(target, own.inputs)
         if (point["samples"] or 0) > len(data):
             raise InputError(f"{own.name} holds only {counted(len(data), 'sample')}.")
         order = stream(seed, "data").permutation(len(data))
         chosen, spare = np.split(order, [point["samples"] or len(data)])
-        return data[np.sort(chosen)], partial(data.held_out_for, seed, spare.tolist())
+        return data[np.sort(chosen)].with_noise(noise), partial(
+            data.held_out_for, seed, spare.tolist()
+        )
 
-    def setup_of(self, trial: Trial) -> CircuitSetup:
-        options, (data, held_out) = grid_options(), self._drawn(trial)
-        given = {key: value for key, value in trial.point.items() if options[key].group != "data"}
-        given |= {"backend": self.backends[given["backend"]], "validation": held_out()}
-        return CircuitSetup(data, given | self.circuits_of(trial.point))
+    def setup_of(self, trial: Trial) -> CircuitSetup | NetworkSetup:
+        point, (data, held_out) = trial.point, self._drawn(trial)
+        backend = self.backends[point["backend"]]
+        if point["widths"] is not None:
+            return network_setup(data, point, backend)
+        keys = [each.name for each in declared("ansatz", "backend", "training") if each.is_key]
+        given = {key: point[key] for key in keys} | {"backend": backend, "validation": held_out()}
+        return CircuitSetup(data, given | self.circuits_of(point))
 
     def train(
         self,
@@ -166,9 +177,10 @@ class Experiment:
         out: Path | None = None,
         wallet: Wallet | None = None,
         progress: bool | None = False,
-    ) -> TrainingResult:
-        setup, seed = self.setup_of(trial), self.seed_of(trial)
-        result = run_training(setup, out, seed, wallet or Wallet(), None, progress)
+    ) -> Any:
+        """Return a `TrainingResult`, or a dissipative network's `Fit`."""
+        setup: Any = self.setup_of(trial)
+        result = run_training(setup, out, self.seed_of(trial), wallet or Wallet(), None, progress)
         if result.stop_reason == StopReason.INTERRUPTED:
             raise KeyboardInterrupt  # half a trial must not be stored as a whole one
         return result
@@ -176,35 +188,38 @@ class Experiment:
     def measure(self, trial: Trial, **options: Any) -> Measures:
         began = time.perf_counter()
         result = self.train(trial, **options)
-        report = result.report
+        is_network = trial.point["widths"] is not None
+        own = network_measures(result) if is_network else self._circuit_measures(trial, result)
         # tol 0 means "take every step", and would otherwise leave every trial unconverged.
-        converged = result.converged or (trial.point["tol"] == 0 and result.loss <= DEFAULT_TOL)
+        excess = own["loss"] - (own["floor"] or 0)
+        converged = result.converged or (trial.point["tol"] == 0 and excess <= DEFAULT_TOL)
+        shared = {
+            "seed": result.seed,
+            "risk": result.risk,
+            "converged": bool(converged),
+            "stop_reason": result.stop_reason.value,
+            "evaluations": int(result.evaluations),
+            "total_shots": int(result.shots),
+            "jobs": int(result.jobs),
+            "qpu_seconds": float(result.qpu_seconds),
+            "training_seconds": result.seconds,
+            "seconds": time.perf_counter() - began,
+        }
+        return Measures._make(map((own | shared).get, Measures._fields))
+
+    def _circuit_measures(self, trial: Trial, result: TrainingResult) -> dict[str, Any]:
+        report = result.report
         variance = self._gradient_variance(trial, result) if self.measures_gradient else None
-        return Measures(
-            result.seed,
-            float(result.loss),
-            result.risk,
-            result.expected_risk,
-            result.bound,
-            bool(converged),
-            result.stop_reason.value,
-            float(result.stderr),
-            float(result.noise_floor),
-            report.risk_deviation,
-            report.known_dimension,
-            report.condition_number and float(report.condition_number),
-            int(result.evaluations),
-            int(result.shots),
-            int(result.jobs),
-            float(result.qpu_seconds),
-            result.seconds,
-            time.perf_counter() - began,
-            result.starts,
-            result.cnots,
-            result.bound_applies,
-            variance,
-            result.validation_loss,
-        )
+        names = "expected_risk bound starts cnots bound_applies validation_loss floor least_risk"
+        return {name: getattr(result, name) for name in names.split()} | {
+            "loss": float(result.loss),
+            "loss_stderr": float(result.stderr),
+            "noise_floor": float(result.noise_floor),
+            "risk_deviation": report.risk_deviation,
+            "known_dimension": report.known_dimension,
+            "condition_number": report.condition_number and float(report.condition_number),
+            "gradient_variance": variance,
+        }
 
     def _gradient_variance(self, trial: Trial, result: TrainingResult) -> float:
         """The mean square of the loss's exact derivatives at the first start. Their mean is 0."""

@@ -59,5 +59,12 @@ def check_nonnegative(option: str, value: object) -> float:
     return float(value)
 
 
+def check_share(option: str, value: object) -> float:
+    """Return `value` as a number from 0 to 1."""
+    if (share := check_nonnegative(option, value)) > 1:
+        raise InputError(f"{option} is a share from 0 to 1, not {value!r}. For 5%, give 0.05.")
+    return share
+
+
 def _spelling(name: str) -> str:
     return name.strip().lower().replace("_", "-")

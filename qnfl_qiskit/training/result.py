@@ -11,9 +11,9 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qnfl_qiskit import theory
+from qnfl_qiskit.analysis.analyze import report_on
 from qnfl_qiskit.analysis.directions import analysis_work
 from qnfl_qiskit.analysis.held_out import HeldOut, held_out
-from qnfl_qiskit.analysis.needs import AnsatzNeeds
 from qnfl_qiskit.analysis.report import NO_BOUND, Report
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.circuits.ansatz import default_layers
@@ -31,7 +31,7 @@ _PLAIN_FIELDS = (
     "loss stderr noise_floor risk bound expected_risk condition_number converged stop_reason "
     "evaluations shots jobs seconds seed backend optimizer tol layers topology aer_check remarks "
     "overlap noise_floor_stderr fit_error qpu_seconds device starts cnots bound_applies "
-    "validation_loss estimated_risk estimated_risk_stderr advice"
+    "validation_loss estimated_risk estimated_risk_stderr advice floor least_risk"
 )
 
 
@@ -87,6 +87,17 @@ class TrainingResult(Outcome, Summary):
         return None if self.data.target is None else theory.risk(self.data.target, self.unitary)
 
     @cached_property
+    def least_risk(self) -> float | None:
+        """Where the target is a channel, the least risk that any unitary has against it."""
+        target = self.data.target
+        return None if target is None or target.ndim == 2 else theory.least_risk(target)
+
+    @property
+    def floor(self) -> float:
+        """The least loss that any unitary has on the pairs. Only mixed states lift it from 0."""
+        return self.data.floor
+
+    @cached_property
     def report(self) -> Report:
         """What `analyze` says of the data, and of an ansatz that was not sized to fit any."""
         problem, data = self.problem, self.data
@@ -94,12 +105,14 @@ class TrainingResult(Outcome, Summary):
             data.system_qubits, data.geometry.known_dimension, problem.topology, for_device=True
         )
         if is_deep or analysis_work(problem.ansatz) > _MOST_ANALYSIS_WORK:
-            return Report(data)
-        return Report(data, AnsatzNeeds(data, problem.ansatz))
+            return report_on(data)
+        return report_on(data, problem.ansatz)
 
     @property
     def bound_applies(self) -> bool:
         """Whether the ansatz could fit a Haar-random target, of which the bound speaks."""
+        if self.least_risk is not None:
+            return False
         return len(self.parameters) >= self.data.geometry.unknowns and self.report.bound_applies
 
     @property
@@ -116,8 +129,8 @@ class TrainingResult(Outcome, Summary):
             )
         if held.risk is None:
             advice.append(
-                "The held-out inputs are not random, or not independent of the training's, so "
-                "their loss does not tell the risk."
+                "The held-out inputs are not random, or not independent of the training's, or some "
+                "held-out state is mixed, so their loss does not tell the risk."
             )
         return advice
 
@@ -205,6 +218,8 @@ class TrainingResult(Outcome, Summary):
                 ("loss", f"{self.loss:.4f} ± {self.stderr:.4f} (measured by {self.overlap})"),
                 ("noise floor", f"{self.noise_floor:.4f} ± {self.noise_floor_stderr:.4f}"),
             ]
+        if self.floor:
+            rows.append(("floor", f"{format_number(self.floor)} (the least that any unitary has)"))
         if self.fit_error is not None:
             rows.append(
                 ("fit error", f"{format_number(self.fit_error)} (estimated from the counts)")
@@ -231,7 +246,11 @@ class TrainingResult(Outcome, Summary):
         rows.append(
             ("risk", "unknown without a target" if self.risk is None else format_number(self.risk))
         )
-        rows += report.theory_rows() if self.bound_applies else [NO_BOUND]
+        if self.least_risk is not None:
+            least = format_number(self.least_risk)
+            rows.append(("least risk", f"{least} (of any unitary, against this channel)"))
+        else:
+            rows += report.theory_rows() if self.bound_applies else [NO_BOUND]
         rows += report.direction_rows()
         rows += [
             (

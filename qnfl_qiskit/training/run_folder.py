@@ -13,7 +13,7 @@ from qnfl_qiskit.circuits.synthesis import flattened
 from qnfl_qiskit.data.io.circuit_files import parse_stored, survives_qpy, write_qpy
 from qnfl_qiskit.data.io.files import read_arrays
 from qnfl_qiskit.data.training_set import TrainingSet, target_of
-from qnfl_qiskit.losses.chain import problem_type
+from qnfl_qiskit.losses.choice import problem_type
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.support.errors import InputError, notify
@@ -116,7 +116,11 @@ def save_target(folder: Path, target: np.ndarray | None, circuit: QuantumCircuit
     if target is None:  # past 12 qubits the circuit is all there is
         return write_qpy(circuit_file, _storable_target(circuit))
     stored = read_array(matrix_file) if is_whole(matrix_file, read_array) else None
-    if stored is None or not np.allclose(stored, target, rtol=0, atol=1e-9):
+    if (
+        stored is None
+        or stored.shape != target.shape
+        or not np.allclose(stored, target, rtol=0, atol=1e-9)
+    ):
         if stored is not None:
             notify(f"{folder} held another target for these pairs, and now holds this one.")
             circuit_file.unlink(missing_ok=True)

@@ -10,7 +10,7 @@ from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.circuits.choice import choose_ansatz
 from qnfl_qiskit.data.training_set import TrainingSet, check_training_set
-from qnfl_qiskit.losses.chain import problem_type
+from qnfl_qiskit.losses.choice import problem_type
 from qnfl_qiskit.losses.objective import Objective
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.methods.descent import ROUNDING

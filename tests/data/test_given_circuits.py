@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Parameter, ParameterVector
-from qiskit.quantum_info import DensityMatrix, Operator
+from qiskit.quantum_info import Operator
 from qiskit.transpiler import CouplingMap
 
 import qnfl_qiskit as qnfl
@@ -111,18 +111,11 @@ def test_a_gate_with_a_standard_name_keeps_its_meaning_under_a_modifier():
     assert np.allclose(unitary_of(lower(circuit), np.ones(1)), np.diag([1, 1, 1, np.exp(1j)]))
 
 
-PURE = np.diag([1.0, 0])
-
-
 @pytest.mark.parametrize(
     ("outputs", "message"),
     [
         ([0, 1], "plain number"),
         (np.array([[0.3], [-0.7]]), "plain number"),
-        (np.array([PURE, PURE]), "density matrices"),
-        ([np.eye(2) / 2, [1, 0]], "density matrices"),
-        ([DensityMatrix(PURE)] * 2, "density matrices"),
-        (DensityMatrix(PURE), "density matrices"),
     ],
 )
 def test_outputs_that_are_no_state_vectors_are_named(outputs, message):

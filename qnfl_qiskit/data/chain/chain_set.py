@@ -18,7 +18,7 @@ from qnfl_qiskit.data.io.set_arrays import SetArrays, write_set
 from qnfl_qiskit.data.states import EXACT, chosen_samples
 from qnfl_qiskit.storage.identity import fingerprint
 from qnfl_qiskit.support.display import Summary
-from qnfl_qiskit.support.errors import InputError, check_count
+from qnfl_qiskit.support.errors import InputError, check_count, check_share
 from qnfl_qiskit.support.limits import MAX_LINE_QUBITS, MAX_SYSTEM_QUBITS, require_memory
 from qnfl_qiskit.support.seeds import Seed, stream
 from qnfl_qiskit.support.threads import blas_on_one_thread, on_threads
@@ -44,6 +44,8 @@ class ChainSet(Summary):
     """
 
     reference_qubits = 0
+    floor = 0.0
+    has_phases = False
     precision = EXACT
     target = None
     target_circuit: QuantumCircuit | None = None
@@ -142,6 +144,14 @@ class ChainSet(Summary):
             )
         return data
 
+    def with_noise(self, noise: float) -> ChainSet:
+        if check_share("noise", noise):
+            raise InputError(
+                f"Past {MAX_SYSTEM_QUBITS} qubits all states are pure. Leave noise out, or use "
+                "fewer qubits."
+            )
+        return self
+
     def loss_of_target(self) -> float:
         """Return its loss on the first pair, since each takes a simulation."""
         made = ChainSet.from_target(self.target_circuit, self.inputs[:1]).outputs[0]
@@ -166,7 +176,7 @@ class ChainSet(Summary):
             "'exact', and judged by held-out pairs."
         )
 
-    input_matrices = output_matrices = geometry
+    input_matrices = output_matrices = states = geometry
 
     def as_dict(self) -> dict[str, Any]:
         names = "system_qubits reference_qubits bond_dimension truncation_error"

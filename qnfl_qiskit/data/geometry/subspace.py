@@ -52,10 +52,15 @@ class Geometry:
         return self.basis.shape[1]
 
     @property
+    def multiplicities(self) -> tuple[int, ...]:
+        """How often each cluster repeats one pattern. Only mixed inputs give more than 1."""
+        return (1,) * len(self.cluster_dimensions)
+
+    @property
     def unknowns(self) -> int:
         """How many real numbers the inputs fix: the map on their span, less a phase a cluster."""
         d, k = self.basis.shape
-        return k * (2 * d - k) - len(self.cluster_dimensions)
+        return k * (2 * d - k) - sum(m * m for m in self.multiplicities)
 
 
 def find_geometry(states: np.ndarray, precision: float) -> Geometry:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from qnfl_qiskit.channels import as_kraus
 from qnfl_qiskit.data.io.circuit_files import parse_qpy
 from qnfl_qiskit.data.io.text import read_text
 from qnfl_qiskit.data.io.text_matrix import parse_matrix
@@ -32,7 +33,10 @@ _DAMAGE = (ValueError, EOFError, MemoryError, SyntaxError, zipfile.BadZipFile, z
 
 
 def read_target(path: str | Path) -> np.ndarray | QuantumCircuit:
-    """Read a unitary from `.npy`, `.mat`, a text matrix, OpenQASM 2 or 3, or `.qpy`."""
+    """Read a unitary from `.npy`, `.mat`, a text matrix, OpenQASM 2 or 3, or `.qpy`.
+
+    An `.npy` file may also hold a channel, as its Kraus operators along the first axis.
+    """
     suffix = _suffix(path, "a target", (".npy", ".mat", *TEXT_SUFFIXES, *CIRCUIT_SUFFIXES))
     if suffix in CIRCUIT_SUFFIXES:
         circuit = read_circuit(path)
@@ -46,6 +50,8 @@ def read_target(path: str | Path) -> np.ndarray | QuantumCircuit:
         return circuit
     if suffix == ".npy":
         matrix = read_array(require_file(path, MAX_MATRIX_BYTES))
+        if matrix.ndim == 3:
+            return as_kraus(matrix, str(path))
     elif suffix == ".mat":
         matrix = _matlab_matrix(require_file(path, MAX_MATRIX_BYTES))
     else:

@@ -26,10 +26,11 @@ class SetArrays(NamedTuple):
     precision: float | None
     loss_floor: float | None
     circuits: tuple[QuantumCircuit | None, ...]
+    noise: float | None = None
 
 
 def write_set(path: str | Path, content: SetArrays) -> None:
-    arrays = content._asdict()
+    arrays = {name: each for name, each in content._asdict().items() if each is not None}
     circuits = arrays.pop("circuits")
     has_circuit = [circuit is not None and survives_qpy(circuit) for circuit in circuits]
     if any(has_circuit):
@@ -60,6 +61,7 @@ def parse_set(arrays: dict[str, np.ndarray], has_target: bool) -> SetArrays:
         _number(arrays, "precision"),
         _number(arrays, "loss_floor"),
         _circuits(arrays) if "circuits" in arrays else (),
+        _number(arrays, "noise"),
     )
 
 

@@ -31,7 +31,8 @@ class Commutant:
     Attributes:
         basis: Orthonormal columns, cluster after cluster.
         dimensions, multiplicities: For each cluster, k times m, and m.
-        weakest_link: The weakest that a cluster depends on, beside a random state's 1, or None.
+        weakest_link: The weakest that a cluster depends on, or None. Two random states have
+            about 1, which is the most.
     """
 
     def __init__(self, operators: np.ndarray, precision: float) -> None:
@@ -55,7 +56,7 @@ class Commutant:
         self.basis = self._vectors[:, self._order]
         self.dimensions = tuple(int(sizes[each.spaces].sum()) for each in self._clusters)
         self.multiplicities = tuple(math.gcd(*sizes[each.spaces]) for each in self._clusters)
-        self.weakest_link = min(1.0, size * min(links)) if links else None
+        self.weakest_link = min(1.0, 2 * size * min(links)) if links else None
 
     def basis_after(self, operators: np.ndarray) -> np.ndarray:
         """Return where a unitary takes `basis`, from what it makes of the operators.
@@ -98,7 +99,7 @@ def condition_number(operators: np.ndarray, basis: np.ndarray) -> float:
 
     That is the whole range for one input, and the inner part of it for several.
     """
-    moved = adjoint(basis) @ _mixtures(operators) @ basis
+    moved = adjoint(basis) @ mixtures(operators) @ basis
     weights, diagonals = np.vecdot(moved, moved).real.sum(axis=0), moved.diagonal(0, 1, 2).real
     if basis.shape[1] < len(basis):  # the rest of the space, on which all operators vanish
         weights, diagonals = np.pad(weights, (0, 1)), np.pad(diagonals, ((0, 0), (0, 1)))
@@ -115,8 +116,8 @@ def _traceless(operators: np.ndarray) -> tuple[np.ndarray, float]:
     return rest / (scale or 1), scale
 
 
-def _mixtures(operators: np.ndarray, count: int = _SKETCHES, seed: int = 0) -> np.ndarray:
-    """Return Hermitian combinations, with weights of size about 1 that are the same in every run."""
+def mixtures(operators: np.ndarray, count: int = _SKETCHES, seed: int = 0) -> np.ndarray:
+    """Return Hermitian combinations, with fixed weights of size about 1."""
     rng = np.random.default_rng(seed)
     shape = count, len(operators)
     weights = rng.uniform(0.5, 1.5, shape) * np.exp(1j * rng.uniform(-1.2, 1.2, shape))
@@ -125,13 +126,13 @@ def _mixtures(operators: np.ndarray, count: int = _SKETCHES, seed: int = 0) -> n
 
 
 def _sketched(operators: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    return adjoint(vectors) @ _mixtures(operators) @ vectors
+    return adjoint(vectors) @ mixtures(operators) @ vectors
 
 
 def _element(operators: np.ndarray, number: int) -> np.ndarray:
     """Return a combination of the operators and, unless `number` is 0, of their products."""
     degree = 2 * operators.shape[1].bit_length() if number else 1
-    product, *factors = _mixtures(operators, degree, seed=1 + number)
+    product, *factors = mixtures(operators, degree, seed=1 + number)
     total, norm = product.copy(), np.linalg.norm(product)
     for factor in factors:
         product = np.exp(1j) * product @ factor
@@ -141,7 +142,7 @@ def _element(operators: np.ndarray, number: int) -> np.ndarray:
 
 
 def _forest(strengths: np.ndarray) -> tuple[list[Cluster], list[float]]:
-    """Grow each cluster by its strongest link to the outside; also return those links' strengths."""
+    """Grow each cluster by its strongest link to the outside; also return those strengths."""
     count = len(strengths)
     best, parents, is_free = np.zeros(count), np.full(count, -1), np.ones(count, bool)
     clusters: list[Cluster] = []

@@ -3,9 +3,30 @@
 On pure states it is 1 minus the fidelity. Of its three terms only Tr(V rho V^H sigma) varies.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from qnfl_qiskit.data.densities import purities, reference_states
+
+
+class LossSpan(NamedTuple):
+    """The least loss of any unitary, and how far above it a random one lies.
+
+    A tolerance is a share of that contrast, so that it means the same at any purity. `rounding`
+    is the error of the loss's own arithmetic. The defaults are those of pure states.
+    """
+
+    floor: float = 0.0
+    contrast: float = 1.0
+    rounding: float = 0.0
+
+    def goal(self, tol: float) -> float:
+        return self.floor + tol * self.contrast + self.rounding
+
+    def excess(self, loss: float) -> float:
+        """Return a loss on the scale of pure states, which runs from 0 to about 1."""
+        return (loss - self.floor) / (self.contrast or 1)
 
 
 class Distances:
@@ -34,21 +55,27 @@ class Distances:
         self._offsets, self.by_chance = self.tops - noise * white, self.tops - white
 
     def losses(self, outputs: np.ndarray) -> np.ndarray:
-        made, met = self._meet(outputs)
-        return np.maximum(0, self._offsets - self._signal * np.vecdot(made, met).real.sum(axis=1))
+        return self.losses_at(self._made(outputs))
+
+    def losses_at(self, made: np.ndarray) -> np.ndarray:
+        """Return each pair's loss from its input's vectors after V, `[sample, term, level]`."""
+        overlaps = np.vecdot(made, self._met(made)).real.sum(axis=1)
+        return np.maximum(0, self._offsets - self._signal * overlaps)
 
     def loss(self, outputs: np.ndarray) -> float:
         return float(self.losses(outputs).mean())
 
     def loss_and_cotangent(self, outputs: np.ndarray) -> tuple[float, np.ndarray]:
-        (made, met), weight = self._meet(outputs), self._signal / len(self._outputs)
+        met, weight = self._met(made := self._made(outputs)), self._signal / len(self._outputs)
         cotangent = met.reshape(len(self._coordinates), -1).T @ self._coordinates.conj()
         value = self._offsets.mean() - weight * np.vdot(made, met).real
         return max(0.0, float(value)), -2 * weight * cotangent
 
-    def _meet(self, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the inputs' vectors after V, and sigma times them."""
-        made, wanted = (self._coordinates @ outputs.T).reshape(self._shape), self._outputs
-        if wanted.ndim == 3:
-            return made, made @ wanted.mT
-        return made, np.vecdot(wanted[:, None], made)[..., None] * wanted[:, None]
+    def _made(self, outputs: np.ndarray) -> np.ndarray:
+        return (self._coordinates @ outputs.T).reshape(self._shape)
+
+    def _met(self, made: np.ndarray) -> np.ndarray:
+        """Return sigma times the vectors."""
+        if (wanted := self._outputs).ndim == 3:
+            return made @ wanted.mT
+        return np.vecdot(wanted[:, None], made)[..., None] * wanted[:, None]

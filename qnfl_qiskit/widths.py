@@ -1,4 +1,4 @@
-"""The widths of a network's layers, and their limits."""
+"""The widths of a dissipative network's layers, and their limits."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -1,0 +1,45 @@
+"""The loss on pairs that may be mixed, Tr(V rho V^H - sigma)^2 / 2, on each kind of backend."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from qnfl_qiskit.circuits.lowering import LoweredCircuit
+from qnfl_qiskit.data.mixed.distances import Distances
+from qnfl_qiskit.engine.cpu.engine import step_seconds
+from qnfl_qiskit.losses.exact import ExactLoss
+from qnfl_qiskit.losses.objective import Objective
+from qnfl_qiskit.losses.problem import CircuitProblem
+
+
+class MixedLoss(ExactLoss):
+    data: Any
+
+    def __init__(self, data: Any, ansatz: LoweredCircuit) -> None:
+        self.data, self.ansatz, self.basis = data, ansatz, data.geometry.basis
+        self.step_seconds = step_seconds(ansatz, self.basis.shape[1])
+
+    @property
+    def span(self) -> Any:  # type: ignore[override]
+        return self.data.span
+
+    @cached_property
+    def overlaps(self) -> Distances:  # type: ignore[override]
+        return self.data.distances(self.basis)
+
+
+class MixedProblem(CircuitProblem):
+    data: Any
+
+    def exact(self) -> Objective:
+        return MixedLoss(self.data, self.ansatz)
+
+    def on_statevectors(self, aer_options: Mapping[str, Any]) -> Objective:
+        from qnfl_qiskit.losses.mixed_on_aer import MixedStatevectorLoss
+
+        return MixedStatevectorLoss(self.data, self.ansatz, aer_options)
+
+    def check_on_aer(self, parameters: Any) -> Any:
+        from qnfl_qiskit.losses.mixed_on_aer import mixed_aer_check
+
+        return mixed_aer_check(self.data, self.ansatz, parameters)
