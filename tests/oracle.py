@@ -2,7 +2,7 @@
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.quantum_info import Operator, Statevector
+from qiskit.quantum_info import DensityMatrix, Operator, Statevector
 
 
 def exact_fidelities(data, bound_ansatz):
@@ -51,3 +51,11 @@ def noiseless_fidelity(circuit, overlap):
 
 def cnots(circuit):
     return sum(len(step.qubits) == 2 and step.name != "barrier" for step in circuit.data)
+
+
+def half_squared_distances(data, operation):
+    """Tr(E(rho) - sigma)^2 / 2 on each pair, for a circuit, an Operator or a channel."""
+    system = list(range(data.system_qubits))
+    made = [DensityMatrix(state).evolve(operation, system).data for state in data.inputs]
+    wanted = [DensityMatrix(state).data for state in data.outputs]
+    return np.linalg.norm(np.subtract(made, wanted), axis=(1, 2)) ** 2 / 2

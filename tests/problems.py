@@ -4,7 +4,12 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, ParameterVector
 from qiskit.circuit.random import random_circuit
-from qiskit.quantum_info import random_unitary
+from qiskit.quantum_info import (
+    SuperOp,
+    random_density_matrix,
+    random_quantum_channel,
+    random_unitary,
+)
 
 import qnfl_qiskit as qnfl
 
@@ -71,3 +76,25 @@ def with_noise(data, size=0.02):
     outputs += size * np.random.default_rng(0).normal(size=outputs.shape)
     outputs /= np.linalg.norm(outputs, axis=1, keepdims=True)
     return qnfl.TrainingSet(data.inputs, outputs, data.system_qubits).with_target(data.target)
+
+
+def densities(count, qubits, seed, rank=None):
+    rng = np.random.default_rng(seed)
+    return np.array([random_density_matrix(2**qubits, rank, seed=rng).data for _ in range(count)])
+
+
+def leaky_channel(qubits, seed, share=0.2):
+    """A random unitary, and with the probability `share` a random channel in its place."""
+    unitary = SuperOp(random_unitary(2**qubits, seed=seed))
+    return (1 - share) * unitary + share * SuperOp(random_quantum_channel(2**qubits, seed=seed))
+
+
+def mixed_problems():
+    """Two system qubits, with every way in which a state can be mixed."""
+    unitary, channel = qnfl.random_target(2, 1), leaky_channel(2, 2)
+    return {
+        "mixed inputs": qnfl.random_training_set(unitary, 2, 3, "mixed", seed=1),
+        "noise beside a reference": qnfl.random_training_set(unitary, 3, 2, noise=0.2, seed=2),
+        "a channel": qnfl.random_training_set(channel, 5, seed=3),
+        "all at once": qnfl.TrainingSet.from_target(channel, densities(2, 3, 4, 3)).with_noise(0.1),
+    }

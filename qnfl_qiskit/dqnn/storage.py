@@ -1,7 +1,9 @@
 """A dissipative network's files: users' pairs, and its run folder."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -78,11 +80,17 @@ def load_fit(folder: str | Path) -> Fit:
     is_exact = not manifest.finished_results().get("shots")
     path, widths = manifest.folder, manifest.settings.get("widths", ())
     has_validation = manifest.settings.get("validation")
-    return manifest.restore(
+    pairs: dict[str, Any] = {
+        "training": read_pairs_file(path / "training.npz", widths)[0],
+        "validation": read_pairs_file(path / "validation.npz", widths)[0]
+        if has_validation
+        else None,
+    }
+    fit = manifest.restore(
         Fit,
         network=Network.from_angles(widths, read_arrays(path / "network.npz").get("angles", ())),
-        training=read_pairs_file(path / "training.npz", widths)[0],
-        validation=read_pairs_file(path / "validation.npz", widths)[0] if has_validation else None,
         target=stored_target(path),
+        **pairs,
         **(_NOTHING_MEASURED if is_exact else {}),
     )
+    return replace(fit, **pairs)  # checking has rebuilt them as bare tuples, without a reference

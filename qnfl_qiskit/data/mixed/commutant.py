@@ -58,16 +58,20 @@ class Commutant:
         self.multiplicities = tuple(math.gcd(*sizes[each.spaces]) for each in self._clusters)
         self.weakest_link = min(1.0, 2 * size * min(links)) if links else None
 
-    def basis_after(self, operators: np.ndarray) -> np.ndarray:
+    def basis_after(self, operators: np.ndarray, probes: np.ndarray) -> np.ndarray:
         """Return where a unitary takes `basis`, from what it makes of the operators.
 
-        Depolarising changes nothing here. Of any other channel it gives a first guess.
+        Depolarising changes nothing here. Of any other channel it gives a first guess. What
+        the operators leave open is settled by the columns `probes`. Left to the eigenvectors, it
+        would follow rounding errors, which the target has carried along.
         """
         scaled, _ = _traceless(operators)
         vectors = np.linalg.eigh(_element(scaled, self._number)).eigenvectors
         before, after, spaces = self._sketches, _sketched(scaled, vectors), self._spaces()
         turns = np.eye(len(vectors), dtype=complex)
         for cluster in self._clusters:
+            a = spaces[cluster.spaces[0]]
+            turns[a, a] = nearest_isometry(adjoint(vectors[:, a]) @ probes[:, a])
             for space, parent in zip(cluster.spaces[1:], cluster.parents[1:], strict=True):
                 a, b = spaces[parent], spaces[space]
                 linked = adjoint(after[:, a, b]) @ turns[a, a] @ before[:, a, b]

@@ -6,6 +6,7 @@ import numpy as np
 
 from qnfl_qiskit.data.densities import blocks
 from qnfl_qiskit.data.geometry.subspace import Geometry, find_geometry
+from qnfl_qiskit.data.geometry.supports import probes
 from qnfl_qiskit.data.mixed.commutant import Commutant, condition_number
 from qnfl_qiskit.support.linalg import adjoint
 
@@ -29,7 +30,9 @@ class MixedGeometry(Geometry):
         operators = blocks(outputs, d)
         reduced = np.trace(operators, axis1=1, axis2=2).sum(axis=0)
         image = np.linalg.eigh(reduced).eigenvectors[:, -k:] if k < d else np.eye(d)
-        return image @ self.commutant.basis_after(_within(operators, image))
+        return image @ self.commutant.basis_after(
+            _within(operators, image), adjoint(image) @ probes(d, k)
+        )
 
 
 def find_mixed_geometry(inputs: np.ndarray, roots: np.ndarray, precision: float) -> MixedGeometry:
