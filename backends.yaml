@@ -15,6 +15,8 @@ aer_single:
 noisy_fez:
   type: fake
   device: fake_fez
+  twirl_gates: false
+  twirl_measurements: false
 
 # A real IBM device. Every key but `type` may be left out.
 my_ibm:

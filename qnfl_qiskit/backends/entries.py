@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from qnfl_qiskit.backends.devices import fake_device_names
+from qnfl_qiskit.backends.twirling import Twirling
 from qnfl_qiskit.support.errors import InputError, check_choice
 from qnfl_qiskit.support.files import write_text
 from qnfl_qiskit.support.tokens import redact
@@ -32,7 +33,18 @@ class AerEntry(_Entry):
         return {name: value for name, value in options.items() if value is not None}
 
 
-class FakeEntry(_Entry):
+class DeviceEntry(_Entry):
+    """What a real device and the model that rehearses it have in common."""
+
+    twirl_gates: bool = False
+    twirl_measurements: bool = False
+
+    @property
+    def twirling(self) -> Twirling:
+        return Twirling(self.twirl_gates, self.twirl_measurements)
+
+
+class FakeEntry(DeviceEntry):
     type: Literal["fake"]
     device: str
 
@@ -42,7 +54,7 @@ class FakeEntry(_Entry):
         return check_choice("device", device, fake_device_names())
 
 
-class IbmEntry(_Entry):
+class IbmEntry(DeviceEntry):
     type: Literal["ibm"] = "ibm"
     device: str | None = None
     account: str | None = None
@@ -50,8 +62,6 @@ class IbmEntry(_Entry):
     mode: Literal["job", "batch"] = "job"
     max_qpu_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     dynamical_decoupling: Literal[False, "XX", "XpXm", "XY4"] = False
-    twirl_gates: bool = False
-    twirl_measurements: bool = False
 
     @field_validator("mode", mode="before")
     @classmethod

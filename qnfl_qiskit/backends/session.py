@@ -19,12 +19,12 @@ class Session:
 
     @property
     def device(self) -> str | None:
-        """The real device that the jobs went to."""
+        """The device that the jobs went to, or the model of one."""
         return None
 
     @property
     def qpu_seconds(self) -> float:
-        """Device time that the run has been charged, across resumes."""
+        """Device time that the run has been charged, across resumes. On a model, the estimate."""
         return 0.0
 
     def announce(self, plan: Plan | None) -> None:

@@ -9,8 +9,9 @@ import numpy as np
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.backend import Sampling
-from qnfl_qiskit.backends.hardware.spending import PURE_NOISE, estimate_seconds
+from qnfl_qiskit.backends.hardware.spending import PURE_NOISE
 from qnfl_qiskit.backends.requests import Plan
+from qnfl_qiskit.backends.timing import estimate_seconds
 from qnfl_qiskit.backends.work import Work
 from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
 from qnfl_qiskit.compiling.native import CircuitCost, circuit_cost, compile_circuits

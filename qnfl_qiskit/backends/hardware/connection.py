@@ -10,7 +10,8 @@ from qiskit.transpiler import Target
 from qnfl_qiskit.backends.hardware.courier import SIGN_IN_PAUSES, Courier
 from qnfl_qiskit.backends.hardware.jobs import Load
 from qnfl_qiskit.backends.hardware.provider import Destination
-from qnfl_qiskit.backends.hardware.spending import Order, estimate_seconds
+from qnfl_qiskit.backends.hardware.spending import Order
+from qnfl_qiskit.backends.timing import estimate_seconds
 from qnfl_qiskit.compiling.native import check_fits_device, circuit_cost
 from qnfl_qiskit.support.errors import InputError, RunError
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from qnfl_qiskit.backends.hardware.journal import Journal, Record, with_margin
-from qnfl_qiskit.backends.hardware.spending import SECONDS_PER_JOB, Declined, Order, Quote
+from qnfl_qiskit.backends.hardware.spending import Declined, Order, Quote
+from qnfl_qiskit.backends.timing import SECONDS_PER_JOB
 from qnfl_qiskit.backends.work import Wallet
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, RunError, check_count, check_nonnegative

@@ -8,6 +8,7 @@ import numpy as np
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.runner import Task
+from qnfl_qiskit.backends.twirling import Twirling
 from qnfl_qiskit.support.errors import RunError
 
 State = Literal["queued", "running", "done", "failed", "unknown"]
@@ -53,6 +54,7 @@ class Provider(ABC):
 
     has_price = True
     """Whether it charges device time, and keeps to a job's time limit."""
+    twirling = Twirling()
 
     @abstractmethod
     def connect(self, earlier: Destination | None) -> Destination:
@@ -64,14 +66,6 @@ class Provider(ABC):
     def current_target(self) -> Target:
         """Read the device's calibration again."""
         return self.target()
-
-    def rounded(self, shots: int) -> int:
-        """Return the shots that are sent for a row: at most these. This needs no network."""
-        return shots
-
-    def twirls(self, shots: int) -> int:
-        """Return how many randomized circuits share a row's shots. This needs no network."""
-        return 1
 
     @abstractmethod
     def seconds_left(self) -> float:

@@ -123,9 +123,9 @@ class HardwareRunner(Runner):
     def _jobs_for(self, tasks: list[Task], shots: int) -> list[Job]:
         def split(shots: int) -> list[Job]:
             max_rows = self._connection.destination.max_rows
-            return split_rows(tasks, shots, max_rows, self._provider.twirls(shots))
+            return split_rows(tasks, shots, max_rows, self._provider.twirling.twirls(shots))
 
-        rounded = self._provider.rounded(shots)
+        rounded = self._provider.twirling.rounded(shots)
         if rounded != shots and (sent := self._recorded(split(shots)[0])) and sent.is_live:
             return split(shots)  # version 0.1 sent the shots as they were
         return split(rounded)
@@ -181,7 +181,7 @@ class HardwareRunner(Runner):
         return self._connection.order(circuits, load)
 
     def _unsent(self, plan: Plan) -> Load:
-        rounded = self._provider.rounded
+        rounded = self._provider.twirling.rounded
         load = Load.of_plan(plan, self._connection.destination.max_rows, rounded)
         sent = [record for record in self._journal.records if record.is_live]
         rows = load.rows - sum(record.rows for record in sent)

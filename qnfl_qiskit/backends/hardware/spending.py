@@ -4,18 +4,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from qiskit import QuantumCircuit
-from qiskit.transpiler import Target
-
-from qnfl_qiskit.backends.devices import USUAL_REPETITION_DELAY
 from qnfl_qiskit.backends.hardware.jobs import Load
 from qnfl_qiskit.backends.hardware.provider import Destination
 from qnfl_qiskit.backends.requests import Outlook
-from qnfl_qiskit.compiling.native import CircuitCost, circuit_cost
+from qnfl_qiskit.compiling.native import CircuitCost
 from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.errors import InputError
 
-SECONDS_PER_JOB = 2.0
 # Circuits that run without an error less often than this return noise.
 PURE_NOISE = 0.05
 
@@ -116,16 +111,3 @@ class Quote(Summary):
             f"These circuits are too deep: {self.success:.1%} of the shots would run without an "
             "error, so the device would return noise. `qnfl transpile` shows their sizes.",
         ]
-
-
-def estimate_seconds(
-    circuits: Sequence[QuantumCircuit],
-    target: Target,
-    *,
-    jobs: int,
-    shots: int,
-    repetition_delay: float = USUAL_REPETITION_DELAY,
-) -> float:
-    """Estimate, by IBM's rule, the device time of `shots` spread evenly over compiled circuits."""
-    duration = sum(circuit_cost(each, target).duration or 0.0 for each in circuits) / len(circuits)
-    return jobs * SECONDS_PER_JOB + shots * (repetition_delay + duration)

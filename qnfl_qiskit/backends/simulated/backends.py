@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from qnfl_qiskit.backends.backend import Sampling, listed
 from qnfl_qiskit.backends.devices import fake_device, fake_device_names, has_edges, is_aer
 from qnfl_qiskit.backends.requests import Circuits
+from qnfl_qiskit.backends.twirling import Twirling
 from qnfl_qiskit.backends.work import Work
 from qnfl_qiskit.storage.identity import Identity, contents, digest
 
@@ -86,21 +87,26 @@ class DeviceModel(Simulated):
     """The snapshot of an IBM device, by its name or as the user's object, which may be edited."""
 
     device: str | BackendV2
+    twirling: Twirling = Twirling()  # noqa: RUF009
 
     kind = "fake"
 
     def describe(self, online: bool = False) -> str:
-        return f"shots with the noise of {self.device}"
+        return f"shots with the noise of {self.device}{listed(self._chosen)}"
 
     def open(self, work: Work) -> Runner:
         from qnfl_qiskit.backends.simulated.device_model import DeviceModelRunner
 
-        is_name = isinstance(self.device, str)
-        return DeviceModelRunner(fake_device(self.device) if is_name else self.device, work)
+        device = fake_device(self.device) if isinstance(self.device, str) else self.device
+        return DeviceModelRunner(device, self.twirling, work)
+
+    @property
+    def _chosen(self) -> dict[str, Any]:
+        return {f"twirl_{what}": True for what, on in self.twirling._asdict().items() if on}
 
     def _settings(self) -> Mapping[str, Any]:
         if isinstance(self.device, str):
-            return {} if self.device == self.name else {"device": self.device}
+            return self._chosen | ({} if self.device == self.name else {"device": self.device})
         noise = _noise(self.device.target)
         is_built_in = self.name in fake_device_names()
         return {} if is_built_in and noise == _noise(fake_device(self.name).target) else noise

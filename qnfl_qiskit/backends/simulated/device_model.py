@@ -9,6 +9,8 @@ from qnfl_qiskit.backends.devices import repetition_delay
 from qnfl_qiskit.backends.runner import Task, check_width
 from qnfl_qiskit.backends.simulated.noisy_circuit import NoisyCircuit
 from qnfl_qiskit.backends.simulated.runner import SimulatedRunner
+from qnfl_qiskit.backends.timing import SECONDS_PER_JOB
+from qnfl_qiskit.backends.twirling import Twirling
 from qnfl_qiskit.backends.work import Work
 from qnfl_qiskit.compiling.native import check_fits_device, circuit_cost
 from qnfl_qiskit.support.errors import InputError
@@ -25,10 +27,12 @@ _SMALLER = "Use fewer qubits or layers, a lower rank, overlap compute-uncompute,
 
 
 class DeviceModelRunner(SimulatedRunner):
-    def __init__(self, device: BackendV2, work: Work) -> None:
+    def __init__(self, device: BackendV2, twirling: Twirling, work: Work) -> None:
         super().__init__(work)
-        self._device = device
+        self._device, self._twirling = device, twirling
+        self._seconds = 0.0
         self._noisy: dict[int, NoisyCircuit] = {}
+        self._durations: dict[int, tuple[QuantumCircuit, float]] = {}
 
     @property
     def target(self) -> Target:
@@ -38,6 +42,14 @@ class DeviceModelRunner(SimulatedRunner):
     def repetition_delay(self) -> float:
         return repetition_delay(self._device)
 
+    @property
+    def device(self) -> str:
+        return self._device.name
+
+    @property
+    def qpu_seconds(self) -> float:
+        return self._seconds
+
     def check_size(self, qubits: int, gates: int = 1) -> None:
         check_width(qubits, self._device.name, self.target.num_qubits)
         if qubits > MAX_NOISY_QUBITS or gates > MAX_NOISY_GATES:
@@ -46,6 +58,19 @@ class DeviceModelRunner(SimulatedRunner):
                 f"large to simulate with the noise of {self._device.name}. The limits are "
                 f"{MAX_NOISY_QUBITS} qubits and {MAX_NOISY_GATES:,} gates. {_SMALLER}"
             )
+
+    def _run(self, tasks: list[Task], shots: int) -> list[np.ndarray]:
+        shots = self._twirling.rounded(shots)
+        outcomes = super()._run(tasks, shots)
+        self._seconds += SECONDS_PER_JOB + shots * sum(
+            len(rows) * (self.repetition_delay + self._duration(circuit)) for circuit, rows in tasks
+        )
+        return outcomes
+
+    def _duration(self, circuit: QuantumCircuit) -> float:
+        if id(circuit) not in self._durations:
+            self._durations[id(circuit)] = circuit, circuit_cost(circuit, self.target).duration
+        return self._durations[id(circuit)][1]
 
     def _simulate(self, tasks: list[Task], shots: int) -> list[np.ndarray]:
         job = [(self._with_noise(circuit), rows) for circuit, rows in tasks]
@@ -63,5 +88,5 @@ class DeviceModelRunner(SimulatedRunner):
         if id(circuit) not in self._noisy:
             check_fits_device(circuit, self.target)
             self.check_size(circuit_cost(circuit, None).qubits, len(circuit))
-            self._noisy[id(circuit)] = NoisyCircuit(circuit, self.target)
+            self._noisy[id(circuit)] = NoisyCircuit(circuit, self.target, self._twirling.gates)
         return self._noisy[id(circuit)]

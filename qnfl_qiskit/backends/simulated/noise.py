@@ -38,6 +38,11 @@ def gate_noise(target: Target, name: str, qubits: tuple[int, ...]) -> np.ndarray
     return relaxation * shrink
 
 
+def twirled(noise: np.ndarray) -> np.ndarray:
+    """Average a Clifford gate's noise over random Paulis around it, which leaves its diagonal."""
+    return np.diag(np.diag(noise))
+
+
 def readout(target: Target, qubit: int) -> np.ndarray:
     """Return the map from a qubit's Pauli coefficients to the probabilities of reading 0 and 1."""
     contrast = 1 - 2 * (getattr(target["measure"].get((qubit,)), "error", None) or 0.0)

@@ -13,7 +13,13 @@ from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.simulated.contraction import Legs, cheap_order, contract
-from qnfl_qiskit.backends.simulated.noise import ZERO_STATE, gate_noise, readout, transfer_matrices
+from qnfl_qiskit.backends.simulated.noise import (
+    ZERO_STATE,
+    gate_noise,
+    readout,
+    transfer_matrices,
+    twirled,
+)
 from qnfl_qiskit.support.errors import InputError
 
 _ENTRIES_AT_ONCE = 2**21
@@ -39,9 +45,9 @@ class _Block:
 
 
 class NoisyCircuit:
-    def __init__(self, circuit: QuantumCircuit, target: Target) -> None:
+    def __init__(self, circuit: QuantumCircuit, target: Target, twirl_gates: bool = False) -> None:
         self._circuit = circuit
-        self._blocks, measured = _blocks(circuit, target)
+        self._blocks, measured = _blocks(circuit, target, twirl_gates)
         self._bit_values = [1 << bit for bit in measured.values()]
         new_leg = count()
         self._output = tuple(next(new_leg) for _ in measured)
@@ -85,7 +91,9 @@ class NoisyCircuit:
         return np.broadcast_to(probabilities, (len(rows), probabilities.shape[1]))
 
 
-def _blocks(circuit: QuantumCircuit, target: Target) -> tuple[list[_Block], dict[int, int]]:
+def _blocks(
+    circuit: QuantumCircuit, target: Target, twirl_gates: bool
+) -> tuple[list[_Block], dict[int, int]]:
     """Group the gates, and return each measured qubit's classical bit, the highest bit first."""
     noise = cache(partial(gate_noise, target))
     blocks: list[_Block] = []
@@ -105,6 +113,8 @@ def _blocks(circuit: QuantumCircuit, target: Target) -> tuple[list[_Block], dict
             measured[qubits[0]] = circuit.find_bit(step.clbits[0]).index
             continue
         gate = _Gate(qubits, noise(step.name, qubits), position)
+        if twirl_gates and len(qubits) == 2:
+            gate.matrix = twirled(gate.matrix)
         if not step.is_parameterized():
             gate = _Gate(qubits, gate.matrix @ transfer_matrices(step.matrix[None]))
         if len(qubits) == 1:

@@ -7,8 +7,8 @@ import pytest
 from qiskit_ibm_runtime import QiskitRuntimeService, RuntimeJobV2, Session
 
 from qnfl_qiskit.backends.hardware import jobs as requests
-from qnfl_qiskit.backends.hardware.ibm.provider import IbmProvider
 from qnfl_qiskit.backends.names import resolve_backend
+from qnfl_qiskit.backends.twirling import Twirling
 from qnfl_qiskit.support.errors import InputError, RunError
 from tests.backends.circuits import compiled, distance, opened, probabilities, probe, random_rows
 from tests.backends.execution import decode
@@ -98,18 +98,18 @@ def test_awkward_shots_are_rounded_down_in_the_plan(ibm, entry, tmp_path, shots,
 
 
 def test_rounding_gives_a_fair_number_of_twirls_and_keeps_shots_that_have_one(entry):
-    provider = entry("twirl_gates: true").provider()
+    twirling = entry("twirl_gates: true").provider().twirling
     for shots in range(16, 5000):
-        sent = provider.rounded(shots)
+        sent = twirling.rounded(shots)
         assert shots - 16 < sent <= shots
-        assert 16 <= provider.twirls(sent) <= 64
-        assert (sent == shots) == (16 <= provider.twirls(shots) <= 64)
+        assert 16 <= twirling.twirls(sent) <= 64
+        assert (sent == shots) == (16 <= twirling.twirls(shots) <= 64)
 
 
 def test_a_journal_of_shots_that_were_not_rounded_resumes(ibm, entry, tmp_path, monkeypatch):
     quotes, backend = [], entry("twirl_measurements: true")
     with monkeypatch.context() as patch:
-        patch.setattr(IbmProvider, "rounded", lambda self, shots: shots)
+        patch.setattr(Twirling, "rounded", lambda self, shots: shots)
         ibm.fault("results", 401, skip=1)
         with pytest.raises(RunError):
             three_jobs(tmp_path, backend, 67)

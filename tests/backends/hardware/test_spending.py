@@ -4,8 +4,9 @@ import pytest
 from qiskit import QuantumCircuit
 
 from qnfl_qiskit.backends.devices import fake_device
-from qnfl_qiskit.backends.hardware.spending import Declined, estimate_seconds
+from qnfl_qiskit.backends.hardware.spending import Declined
 from qnfl_qiskit.backends.requests import Batch, Circuits, Plan
+from qnfl_qiskit.backends.timing import estimate_seconds
 from qnfl_qiskit.support.errors import RunError
 from tests.backends.circuits import opened, probe
 from tests.backends.paid import one_job, spent_seconds, three_jobs

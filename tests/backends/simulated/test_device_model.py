@@ -2,11 +2,15 @@ import numpy as np
 import pytest
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import ParameterVector
+from qiskit.circuit.library import CXGate, UnitaryGate
+from qiskit.providers import QubitProperties
+from qiskit.quantum_info import pauli_basis
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
 from qiskit_ibm_runtime import fake_provider
 
 from qnfl_qiskit.backends.devices import fake_device, fake_device_names
+from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.backends.simulated import device_model
 from qnfl_qiskit.backends.simulated.noisy_circuit import NoisyCircuit
 from qnfl_qiskit.compiling.native import compile_circuits
@@ -91,3 +95,55 @@ def test_a_job_of_too_much_work_is_refused(monkeypatch):
 def test_a_circuit_that_is_not_compiled_is_refused():
     with pytest.raises(InputError, match="no 'ry'"):
         opened("fake_manila", 1).run([(probe(), random_rows(1))], 10)
+
+
+def test_a_model_reports_its_name_and_the_time_by_ibms_rule():
+    runner = opened("fake_manila", 1)
+    (circuit,) = compiled(runner, probe())
+    for rows in (2, 3):
+        runner.run([(circuit, random_rows(rows))], 1000)
+    expected = 2 * 2 + 5000 * (250e-6 + circuit.estimate_duration(runner.target))
+    assert (runner.device, runner.qpu_seconds) == ("fake_manila", pytest.approx(expected))
+
+
+def test_twirled_gates_equal_the_mean_of_aer_over_all_pauli_twirls():
+    device = fake_provider.FakeManilaV2()
+    # Relaxation is what twirling changes.
+    device.target.qubit_properties = [QubitProperties(3e-6 + q * 1e-6, 2e-6) for q in range(5)]
+    noise = NoiseModel.from_backend(device)
+
+    def with_twirl(before):
+        circuit = QuantumCircuit(5, 2)
+        circuit.sx([0, 1])
+        circuit.rz(0.7, 1)
+        circuit.sx(1)
+        if before:
+            circuit.append(UnitaryGate(before), [0, 1])
+        circuit.cx(0, 1)
+        if before:
+            circuit.append(UnitaryGate(before.evolve(CXGate(), frame="s")), [0, 1])
+        circuit.sx(0)
+        circuit.measure([0, 1], [0, 1])
+        return circuit
+
+    mean = np.mean([probabilities_on_aer(with_twirl(each), noise) for each in pauli_basis(2)], 0)
+    plain, twirled = (
+        NoisyCircuit(with_twirl(None), device.target, twirl).probabilities(np.empty((1, 0)))[0]
+        for twirl in (False, True)
+    )
+    np.testing.assert_allclose(twirled, mean, atol=1e-7)
+    assert np.abs(plain - mean).max() > 0.01
+
+
+def test_an_entry_twirls_its_model_and_rounds_the_shots_as_ibm_would(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    entry = "{type: fake, device: fake_manila, twirl_%s: true}"
+    (tmp_path / "backends.yaml").write_text(f"a: {entry % 'gates'}\nb: {entry % 'measurements'}")
+    outcomes = {}
+    for name, shots in {"a": 99_991, "b": 99_991, "fake_manila": 99_990}.items():
+        runner = opened(name, 1)
+        (outcomes[name],) = runner.run([(*compiled(runner, probe()), random_rows(1))], shots)
+        assert runner.shots == 99_990
+    assert np.array_equal(outcomes["b"], outcomes["fake_manila"])
+    assert not np.array_equal(outcomes["a"], outcomes["fake_manila"])
+    assert resolve_backend("a").identity.settings["backend"]["twirl_gates"]

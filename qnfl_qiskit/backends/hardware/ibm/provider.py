@@ -34,8 +34,6 @@ from qnfl_qiskit.backends.runner import Task
 from qnfl_qiskit.support.errors import InputError, RunError
 
 _MOST_DOUBLES = 200
-_USUAL_TWIRLS = 32
-_FAIR_TWIRLS = range(_USUAL_TWIRLS // 2, 2 * _USUAL_TWIRLS + 1)
 # IBM promises no rate, and this is that of its guide. It serves only to foresee a spent quota.
 _SECONDS_PER_RESOURCE_UNIT = 60
 
@@ -43,7 +41,7 @@ _SECONDS_PER_RESOURCE_UNIT = 60
 class IbmProvider(Provider):
     def __init__(self, entry: IbmEntry, given: IBMBackend | None) -> None:
         """`given` is the user's own backend object, which has signed in already."""
-        self._entry = entry
+        self._entry, self.twirling = entry, entry.twirling
         self._given = given
         self._service: QiskitRuntimeService = None
         self._name = entry.device
@@ -84,23 +82,6 @@ class IbmProvider(Provider):
         backend = copy.copy(self._backend)  # the user's own object keeps its target
         call_ibm(backend.refresh)
         return call_ibm(lambda: backend.target)
-
-    @property
-    def _is_twirled(self) -> bool:
-        return self._entry.twirl_gates or self._entry.twirl_measurements
-
-    def rounded(self, shots: int) -> int:
-        """Twirls share the shots equally, so a prime number of them would allow only one or all."""
-        if not self._is_twirled or shots < _FAIR_TWIRLS.stop:
-            return shots
-        return max(shots - shots % count for count in _FAIR_TWIRLS)
-
-    def twirls(self, shots: int) -> int:
-        """A divisor of the shots, since left to itself the client rounds 100 shots up to 128."""
-        if not self._is_twirled:
-            return 1
-        divisors = [count for count in range(1, _USUAL_TWIRLS**2) if shots % count == 0]
-        return min(divisors, key=lambda count: abs(math.log(count / _USUAL_TWIRLS)))
 
     def seconds_left(self) -> float:
         service = self._service
@@ -216,8 +197,8 @@ class IbmProvider(Provider):
         if entry.dynamical_decoupling:
             sequence = entry.dynamical_decoupling
             options["dynamical_decoupling"] = {"enable": True, "sequence_type": sequence}
-        if self._is_twirled:
-            twirls = self.twirls(shots)
+        if any(self.twirling):
+            twirls = self.twirling.twirls(shots)
             options["twirling"] = {
                 "enable_gates": entry.twirl_gates,
                 "enable_measure": entry.twirl_measurements,
