@@ -25,6 +25,7 @@ _HOMES = {
     "random_target": "data.generators",
     "random_training_set": "data.generators",
     "read_target": "data.io.files",
+    "refit": "runs.refitting",
     "reproduce": "papers.mandl",
     "risk": "theory",
     "shorten": "runs.shortening",

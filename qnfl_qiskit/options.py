@@ -77,8 +77,9 @@ def _topologies() -> Iterable[str]:
 
 def _overlaps() -> Iterable[str]:
     from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
+    from qnfl_qiskit.circuits.randomized import RANDOMIZED
 
-    return OVERLAP_TESTS
+    return [*OVERLAP_TESTS, RANDOMIZED]
 
 
 def _optimizers() -> Iterable[str]:
@@ -124,12 +125,13 @@ OPTIONS: list[Option] = [
     _first("optimizer", str, "training", "conditioned, lbfgs, adam, likelihood, spsa or nft; by "
            "default the best for the backend. In Python also a qiskit-machine-learning Optimizer.",
            check=_name_or_object, choices=_optimizers, phrase="{value}"),
-    _first("overlap", str, "backend", "On shots: destructive-swap, ancilla-swap or "
-           "compute-uncompute.",
-           default="destructive-swap", choices=_overlaps, shots=True, phrase="{value}"),
+    _first("overlap", str, "backend", "On shots: destructive-swap, ancilla-swap, "
+           "compute-uncompute or randomized; by default the first, unless that is too large.",
+           choices=_overlaps, shots=True, phrase="{value}"),
     _first("shots", int, "backend", "Shots for each circuit and angle setting.",
            check=_count, shots=True, phrase="{value} shot{s}"),
-    _first("budget", int, "training", "The most shots in all, the last measurement included.",
+    _first("budget", int, "training", "The most shots in all, the last measurement included. "
+           "A larger one on a run's folder buys only the difference.",
            check=_count, shots=True),
     _first("tol", float, "training", f"The loss at which to stop: {DEFAULT_TOL:g}, or the floor of "
            "rounded data if that is higher.", check=check_nonnegative, shots=False),
@@ -152,6 +154,9 @@ OPTIONS: list[Option] = [
     Option("restarts", int, "training", "The most further starts after one that ends in a minimum "
            "above tol; by default as many as take a few seconds.",
            check=partial(_count, minimum=0), shots=False, phrase="{value} restart{s}"),
+    Option("as_written", bool, "backend", "On shots: make each output by running the target's "
+           "circuit unchanged, as a black box.", default=False, shots=True,
+           phrase="as_written {value}"),
     Option("validation", Path, "training", "Held-out pairs, from which the risk is estimated.",
            is_key=False),
     Option("for_device", bool, "ansatz", "Use a device's shorter ansatz, on any backend.",

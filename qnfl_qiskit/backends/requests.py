@@ -49,6 +49,10 @@ class Request(NamedTuple):
     shots: int
 
 
+Answered = list[tuple[Request, list["Counts"]]]
+_answered: contextvars.ContextVar[Answered] = contextvars.ContextVar("answered")
+
+
 class Fitted(NamedTuple):
     """Angles that were fitted to the last answer, and that later requests depend on."""
 
@@ -69,6 +73,8 @@ class Outlook(NamedTuple):
     error: float | None = None
     risk: float | None = None
     warnings: tuple[str, ...] = ()
+    preparation: str | None = None
+    """What makes the outputs."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +99,17 @@ class Plan:
 
 def ask(request: Request) -> list[Counts]:
     """Wait for each circuit's counts, part after part."""
-    return _wait_for(request)
+    counts = _wait_for(request)
+    if (answered := _answered.get(None)) is not None:
+        answered.append((request, counts))
+    return counts
+
+
+def keep_answers() -> Answered:
+    """Return a list that gains each later request of this task, with its counts."""
+    answered: Answered = []
+    _answered.set(answered)
+    return answered
 
 
 def pinned(angles: np.ndarray) -> np.ndarray:

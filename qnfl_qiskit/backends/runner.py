@@ -109,7 +109,7 @@ def check_width(qubits: int, device: str, available: int | None) -> None:
     if available and qubits > available:
         raise InputError(
             f"The circuits need {qubits} qubits, and {device} has {available}. "
-            "Use a larger device, or overlap compute-uncompute, which needs half as many."
+            "Use a larger device, or overlap randomized, which needs half as many."
         )
 
 

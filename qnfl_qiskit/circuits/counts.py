@@ -1,5 +1,7 @@
 """The outcomes of a measured circuit, and what is estimated from them."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -44,15 +46,48 @@ class Counts(NamedTuple):
         """Sum a score for each outcome over each setting's shots; by default, count those."""
         return np.bincount(self.settings, scores * self.counts)
 
+    def table(self, rows: np.ndarray, cells: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+        """Add each entry's count to its row and cell of a table."""
+        return np.bincount(rows * shape[1] + cells, self.counts, shape[0] * shape[1]).reshape(shape)
 
-class Evidence(NamedTuple):
-    """Distinct outcomes, and how often each was read.
+    def between(self, start: int, stop: int) -> "Counts":
+        """Return the counts of these settings, numbered from 0."""
+        is_kept = (start <= self.settings) & (self.settings < stop)
+        return self._replace(settings=self.settings - start)._where(is_kept)
 
-    Given the unknown v, an outcome is `1 + visibility * (offset + slope * |row @ v|^2)` times as
-    likely as on a device that returns pure noise.
-    """
+    def dealt(self, count: int) -> list["Counts"]:
+        """Deal the settings out in turn to so many circuits."""
+        numbered = self._replace(settings=self.settings // count)
+        return [numbered._where(self.settings % count == number) for number in range(count)]
 
-    rows: np.ndarray
-    offsets: np.ndarray
-    slopes: np.ndarray
-    counts: np.ndarray
+    def split(self, share: float, rng: np.random.Generator) -> tuple["Counts", "Counts"]:
+        """Return the rest, and a random share of the shots. That never empties a setting."""
+        taken = rng.binomial(self.counts, share)
+        taken *= (np.bincount(self.settings, taken) < self.totals())[self.settings]
+        rest = self._replace(counts=self.counts - taken)
+        return rest._where(rest.counts > 0), self._replace(counts=taken)._where(taken > 0)
+
+    def named(self) -> dict[str, int]:
+        """Return the counts of all settings together, by bitstring as in Qiskit."""
+        total: Counter[str] = Counter()
+        for outcome, count in zip(self.outcomes.tolist(), self.counts.tolist(), strict=True):
+            total[f"{outcome:0{self.bits}b}"] += count
+        return dict(total)
+
+    def _where(self, is_kept: np.ndarray) -> "Counts":
+        places = None if self.places is None else self.places[is_kept]
+        arrays = (each[is_kept] for each in (self.settings, self.outcomes, self.counts))
+        return Counts(*arrays, self.bits, places)  # type: ignore[call-arg]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Counts"]) -> "Counts":
+        """Return one circuit's counts from several jobs, with the settings numbered on."""
+        starts = np.cumsum([0, *(part.settings.max() + 1 for part in parts[:-1])])
+        places = [0 * part.settings if part.places is None else part.places for part in parts]
+        return cls(
+            np.concatenate([p.settings + start for p, start in zip(parts, starts, strict=True)]),
+            np.concatenate([part.outcomes for part in parts]),
+            np.concatenate([part.counts for part in parts]),
+            parts[0].bits,
+            np.concatenate(places) if any(part.places is not None for part in parts) else None,
+        )

@@ -8,7 +8,8 @@ import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.circuit import Qubit
 
-from qnfl_qiskit.circuits.counts import Counts, Estimate, Evidence
+from qnfl_qiskit.circuits.counts import Counts, Estimate
+from qnfl_qiskit.circuits.outcomes import BellBasis, OutcomeModel, PassOrFail
 from qnfl_qiskit.support.errors import InputError
 
 
@@ -84,17 +85,10 @@ class OverlapTest(ABC):
         stderr = (1 - self.failed) * np.sqrt(np.sum(passing * (1 - passing) / shots)) / len(samples)
         return Estimate(float(self.losses(samples)[0]), float(stderr))
 
-    def evidence(self, states: np.ndarray, counts: Counts) -> Evidence:
-        """Model the outcomes, where `states[setting]` was compared with an unknown state."""
-        by_chance = self.passes(np.arange(2**counts.bits, dtype=np.uint64), counts.bits).mean()
-        scales = np.array([by_chance, 1 - by_chance]) * (1 - self.failed)
-        passed = self._passed(counts)
-        return Evidence(
-            np.tile(states.conj(), (2, 1)),
-            np.repeat([-self.failed, 1] / scales - 1, len(states)),
-            np.repeat([1, -1] / scales, len(states)),
-            np.concatenate([passed, counts.totals() - passed]),
-        )
+    def model(self, probes: np.ndarray, bits: int) -> OutcomeModel:
+        """Model the outcomes of comparing each row of `probes` with an unknown state."""
+        passes = self.passes(np.arange(2**bits, dtype=np.uint64), bits)
+        return PassOrFail(probes, passes, -self.failed / (1 - self.failed))
 
     def _passed(self, counts: Counts) -> np.ndarray:
         return counts.totals(self.passes(counts.outcomes, counts.bits))
@@ -121,16 +115,8 @@ class DestructiveSwap(OverlapTest):
     def passes(self, outcomes: np.ndarray, bits: int) -> np.ndarray:
         return np.bitwise_count(outcomes & (outcomes >> np.uint64(bits // 2))) % 2 == 0
 
-    def evidence(self, states: np.ndarray, counts: Counts) -> Evidence:
-        """States u and v give z and x with probability |sum_i (-1)^(z.i) u[i ^ x] v[i]|^2 / D."""
-        size = states.shape[1]
-        x, z = np.divmod(counts.outcomes.astype(np.int64), size)
-        index = np.arange(size)
-        signs = np.where(np.bitwise_count(index[:, None] & index) & 1, -1, 1).astype(np.float32)
-        rows = states[:, index[:, None] ^ index][counts.settings, x]
-        rows *= signs[z]
-        ones = np.ones(len(rows))
-        return Evidence(rows, -ones, size * ones, counts.counts.astype(float))
+    def model(self, probes: np.ndarray, bits: int) -> OutcomeModel:
+        return BellBasis(probes)
 
 
 class AncillaSwap(OverlapTest):

@@ -13,6 +13,8 @@ def evaluate(
     run: Path,
     /,
     *,
+    data: Path | None = None,
+    risk: bool = False,
     again: bool = False,
     seed: int | None = None,
     out: Path | None = None,
@@ -20,7 +22,7 @@ def evaluate(
     output: OutputOptions = OutputOptions(),
     **given: Any,
 ) -> None:
-    """Measure a saved run's loss on another backend, in one job.
+    """Measure a saved run's loss or risk on another backend, in one job.
 
     Example: `qnfl evaluate run --backend fake_fez`
 
@@ -28,6 +30,11 @@ def evaluate(
     ----------
     run
         The folder of `qnfl train` or `qnfl dqnn`. For a device, train with --for-device.
+    data
+        Held-out pairs to measure in place of the training's: an .npz.
+    risk
+        Measure the risk, corrected for the noise floor: on --data, or else by running the target
+        and then the trained circuit's inverse.
     again
         Measure anew. Without it, the same command re-attaches to its job or shows its result.
     seed
@@ -37,7 +44,9 @@ def evaluate(
     """
     if "backend" not in given:
         raise InputError("Say where to measure: give --backend, such as fake_fez or ibm.")
+    from qnfl_qiskit.data.training_set import read_training_set
     from qnfl_qiskit.runs.evaluation import evaluate
 
     running: dict[str, Any] = {"confirm": confirmation(yes), "progress": output.progress}
+    running |= {"data": data and read_training_set(data), "risk": risk}
     show(evaluate(run, again=again, seed=seed, out=out, **running, **given), output.json)

@@ -17,6 +17,7 @@ from qnfl_qiskit.cli.dqnn import dqnn
 from qnfl_qiskit.cli.evaluate import evaluate
 from qnfl_qiskit.cli.options import check_values
 from qnfl_qiskit.cli.plot import plot
+from qnfl_qiskit.cli.refit import refit
 from qnfl_qiskit.cli.reproduce import reproduce
 from qnfl_qiskit.cli.shorten import shorten
 from qnfl_qiskit.cli.sweep import sweep
@@ -29,6 +30,7 @@ _COMMANDS: tuple[Any, ...] = (
     train,
     analyze,
     evaluate,
+    refit,
     shorten,
     transpile,
     backends,

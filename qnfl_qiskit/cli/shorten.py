@@ -34,7 +34,8 @@ def shorten(
     topology
         all, line, ring, or edges such as 0-1,1-2,1-3. By default all, or line with --backend.
     tol
-        The infidelity to allow: 1e-8, or the floor of rounded data if that is higher.
+        The infidelity to allow: 1e-8, or the floor of rounded data if that is higher. For a run on
+        shots, by default what its counts cannot tell apart.
     effort
         Scales the work after which the search ends if it has found nothing shorter. Default: 1.
     seconds

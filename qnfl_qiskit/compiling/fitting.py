@@ -46,6 +46,13 @@ def fitted_block(columns: np.ndarray) -> Block | None:
     return Block(circuit, applied(circuit, first_columns))
 
 
+def may_be_shorter(state: np.ndarray, cnots: int) -> bool:
+    """Whether a state, system by reference, may be prepared with fewer CNOTs than these."""
+    dimension, count = state.shape
+    numbers = count * (2 * dimension - count - 1)
+    return numbers <= _MAX_NUMBERS or 4 * cnots > numbers
+
+
 def _looks_special(columns: np.ndarray) -> bool:
     """Whether amplitudes repeat, or a cut of the line has less entanglement than it could."""
     state = columns[:, 0]

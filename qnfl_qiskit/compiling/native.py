@@ -113,13 +113,13 @@ def circuit_cost(circuit: QuantumCircuit, target: Target | None) -> CircuitCost:
 
 
 def binding_rows(
-    compiled: QuantumCircuit, parameters: Sequence[Parameter], rows: np.ndarray
+    compiled: QuantumCircuit, parameters: Sequence[Parameter | str], rows: np.ndarray
 ) -> np.ndarray:
     """Turn rows that follow `parameters` into rows that follow `compiled.parameters`.
 
     Names are matched, since a circuit read back from a file has new Parameter objects.
     """
-    column = {parameter.name: index for index, parameter in enumerate(parameters)}
+    column = {str(parameter): index for index, parameter in enumerate(parameters)}
     return np.atleast_2d(rows)[:, [column[parameter.name] for parameter in compiled.parameters]]
 
 

@@ -8,6 +8,7 @@ from qiskit import QuantumCircuit, QuantumRegister
 from qnfl_qiskit.circuits.synthesis import (
     TOLERANCE,
     Block,
+    applied,
     matrix_block,
     qubits_for,
     synthesized_block,
@@ -91,8 +92,37 @@ def leading_count(norms: np.ndarray, negligible: float) -> int:
     return int(np.count_nonzero(np.cumsum(norms[::-1] ** 2) > negligible**2))
 
 
+def product_angles(state: np.ndarray) -> np.ndarray | None:
+    """Return theta and phi of each qubit's `u` gate in turn, if the state is a product."""
+    if state.shape[1] > 1:
+        return None
+    vector, angles, product = state[:, 0], [], np.ones(1)
+    largest = int(np.abs(vector).argmax())
+    for qubit in range(qubits_for(len(vector))):
+        zero, one = vector[largest & ~(1 << qubit)], vector[largest | 1 << qubit]
+        theta, phi = 2 * np.arctan2(abs(one), abs(zero)), np.angle(one * zero.conj())
+        angles += [theta, phi]
+        product = np.kron([np.cos(theta / 2), np.exp(1j * phi) * np.sin(theta / 2)], product)
+    distance = np.linalg.norm(vector - np.vdot(product, vector) * product)
+    return np.array(angles) if distance <= TOLERANCE / 100 else None
+
+
+def _plain_block(columns: np.ndarray) -> Block | None:
+    """The standard basis and product states need no CNOT, and so no search, at any size."""
+    circuit, basis = QuantumCircuit(qubits_for(len(columns))), np.eye(*columns.shape)
+    if np.linalg.norm(columns - basis * columns.diagonal()) <= TOLERANCE / 100:
+        return Block(circuit, basis)
+    if (angles := product_angles(columns)) is None:
+        return None
+    for qubit, (theta, phi) in enumerate(angles.reshape(-1, 2)):
+        circuit.u(theta, phi, 0, qubit)
+    return Block(circuit, applied(circuit, basis))
+
+
 def _block(columns: np.ndarray, fit: bool) -> Block:
     dimension, count = columns.shape
+    if fit and (block := _plain_block(columns)) is not None:
+        return block
     if not fit and (dimension <= 2**_MAX_MATRIX_GATE_QUBITS or 8 * count > dimension):
         return matrix_block(columns)
     return (fitted_block(columns) if fit else None) or synthesized_block(columns)

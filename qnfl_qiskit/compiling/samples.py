@@ -7,8 +7,10 @@ from qiskit import QuantumCircuit
 
 from qnfl_qiskit.circuits.overlap import OverlapTest
 from qnfl_qiskit.circuits.synthesis import TOLERANCE, applied, flattened, qubits_for
+from qnfl_qiskit.compiling.fitting import may_be_shorter
 from qnfl_qiskit.compiling.preparation import empty_circuit, leading_count, prepare_matrix
 from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.linalg import nearest_isometry
 
 # Cutting this much probability from a pair moves its fidelity by at most four times as much.
@@ -21,20 +23,59 @@ _ROUNDING = 1e-24
 class SamplePair:
     """Circuits for an input and its output, which give every ansatz the pair's own fidelity.
 
-    `input_matrix` is what `input_circuit` prepares, system index by reference index.
+    Attributes:
+        input_matrix, output_matrix: What the circuits prepare, system index by reference index.
+        target: The target's circuit, if the output's is the input's and then that.
     """
 
     input_matrix: np.ndarray
+    output_matrix: np.ndarray
     input_circuit: QuantumCircuit
     output_circuit: QuantumCircuit
+    target: QuantumCircuit | None = None
+    is_given: bool = False
+
+    @property
+    def source(self) -> str:
+        if self.target is not None:
+            return "the target's circuit"
+        return "the outputs' own circuits" if self.is_given else "state preparation"
 
 
-def sample_pairs(data: TrainingSet, fit: bool = True) -> list[SamplePair]:
-    """Return the circuits of every pair: the shortest we know, or with `fit=False` the quickest."""
-    if not fit:
-        return [_cut_pair(data, index, fit) for index in range(len(data))]
+def sample_pairs(data: TrainingSet, fit: bool = True, as_written: bool = False) -> list[SamplePair]:
+    """Return the circuits of every pair: the shortest we know, or with `fit=False` the quickest.
+
+    `as_written` takes each input through the target's circuit, behind barriers.
+    """
+    if not fit and not as_written:
+        return [_prepared(*_cut(data, index, fit), fit) for index in range(len(data))]
     target = None if data.target_circuit is None else flattened(data.target_circuit)
-    return [_shortest_pair(data, index, target) for index in range(len(data))]
+    if as_written and target is not None:
+        target = _between_barriers(target)
+        return [min(_through_target(data, i, target, fit), key=_length) for i in range(len(data))]
+    pairs = [_shortest_pair(data, 0, target)]
+    # Product inputs are alike: if the target's circuit is the shortest for one, it serves all.
+    is_settled = pairs[0].target is not None and data.has_product_inputs
+    return pairs + [_shortest_pair(data, i, target, is_settled) for i in range(1, len(data))]
+
+
+def check_as_written(data: TrainingSet) -> None:
+    if data.target_circuit is None or data.target is None:
+        raise InputError(
+            "as_written runs the target's circuit, and these data have none. Give the target as a "
+            "circuit, or leave as_written out."
+        )
+    if data.loss_of(data.target) > max(1e-9, data.loss_floor):
+        raise InputError(
+            "as_written runs the target's circuit, which does not give these pairs' outputs. Make "
+            "the pairs from the target, or leave as_written out."
+        )
+
+
+def through(pair: SamplePair, target: QuantumCircuit) -> SamplePair:
+    """Return the pair whose output comes from running this circuit on the input."""
+    circuit = pair.input_circuit.compose(target, range(target.num_qubits))
+    return replace(pair, output_circuit=circuit, target=target, is_given=False)
 
 
 def loss_body(pair: SamplePair, ansatz: QuantumCircuit) -> QuantumCircuit:
@@ -53,29 +94,55 @@ def loss_circuit(pair: SamplePair, ansatz: QuantumCircuit, test: OverlapTest) ->
 
 def floor_pair(pair: SamplePair, unitary: np.ndarray, fit: bool = True) -> SamplePair:
     """Return the pair whose output is `unitary` on the input, so that its true loss is 0 there."""
-    return replace(pair, output_circuit=prepare_matrix(unitary @ pair.input_matrix, fit))
+    outputs = unitary @ pair.input_matrix
+    return SamplePair(pair.input_matrix, outputs, pair.input_circuit, prepare_matrix(outputs, fit))
 
 
-def _shortest_pair(data: TrainingSet, index: int, target: QuantumCircuit | None) -> SamplePair:
+def _shortest_pair(
+    data: TrainingSet, index: int, target: QuantumCircuit | None, is_settled: bool = False
+) -> SamplePair:
     """Choose among our preparations and the circuits as which states or target were given."""
     inputs, outputs = data.input_matrices[index], data.output_matrices[index]
-    pairs = [_cut_pair(data, index, fit=True)]
-    given_input = _verified(data.input_circuits[index], inputs)
-    if given_input is not None:
-        given_output = _verified(data.output_circuits[index], outputs)
-        output = prepare_matrix(outputs) if given_output is None else given_output
-        pairs.append(SamplePair(inputs, given_input, output))
+    cut, by_target = _cut(data, index, fit=True), []
     # Outputs can be noisy although a target is known, and then its circuit does not give them.
     if target is not None and _same_state(applied(target, inputs), outputs):
-        system = range(data.system_qubits)
-        pairs += [
-            replace(pair, output_circuit=pair.input_circuit.compose(target, system))
-            for pair in pairs
-        ]
-    return min(pairs, key=_length)
+        by_target = _through_target(data, index, target, fit=True)
+        if is_settled or not may_be_shorter(cut[1], target.num_nonlocal_gates()):
+            return min(by_target, key=_length)
+    pairs = [_prepared(*cut, fit=True)]
+    if (given_input := _verified(data.input_circuits[index], inputs)) is not None:
+        given = _verified(data.output_circuits[index], outputs)
+        output = prepare_matrix(outputs) if given is None else given
+        pairs.append(SamplePair(inputs, outputs, given_input, output, is_given=given is not None))
+    return min(pairs + by_target, key=_length)
 
 
-def _cut_pair(data: TrainingSet, index: int, fit: bool) -> SamplePair:
+def _through_target(
+    data: TrainingSet, index: int, target: QuantumCircuit, fit: bool
+) -> list[SamplePair]:
+    """Return the pair with our preparation of its input, and with the user's if there is one."""
+    cut, own = _cut(data, index, fit), (data.input_matrices[index], data.output_matrices[index])
+    circuits = prepare_matrix(cut[0], fit), _verified(data.input_circuits[index], own[0])
+    return [
+        through(SamplePair(*matrices, circuit, circuit), target)
+        for matrices, circuit in zip((cut, own), circuits, strict=True)
+        if circuit is not None
+    ]
+
+
+def _between_barriers(flat: QuantumCircuit) -> QuantumCircuit:
+    walled = QuantumCircuit(flat.num_qubits)
+    walled.barrier()
+    walled.compose(flat, inplace=True)
+    walled.barrier()
+    return walled
+
+
+def _prepared(inputs: np.ndarray, outputs: np.ndarray, fit: bool) -> SamplePair:
+    return SamplePair(inputs, outputs, prepare_matrix(inputs, fit), prepare_matrix(outputs, fit))
+
+
+def _cut(data: TrainingSet, index: int, fit: bool) -> tuple[np.ndarray, np.ndarray]:
     """Turn both references into the input's Schmidt basis, and drop what the input leaves empty."""
     inputs, outputs = data.input_matrices[index], data.output_matrices[index]
     negligible = _NEGLIGIBLE_ON_DEVICES if fit else _NEGLIGIBLE_ON_SIMULATORS
@@ -97,7 +164,7 @@ def _cut_pair(data: TrainingSet, index: int, fit: bool) -> SamplePair:
         np.pad(matrix, ((0, 0), (0, columns - matrix.shape[1]))) / np.linalg.norm(matrix)
         for matrix in (inputs, outputs)
     )
-    return SamplePair(inputs, prepare_matrix(inputs, fit), prepare_matrix(outputs, fit))
+    return inputs, outputs
 
 
 def _fixed_gauge(basis: np.ndarray, amplitudes: np.ndarray) -> np.ndarray:

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qnfl_qiskit.backends.kept import KeptCounts
 from qnfl_qiskit.backends.requests import Circuits, Plan
 from qnfl_qiskit.circuits.counts import Estimate
 
 ESTIMATE_SHOTS = 4096
+_NEGLIGIBLE = 0.01  # a loss that many shots can tell from 0, and that is still a good run's
 NOISE_REMARK = (
     "The measurement cannot tell a perfect circuit from pure noise. Use more shots, or shorter "
-    "circuits: a device's ansatz (--for-device), fewer qubits, or overlap compute-uncompute."
+    "circuits: a device's ansatz (--for-device), fewer qubits, or overlap randomized."
 )
 
 
@@ -28,15 +30,32 @@ class Measurement:
     @property
     def resolves(self) -> bool:
         """Whether the shots tell a perfect circuit from noise at all."""
-        return self.floor is None or self.pure_noise - self.floor.value > 4 * self._stderr
+        return self.floor is None or self.pure_noise - self.floor.value > 4 * self.stderr
 
     @property
     def at_floor(self) -> bool:
-        floor = 0.0 if self.floor is None else self.floor.value
-        return self.resolves and self.loss.value - floor <= 2 * self._stderr
+        return self.resolves and self.excess <= max(2 * self.stderr, _NEGLIGIBLE * self.signal)
 
     @property
-    def _stderr(self) -> float:
+    def excess(self) -> float:
+        return self.loss.value - (0.0 if self.floor is None else self.floor.value)
+
+    @property
+    def signal(self) -> float:
+        """The share of a true loss that shows in the excess."""
+        return 1.0 if self.floor is None else 1 - self.floor.value / self.pure_noise
+
+    @property
+    def corrected(self) -> Estimate:
+        """The loss that a device without noise would read."""
+        floor, signal = self.floor or Estimate(0.0, 0.0), max(self.signal, 1e-6)
+        value = self.excess / signal
+        lever = 1 - value / self.pure_noise
+        return Estimate(value, math.hypot(self.loss.stderr, lever * floor.stderr) / signal)
+
+    @property
+    def stderr(self) -> float:
+        """That of the excess."""
         return math.hypot(self.loss.stderr, 0.0 if self.floor is None else self.floor.stderr)
 
 
@@ -44,6 +63,13 @@ class Loss(ABC):
     """Data, model and backend together. On shots, call it within `Session.serve`."""
 
     circuits: Circuits | None = None
+    seed = 0
+    """Fixes the settings that it draws by itself."""
+
+    @property
+    def preparation(self) -> str | None:
+        """What makes the outputs, in circuits that are measured."""
+        return None
 
     @abstractmethod
     def value(self, parameters: np.ndarray) -> float: ...
@@ -58,6 +84,10 @@ class Loss(ABC):
     def plan_measurement(self, parameters: np.ndarray) -> Plan | None:
         """Say what `measure` will ask for."""
         return None
+
+    def described(self, counts: KeptCounts) -> KeptCounts:
+        """Add what a later fit needs to know of a run's counts."""
+        return counts
 
     def running(self) -> AbstractContextManager[object]:
         """Return the setting in which many calls run fastest."""

@@ -13,6 +13,8 @@ from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.cpu.engine import sweep_work
 from qnfl_qiskit.losses.exact import ExactLoss
 from qnfl_qiskit.losses.objective import Objective
+from qnfl_qiskit.losses.on_shots import OnShots
+from qnfl_qiskit.losses.randomized import RandomizedLoss
 from qnfl_qiskit.losses.sampled import SampledLoss
 from qnfl_qiskit.storage.identity import Identity, contents, digest
 
@@ -49,6 +51,10 @@ class CircuitProblem:
 
         return aer_check(self.data, self.ansatz, parameters)
 
+    def on(self, data: TrainingSet) -> "CircuitProblem":
+        """Return the same ansatz with other pairs."""
+        return type(self)(data, self.ansatz, self.layers, self.topology)
+
     def exact(self) -> Objective:
         return ExactLoss(self.data, self.ansatz)
 
@@ -57,9 +63,11 @@ class CircuitProblem:
 
         return StatevectorLoss(self.data, self.ansatz, aer_options)
 
-    def sampled(self, is_noisy: bool, options: Mapping[str, Any]) -> SampledLoss:
-        test = OVERLAP_TESTS[options["overlap"]]
-        return SampledLoss(self.data, self.ansatz, test, is_noisy, options["shots"])
+    def sampled(self, is_noisy: bool, options: Mapping[str, Any]) -> OnShots:
+        details = is_noisy, options["shots"], bool(options["as_written"])
+        if options["overlap"] == RandomizedLoss.overlap:
+            return RandomizedLoss(self.data, self.ansatz, *details)
+        return SampledLoss(self.data, self.ansatz, OVERLAP_TESTS[options["overlap"]], *details)
 
     def identity_on(self, backend: Backend) -> Identity:
         """The target is no part of it, since training never sees that."""

@@ -1,7 +1,7 @@
 """The loss, its gradient and the noise floor, from the counts of overlap circuits."""
 
+import math
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from functools import cached_property
 
 import numpy as np
@@ -10,29 +10,25 @@ from qiskit import QuantumCircuit
 from qnfl_qiskit.backends.requests import Batch, Circuits, Part, Plan, Request, ask
 from qnfl_qiskit.circuits.counts import Counts, Estimate
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
+from qnfl_qiskit.circuits.outcomes import OutcomeModel
 from qnfl_qiskit.circuits.overlap import OverlapTest
-from qnfl_qiskit.circuits.synthesis import qubits_for
-from qnfl_qiskit.compiling.samples import SamplePair, floor_pair, loss_circuit, sample_pairs
+from qnfl_qiskit.compiling.samples import SamplePair, floor_pair, loss_circuit
 from qnfl_qiskit.data.known_outputs import known_outputs
 from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.engine.choice import unitary_of
+from qnfl_qiskit.engine.choice import engine_for, unitary_of
 from qnfl_qiskit.engine.column_fit import fit_columns
-from qnfl_qiskit.losses.objective import ESTIMATE_SHOTS, Measurement, Objective
+from qnfl_qiskit.losses.objective import Measurement
+from qnfl_qiskit.losses.on_shots import Evidence, OnShots
 from qnfl_qiskit.losses.shifts import shift_gradient, shift_rows
 from qnfl_qiskit.storage.identity import fingerprint
 from qnfl_qiskit.support.limits import require_memory
-from qnfl_qiskit.support.threads import one_blas_thread
 
 _PERFECT = 1e-4
+_SETTINGS = 16
 
 
-class SampledLoss(Objective):
-    """One overlap circuit for each sample. Every call asks for one job.
-
-    `shots` is the number for each circuit and row of angles.
-    """
-
-    circuits: Circuits
+class SampledLoss(OnShots):
+    """One overlap circuit for each sample. Every call asks for one job."""
 
     def __init__(
         self,
@@ -41,22 +37,15 @@ class SampledLoss(Objective):
         test: OverlapTest,
         is_noisy: bool,
         shots: int | None = None,
+        as_written: bool = False,
     ) -> None:
-        self.data, self.ansatz, self.test = data, ansatz, test
-        self.is_noisy, self.shots = is_noisy, shots or ESTIMATE_SHOTS
-        self._width = data.system_qubits + qubits_for(max(data.geometry.ranks))
-        size = test.qubits(self._width), len(ansatz.targets)
-        self.circuits = Circuits("loss", lambda: self._build(self.pairs, ansatz.circuit), *size)
+        super().__init__(data, ansatz, is_noisy, shots, as_written)
+        self.test, self.overlap, self.probing = test, test.name, test.probing
+        size = test.qubits(self.width), len(ansatz.targets)
+        self.circuits = Circuits("loss", lambda: self._circuits_of(self.pairs), *size)
         self._shiftable = Circuits(
             "shift", lambda: self._build(self.pairs, ansatz.shiftable), *size
         )
-
-    @cached_property
-    def pairs(self) -> list[SamplePair]:
-        gates = len(self.data) * (len(self.ansatz.targets) + 4 * 2**self._width)
-        require_memory(2000 * gates, f"Building {gates:,} gates", "Use the exact backend.")
-        # Short circuits take time to find, and help only against noise.
-        return sample_pairs(self.data, fit=self.is_noisy)
 
     @property
     def measured_circuits(self) -> int:
@@ -68,8 +57,15 @@ class SampledLoss(Objective):
         """How many angle settings `value_and_gradient` runs."""
         return 1 + 2 * len(self.ansatz.free_angles(np.zeros(self.ansatz.num_parameters) + 0.5))
 
-    def running(self) -> AbstractContextManager[object]:
-        return one_blas_thread(self.data.dimension**2 * 4, beside_engine=True)
+    def usual_settings(self) -> int:
+        return max(4, math.ceil(_SETTINGS / len(self.data)))
+
+    def draw(self, count: int, angles: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The first setting is the present angles, which gives the history its losses."""
+        return np.vstack([angles, rng.uniform(0, 2 * np.pi, (count - 1, len(angles)))])
+
+    def loss_in(self, evidence: Evidence, angles: np.ndarray) -> float:
+        return float(self.test.losses(evidence.counts)[0])
 
     def counts(self, rows: np.ndarray, shots: int | None = None) -> list[Counts]:
         """Return each sample's counts at each row of parameters."""
@@ -109,8 +105,7 @@ class SampledLoss(Objective):
         counts = self._ask(circuits, self.ansatz.circuit, parameters, shots)
         of_loss, of_floor = counts[: len(self.data)], counts[len(self.data) :]
         floor = self.test.estimate(of_floor) if of_floor else Estimate(0.0, 0.0)
-        by_chance = np.mean([2.0**-pair.input_circuit.num_qubits for pair in self.pairs])
-        return Measurement(self.test.estimate(of_loss), floor, 1 - float(by_chance))
+        return Measurement(self.test.estimate(of_loss), floor, self.pure_noise)
 
     def _ask(
         self, circuits: list[Circuits], ansatz: QuantumCircuit, rows: np.ndarray, shots: int | None
@@ -135,6 +130,24 @@ class SampledLoss(Objective):
         outputs, groups = known_outputs(data), geometry.cluster_dimensions
         angles, _ = fit_columns(self.ansatz, geometry.basis, outputs, start, _PERFECT / 10, groups)
         return angles if data.loss_of(unitary_of(self.ansatz, angles)) <= _PERFECT else None
+
+    def _circuits_of(self, pairs: Sequence[SamplePair]) -> list[QuantumCircuit]:
+        return self._build(pairs, self.ansatz.circuit)
+
+    def _part(self, circuits: Circuits, settings: np.ndarray) -> Part:
+        return Part(circuits, self.ansatz.circuit.parameters, settings)
+
+    def _evidence(
+        self, inputs: Sequence[np.ndarray], rows: np.ndarray, counts: Sequence[Counts]
+    ) -> Evidence:
+        return Evidence(inputs, rows, counts, self._model, self.is_noisy)
+
+    def _model(
+        self, inputs: np.ndarray, settings: np.ndarray, rows: np.ndarray, bits: int
+    ) -> OutcomeModel:
+        engine = engine_for(self.ansatz, self.data.geometry.basis)
+        probes = np.array([engine.apply(angles).output for angles in settings])[rows] @ inputs
+        return self.test.model(probes.mT.reshape(len(rows), -1), bits)
 
     def _build(self, pairs: Sequence[SamplePair], ansatz: QuantumCircuit) -> list[QuantumCircuit]:
         return [loss_circuit(pair, ansatz, self.test) for pair in pairs]

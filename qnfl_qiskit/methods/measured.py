@@ -3,22 +3,28 @@
 from abc import abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 import numpy as np
 
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.requests import Batch, Plan
-from qnfl_qiskit.losses.objective import NOISE_REMARK
-from qnfl_qiskit.losses.sampled import SampledLoss
+from qnfl_qiskit.losses.objective import NOISE_REMARK, Measurement
+from qnfl_qiskit.losses.on_shots import OnShots
 from qnfl_qiskit.methods.method import Method, Outcome
+from qnfl_qiskit.methods.outlook import UNEVEN, foreseen, unevenness
 from qnfl_qiskit.optimize.monitor import Callback, Monitor, State, Stop, StopReason
 from qnfl_qiskit.support.errors import InputError
 
+LossT = TypeVar("LossT", bound=OnShots)
+
+_MOST_HIDDEN = 0.1
 _REMEDIES = {
-    StopReason.FINISHED: "Raise the budget; if that does not help, use more layers.",
+    StopReason.FINISHED: (
+        "The optimizer stopped by its own rule. Give it more steps, or more shots for each value."
+    ),
     StopReason.BUDGET: "The budget is spent: raise it.",
-    StopReason.MAX_ITERATIONS: "It took all its steps: raise max_iterations or the budget.",
+    StopReason.MAX_ITERATIONS: "It took all its steps: raise max_iterations.",
     StopReason.CALLBACK: "The callback stopped the run.",
     StopReason.INTERRUPTED: "The run was interrupted, and these are the last angles it reached.",
 }
@@ -71,7 +77,7 @@ class MeasuredMonitor(Monitor):
             raise Stop(self.schedule.ending)
 
 
-class Measured(Method[SampledLoss, MeasuredMonitor]):
+class Measured(Method[LossT, MeasuredMonitor]):
     goes_on_from_angles = False
 
     @classmethod
@@ -79,49 +85,65 @@ class Measured(Method[SampledLoss, MeasuredMonitor]):
         return backend.takes_shots
 
     @abstractmethod
-    def schedule(self, loss: SampledLoss) -> Schedule: ...
+    def schedule(self, loss: LossT) -> Schedule: ...
 
-    def plan(self, objective: SampledLoss) -> Plan:
+    def plan(self, objective: LossT) -> Plan:
         schedule = self.schedule(objective)
         training = Batch(schedule.jobs, schedule.rows * len(objective.data), schedule.shots)
         last = Batch(1, objective.measured_circuits, schedule.final_shots)
-        return Plan(objective.circuits, [training, last])
+        return Plan(objective.circuits, [training, last], lambda _: foreseen(objective))
 
     def monitor(
-        self, objective: SampledLoss, state: State, callback: Callback | None, progress: bool | None
+        self, objective: LossT, state: State, callback: Callback | None, progress: bool | None
     ) -> MeasuredMonitor:
         return MeasuredMonitor(self.schedule(objective), state, callback, progress)
 
-    def conclude(self, objective: SampledLoss, monitor: MeasuredMonitor) -> Outcome:
-        reason = monitor.stop_reason
+    def conclude(self, objective: LossT, monitor: MeasuredMonitor) -> Outcome:
         measured = objective.measure(monitor.latest, monitor.schedule.final_shots)
+        return self.outcome(objective, monitor, measured)
+
+    def outcome(
+        self,
+        objective: LossT,
+        monitor: MeasuredMonitor,
+        measured: Measurement,
+        faults: list[str] | None = None,
+    ) -> Outcome:
+        """`faults` say why the run has not converged. By default the measurement alone tells."""
         assert measured.floor is not None
-        if reason == StopReason.CALLBACK:
+        if monitor.stop_reason == StopReason.CALLBACK:
             monitor.history[-1] = measured.loss.value
         else:
             with suppress(Stop):
                 monitor.record(monitor.latest, measured.loss.value)
-        remarks = []
-        if not measured.resolves:
-            remarks.append(f"Not converged. {NOISE_REMARK}")
-        elif not measured.at_floor:
-            remarks.append(
-                "Not converged: the loss lies more than two standard errors above the noise floor. "
-                + _REMEDIES[reason]
-            )
+        if faults is None:
+            faults = self._faults(objective, measured, monitor.stop_reason)
         return Outcome(
             parameters=monitor.latest,
             loss=measured.loss.value,
             stderr=measured.loss.stderr,
             noise_floor=measured.floor.value,
             noise_floor_stderr=measured.floor.stderr,
-            converged=measured.at_floor,
-            stop_reason=reason,
+            converged=not faults,
+            stop_reason=monitor.stop_reason,
             history=monitor.history,
-            evaluations=monitor.evaluations + 1,
-            overlap=objective.test.name,
-            remarks=remarks,
+            evaluations=monitor.evaluations + (objective.measured_circuits > 0),
+            overlap=objective.overlap,
+            preparation=objective.preparation,
+            remarks=faults,
         )
+
+    def _faults(self, objective: LossT, measured: Measurement, reason: StopReason) -> list[str]:
+        if not measured.resolves:
+            return [f"Not converged. {NOISE_REMARK}"]
+        if not measured.at_floor:
+            above = "the loss lies more than two standard errors above the noise floor"
+            return [f"Not converged: {above}. {_REMEDIES[reason]}"]
+        hidden = (max(measured.excess, 0) + 2 * measured.stderr) / measured.signal
+        uneven = unevenness(objective)
+        if uneven > 2 and hidden * uneven > _MOST_HIDDEN:
+            return [f"Not converged: a loss at the noise floor can hide a large risk. {UNEVEN}"]
+        return []
 
     def refuse_budget(self, least: int) -> NoReturn:
         raise InputError(

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from qnfl_qiskit.backends.backend import Backend
+from qnfl_qiskit.backends.kept import KeptCounts
 from qnfl_qiskit.backends.requests import Plan
 from qnfl_qiskit.circuits.ansatz import starting_angles
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
@@ -35,7 +36,12 @@ class Outcome:
     noise_floor: float = 0.0
     noise_floor_stderr: float = 0.0
     fit_error: float | None = None
+    systematic_error: float | None = None
+    misfit: float | None = None
     overlap: str | None = None
+    preparation: str | None = None
+    cz: int | None = None
+    kept_counts: KeptCounts | None = None
     shots: int = 0
     jobs: int = 0
     qpu_seconds: float = 0.0
@@ -82,6 +88,13 @@ class Method(ABC, Generic[ObjectiveT, MonitorT]):
 
     def start(self, ansatz: LoweredCircuit, rng: np.random.Generator) -> np.ndarray:
         return starting_angles(ansatz, rng)
+
+    def take_up(self, earlier: Mapping[str, Any]) -> None:
+        """Learn what the folder says of how its run began: see `Manifest.earlier`."""
+
+    def can_top_up(self, objective: ObjectiveT, budget: int | None) -> bool:
+        """Whether it can go on from a run that had this budget, and buy only the rest."""
+        return False
 
     def plan(self, objective: ObjectiveT) -> Plan | None:
         """Return the most that `run` and `conclude` will ask for, or None without shots."""

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from qnfl_qiskit.backends.backend import Backend
+from qnfl_qiskit.backends.backend import Backend, Problem
+from qnfl_qiskit.circuits.overlap import DestructiveSwap
+from qnfl_qiskit.circuits.randomized import RANDOMIZED
 from qnfl_qiskit.losses.chain import ONLY_EXACT
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.methods.chain import ChainLbfgs
@@ -17,7 +19,7 @@ from qnfl_qiskit.methods.external import (
     Nft,
     Spsa,
 )
-from qnfl_qiskit.methods.likelihood.method import Likelihood
+from qnfl_qiskit.methods.likelihood.method import MaximumLikelihood
 from qnfl_qiskit.methods.method import Method
 from qnfl_qiskit.methods.variational import MeasuredAdam
 from qnfl_qiskit.support.errors import InputError, check_choice, notify
@@ -28,7 +30,7 @@ METHODS: list[type[Method]] = [
     Conditioned,
     Lbfgs,
     Adam,
-    Likelihood,
+    MaximumLikelihood,
     Spsa,
     Nft,
     MeasuredSpsa,
@@ -45,6 +47,25 @@ def method_defaults(options: Mapping[str, Any], backend: Backend) -> Mapping[str
     name = options["optimizer"]
     named = (method for method in METHODS if method.name == name and method.runs_on(backend))
     return next((method(options).defaults for method in named), {})
+
+
+def choose_overlap(
+    problem: Problem[Any], backend: Backend, options: Mapping[str, Any], to_train: bool = False
+) -> str | None:
+    """Return the overlap that was asked for, or else the swap test unless it is too large."""
+    if options["overlap"] is not None or not backend.takes_shots:
+        return options["overlap"]
+    swap = DestructiveSwap.name
+    if options.get("optimizer") not in (None, MaximumLikelihood.name):
+        return swap
+    loss = backend.loss(problem, {**options, "overlap": swap})
+    if to_train and loss.data.geometry.unknowns > loss.probing.max_unknowns:
+        return RANDOMIZED
+    try:
+        backend.check(loss.circuits)
+    except InputError:
+        return RANDOMIZED
+    return swap
 
 
 def choose_method(problem: CircuitProblem, backend: Backend, options: Mapping[str, Any]) -> Method:

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qnfl_qiskit.circuits.randomized import RANDOMIZED
 from qnfl_qiskit.losses.objective import ESTIMATE_SHOTS
+from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.losses.sampled import SampledLoss
 from qnfl_qiskit.methods.measured import Measured, MeasuredMonitor, Schedule
 from qnfl_qiskit.optimize.adam import adam
@@ -31,7 +33,15 @@ class Pace(NamedTuple):
     lean_steps: int
 
 
-class Variational(Measured):
+class Variational(Measured[SampledLoss]):
+    def objection(self, problem: CircuitProblem) -> str | None:
+        if self.options["overlap"] != RANDOMIZED:
+            return super().objection(problem)
+        return (
+            f"{self.name} takes a job for each step, and overlap randomized needs only one in all. "
+            "Use likelihood, or give a FidelityLoss with this overlap to your own optimizer."
+        )
+
     def split_budget(self, loss: SampledLoss) -> tuple[int, int]:
         """Return the last job's shots for each circuit, and what that leaves for each sample."""
         budget, final_shots = self.options["budget"], -(-ESTIMATE_SHOTS // len(loss.data))

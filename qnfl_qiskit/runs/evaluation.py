@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qnfl_qiskit.backends.work import Confirm, Wallet, Work
-from qnfl_qiskit.losses.objective import ESTIMATE_SHOTS, NOISE_REMARK
+from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.losses.objective import NOISE_REMARK
 from qnfl_qiskit.options import checked_options, with_options
 from qnfl_qiskit.runs.loading import load_result
+from qnfl_qiskit.runs.questions import question_for
 from qnfl_qiskit.storage.folders import claim_run, default_folder, find_folder
 from qnfl_qiskit.storage.identity import Identity
-from qnfl_qiskit.support.display import Summary, counted, format_number
+from qnfl_qiskit.support.display import Summary, counted, device_time, format_number
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.files import user_path
 from qnfl_qiskit.support.progress import say
@@ -36,8 +38,11 @@ class Evaluation(Summary):
         noise_floor, noise_floor_stderr: The loss that a perfect circuit reads on this backend.
             None for a dissipative network, whose mixed output no pure state matches.
         baseline: For a dissipative network, the cost (1 - loss) of the best constant output.
+        risk, risk_stderr: With `risk=True`, the measured risk, corrected for the noise floor. None
+            where the measurement cannot tell it.
+        preparation: What made the outputs.
         shots, jobs, qpu_seconds: What the measurement cost.
-        device: The real device that the job went to, or None.
+        device: The device that the job went to, or its model. There `qpu_seconds` is estimated.
     """
 
     backend: str
@@ -47,7 +52,10 @@ class Evaluation(Summary):
     noise_floor: float | None = None
     noise_floor_stderr: float | None = None
     baseline: float | None = None
+    risk: float | None = None
+    risk_stderr: float | None = None
     overlap: str | None = None
+    preparation: str | None = None
     shots: int = 0
     jobs: int = 0
     qpu_seconds: float = 0.0
@@ -76,12 +84,22 @@ class Evaluation(Summary):
         if self.shots and self.noise_floor is not None:
             rows.append(("noise floor", f"{self.noise_floor:.4f} ± {self.noise_floor_stderr:.4f}"))
         rows.append(("exact loss", format_number(self.exact_loss)))
+        if self.risk is not None:
+            bar = "" if self.risk_stderr is None else f" ± {self.risk_stderr:.4f}"
+            rows.insert(
+                0,
+                ("measured risk", f"{self.risk:.4f}{bar}")
+                if self.shots
+                else ("risk", format_number(self.risk)),
+            )
+        if self.preparation is not None:
+            rows.append(("outputs", f"by {self.preparation}"))
         if self.baseline is not None:
             score = f"{self.cost:.4f}, and {self.baseline:.4f} for the best constant output"
             rows.append(("cost, 1 - loss", score))
         if self.shots:
             spent = [counted(self.shots, "shot"), counted(self.jobs, "job")]
-            spent += [f"{self.qpu_seconds:,.1f} s of device time"] if self.qpu_seconds else []
+            spent += [device_time(self.qpu_seconds, self.device)] if self.qpu_seconds else []
             rows += [("spent", ", ".join(spent)), ("seed", str(self.seed))]
         return rows if self.folder is None else [*rows, ("saved in", str(self.folder))]
 
@@ -94,6 +112,8 @@ def evaluate(
     result: "TrainingResult | Fit | str | Path",
     backend: Any,
     *,
+    data: TrainingSet | None = None,
+    risk: bool = False,
     seed: Seed = None,
     out: str | Path | None = None,
     again: bool = False,
@@ -110,6 +130,9 @@ def evaluate(
     Args:
         result: What `train` or `dqnn.train` returned, or its folder.
         backend: A name, an entry of `backends.yaml`, or a Qiskit `BackendV2`.
+        data: Held-out pairs, to measure in place of the training's.
+        risk: Measure the risk, corrected for the noise floor: on `data` if that is given, and else
+            by running the target and then the trained circuit's inverse.
         seed: Fixes a simulator's shot noise. Without one, one is drawn and recorded.
         out: The measurement's folder; by default one under the run's `evaluations`.
         again: Measure anew, unless the last measurement is unfinished. Earlier ones are kept.
@@ -123,38 +146,41 @@ def evaluate(
         raise InputError(
             f"evaluate takes a training's result or its folder, not {type(run).__name__}."
         )
-    problem, parameters = run.trained()
+    question = question_for(run, backend, options, data, risk)
     seed = None if seed is None else resolve_seed(seed)
-    on_shots = {"overlap": options["overlap"], "shots": options["shots"] or ESTIMATE_SHOTS}
-    on_shots = on_shots if backend.takes_shots else {}
 
     def measure(seed: int, folder: Path | None = None, attempt: int = 1) -> Evaluation:
-        loss = backend.loss(problem, options)
+        loss, parameters = question.loss(), question.parameters
         noise = stream(seed, f"evaluation {attempt}")
+        loss.seed = resolve_seed(stream(seed, f"settings {attempt}"))
         with backend.open(Work(noise, folder, progress, Wallet.of(options, confirm))) as session:
             session.announce(loss.plan_measurement(parameters))
             measured = session.serve(lambda: loss.measure(parameters))
+        told, remarks = question.risk(measured) if measured.resolves else (None, [NOISE_REMARK])
         return Evaluation(
             backend=backend.name,
             loss=measured.loss.value,
             stderr=measured.loss.stderr,
-            exact_loss=max(0.0, problem.exact().value(parameters)),
+            exact_loss=max(0.0, question.exact_loss()),
             noise_floor=measured.floor and measured.floor.value,
             noise_floor_stderr=measured.floor and measured.floor.stderr,
             baseline=getattr(run, "baseline", None),
-            overlap=on_shots.get("overlap"),
+            risk=told.value if told else None,
+            risk_stderr=told.stderr if told else None,
+            overlap=question.settings.get("overlap"),
+            preparation=loss.preparation,
             shots=session.shots,
             jobs=session.jobs,
             qpu_seconds=session.qpu_seconds,
             device=session.device,
-            seed=seed if on_shots else None,
-            remarks=[] if measured.resolves else [NOISE_REMARK],
+            seed=seed if backend.takes_shots else None,
+            remarks=remarks,
             folder=folder,
         )
 
-    if out is None and not backend.is_paid and (run.folder is None or not on_shots):
+    if out is None and not backend.is_paid and (run.folder is None or not backend.takes_shots):
         return measure(resolve_seed(seed))
-    identity = run.identity_on(backend) | Identity(on_shots)
+    identity = run.identity_on(backend) | Identity(question.settings)
     if out is None:
         # A real device takes no seed, so another one is no reason to pay again.
         seed = None if backend.is_paid else seed

@@ -26,14 +26,16 @@ if TYPE_CHECKING:
     from qnfl_qiskit.training.result import TrainingResult
 
 
+def with_circuits_read(given: Mapping[str, Any]) -> dict[str, Any]:
+    names = [name for name in ("ansatz", "initial_circuit") if given.get(name) is not None]
+    return {**given, **{name: read_circuit(given[name]) for name in names}}
+
+
 def split_options(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the options that describe the data, and the others with their files read."""
-    options = dict(given)
+    options = with_circuits_read(given)
     of_data = {option.name: options.pop(option.name, None) for option in declared("data")}
     options["backend"] = resolve_backend(options.get("backend") or "exact", options.get("backends"))
-    for name in ("ansatz", "initial_circuit"):
-        if options.get(name) is not None:
-            options[name] = read_circuit(options[name])
     if options.get("validation") is not None:
         target = of_data["target"] and read_target(of_data["target"])
         options["validation"] = read_training_set(options["validation"], target)

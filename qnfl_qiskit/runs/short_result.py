@@ -128,7 +128,9 @@ def load_short(manifest: Manifest) -> ShortResult:
     data, target = TrainingSet.load(folder / "data.npz"), stored_target(folder)
     data = data if target is None else data.with_target(target)
     points = _read_front(folder / "front.npz", data.system_qubits)
-    return manifest.restore(ShortResult, points=points, **fields_at(points[-1], data, tol))
+    return manifest.restore(
+        ShortResult, points=points, kept_counts=None, **fields_at(points[-1], data, tol)
+    )
 
 
 def stored_front(folder: Path, qubits: int) -> list[Gates]:

@@ -25,6 +25,7 @@ from qnfl_qiskit.data.known_outputs import known_outputs
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.optimize.monitor import StopReason
 from qnfl_qiskit.runs.short_result import KIND, ShortResult, fields_at, save_short, stored_front
+from qnfl_qiskit.runs.telling_apart import CountsTest
 from qnfl_qiskit.storage.checkpoints import Checkpoints
 from qnfl_qiskit.storage.folders import claim_run
 from qnfl_qiskit.storage.identity import Identity, fingerprint
@@ -56,10 +57,12 @@ def shorten(
 
     Args:
         source: A matrix, a circuit, a `TrainingSet` or a training's result, on up to 6 qubits. Of
-            the last two only the pairs are read, and a result's circuit is the one to beat.
+            the last two only the pairs are read, and a result's circuit is the one to beat. Of
+            a run on shots, the counts are read in place of the outputs.
         topology: "all", "line", "ring", a list of edges or a `CouplingMap`. By default "all", or
             "line" with a `backend`.
-        tol: The infidelity to allow: 1e-8, or the floor of rounded data if that is higher.
+        tol: The infidelity to allow: 1e-8, or the floor of rounded data if that is higher. For a
+            run on shots, by default what its counts cannot tell apart.
         effort: Scales the work after which the search ends if it has found nothing shorter. One
             seed and effort give one circuit, on any number of cores.
         seconds: Search for this long instead.
@@ -71,14 +74,19 @@ def shorten(
     """
     began = time.perf_counter()
     data, circuit, matrix = _read_source(source)
-    tol = max(DEFAULT_TOL, data.loss_floor) if tol is None else tol
+    test = CountsTest(source) if getattr(source, "counts", None) is not None else None
+    is_by_counts = test is not None and tol is None
+    if tol is None:
+        tol = max(DEFAULT_TOL, data.loss_floor) if test is None else test.tol
     tol, effort, seconds = checked_limits(tol, effort, seconds)
     if topology is None:
         topology = "all" if backend is None else "line"
     edges = edges_of(topology, data.system_qubits)
     seed = None if seed is None else resolve_seed(seed)
     device, target = (None, None) if backend is None else _device(backend, data.system_qubits)
-    goal = _goal_of(data, edges, tol) if matrix is None else Goal.of_unitary(matrix, edges, tol)
+    goal = (
+        _goal_of(data, edges, tol, test) if matrix is None else Goal.of_unitary(matrix, edges, tol)
+    )
     given = [] if circuit is None else [on_edges(circuit, goal)]
 
     with ExitStack() as stack:
@@ -122,6 +130,9 @@ def shorten(
         save()
         front = search.front(given)
         points = [each for each in front if all(each.cnots <= own.cnots for own in given)]
+        if test is not None and is_by_counts:
+            points = test.fewest(points, goal)
+            tol = max(tol, points[-1].error)
         result = ShortResult(
             **fields_at(points[-1], data, tol),
             points=points,
@@ -137,7 +148,7 @@ def shorten(
             optimizer="shorten",
             tol=tol,
         )
-        result.remarks += _remarks(result, front[-1])
+        result.remarks += _remarks(result, front[-1], is_by_counts)
         if manifest is not None:
             save_short(manifest, result)
         return result
@@ -181,10 +192,11 @@ def _elementary(circuit: QuantumCircuit) -> QuantumCircuit:
     return flat
 
 
-def _goal_of(data: TrainingSet, edges: Edges, tol: float) -> Goal:
+def _goal_of(data: TrainingSet, edges: Edges, tol: float, test: CountsTest | None) -> Goal:
     """An orthonormal basis weighs all known directions alike, however faint the pairs have them."""
     geometry = data.geometry
-    return Goal(geometry.basis, known_outputs(data), geometry.cluster_dimensions, edges, tol)
+    outputs = known_outputs(data) if test is None else test.outputs
+    return Goal(geometry.basis, outputs, geometry.cluster_dimensions, edges, tol)
 
 
 def _device(backend: Any, qubits: int) -> tuple[str, Target]:
@@ -224,8 +236,13 @@ def _status(search: Search) -> str:
     return counted(search.best.cnots, "CNOT")
 
 
-def _remarks(result: ShortResult, exact: Gates) -> list[str]:
+def _remarks(result: ShortResult, exact: Gates, is_by_counts: bool) -> list[str]:
     remarks = []
+    if is_by_counts:
+        remarks.append(
+            "The errors are distances from the run's fit. This is the shortest circuit found that "
+            "the run's counts cannot tell from that fit, and its angles are fitted to them."
+        )
     if result.stop_reason == StopReason.INTERRUPTED:
         remarks.append("The search was interrupted, and this is the best circuit so far.")
     if not result.converged and exact.cnots > result.cnots:

@@ -20,10 +20,9 @@ from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.runs.circuit_export import write_circuits
 from qnfl_qiskit.runs.from_options import draw_data, split_options
 from qnfl_qiskit.storage.folders import claim_folder, default_folder, seed_for
-from qnfl_qiskit.storage.identity import Identity
 from qnfl_qiskit.support.display import Summary, counted
 from qnfl_qiskit.support.errors import InputError
-from qnfl_qiskit.training.setup import CircuitSetup
+from qnfl_qiskit.training.setup import CircuitSetup, measuring_identity
 
 KIND = "transpilation"
 MAX_GATES = 300_000
@@ -119,7 +118,7 @@ def transpile_from_options(
         target, delay = runner.target, runner.repetition_delay
     # Not by the runner, so also where they are too large to simulate or pay for; and always in
     # elementary gates, which noiseless Aer would do without.
-    loss.pairs = sample_pairs(problem.data)
+    loss.pairs = sample_pairs(problem.data, as_written=loss.as_written)
     gates = target or Target.from_configuration(["u", "cx", "measure"])
     circuits = compile_circuits(loss.circuits.build(), gates)
 
@@ -128,12 +127,12 @@ def transpile_from_options(
         seconds = target and estimate_seconds(circuits, target, **cost, repetition_delay=delay)
         return Spending(**cost, seconds=seconds)
 
-    identity = problem.identity_on(backend) | Identity({"overlap": loss.test.name})
+    identity = problem.identity_on(backend) | measuring_identity(setup.options)
     out = out or default_folder(KIND, identity, seed=seed)
     with claim_folder(out, KIND, identity, seed) as manifest:
         summary = Transpilation(
             backend.name,
-            loss.test.name,
+            loss.overlap,
             setup.method.name,
             seed,
             [circuit_cost(circuit, target) for circuit in circuits],

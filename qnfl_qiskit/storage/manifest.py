@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,8 +20,12 @@ Stored = TypeVar("Stored")
 
 def _from_format_1(content: dict[str, Any], folder: Path) -> None:
     """Format 2 also adds to the settings, which `Identity` allows for."""
+    content["earlier"] = {"format": 1}
     if content["kind"] == "training" and content["results"] is not None:
-        content["results"]["starts"] = 1
+        unknown = dict.fromkeys(["systematic_error", "misfit", "preparation", "cz"])
+        content["results"] |= {"starts": 1, **unknown}
+    if content["kind"] == "evaluation" and content["results"] is not None:
+        content["results"] |= dict.fromkeys(["risk", "risk_stderr", "preparation"])
     if content["kind"] in ("training", "evaluation") and content["results"] is not None:
         content["results"]["device"] = None
         with suppress(OSError, ValueError, KeyError):
@@ -38,7 +42,11 @@ _MIGRATIONS: dict[int, Callable[[dict[str, Any], Path], None]] = {1: _from_forma
 
 @dataclass
 class Manifest:
-    """What a folder holds. `settings` and `seed` say which work that is."""
+    """What a folder holds. `settings` and `seed` say which work that is.
+
+    `earlier` says how it began, where that decides which jobs it asks for: in an older `format`, or
+    with smaller `budgets`.
+    """
 
     folder: Path
     kind: str
@@ -46,6 +54,7 @@ class Manifest:
     seed: int
     versions: dict[str, str]
     results: dict[str, Any] | None = None
+    earlier: dict[str, Any] = field(default_factory=dict)
 
     @property
     def file(self) -> Path:
@@ -93,7 +102,7 @@ def _validated(model: Any, content: Mapping[str, Any], file: Path) -> Any:
     """Build a dataclass from checked values. No default may stand in for one that is missing."""
     from pydantic import ValidationError
 
-    if missing := [field.name for field in fields(model) if field.name not in content]:
+    if missing := [each.name for each in fields(model) if each.name not in content]:
         raise _damaged(file, f"it lacks {', '.join(missing)}")
     try:
         return _adapter(model).validate_python([content])[0]

@@ -11,7 +11,7 @@ from qnfl_qiskit.data.generators import check_design, known_dimension
 from qnfl_qiskit.data.training_set import TrainingSet, mention_other_target
 from qnfl_qiskit.grid import describe, grid_options, varying_keys
 from qnfl_qiskit.losses.problem import CircuitProblem
-from qnfl_qiskit.methods.registry import choose_method, method_defaults
+from qnfl_qiskit.methods.registry import choose_method, choose_overlap, method_defaults
 from qnfl_qiskit.options import DEFAULT_TOL, design_of
 from qnfl_qiskit.studies.definition import Study
 from qnfl_qiskit.studies.trials import Experiment, GridPoint, Trial
@@ -128,6 +128,7 @@ def _completed(asked: GridPoint, experiment: Experiment) -> GridPoint:
     problem.ansatz, point["layers"], point["topology"], problem.wall = choice
     if problem.ansatz.num_parameters == 0:
         raise InputError("The ansatz has no parameters to train. Give it unbound ones.")
+    point["overlap"] = choose_overlap(problem, backend, point, to_train=True)
     method = choose_method(problem, backend, point)
     if backend.takes_shots:
         loss = backend.loss(problem, point)

@@ -54,5 +54,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def device_time(seconds: float, device: str | None) -> str:
+    """Qiskit names its models of devices `fake_`, and those charge nothing."""
+    return f"{seconds:,.1f} s of device time" + " (estimated)" * str(device).startswith("fake_")
+
+
 def _html_cell(text: str) -> str:
     return f'<td style="text-align:left">{html.escape(text)}</td>'

@@ -12,18 +12,21 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from qnfl_qiskit.backends.backend import Backend
+from qnfl_qiskit.backends.kept import KeptCounts
+from qnfl_qiskit.backends.requests import keep_answers
 from qnfl_qiskit.backends.work import Wallet, Work
 from qnfl_qiskit.losses.objective import Objective
 from qnfl_qiskit.methods.method import CUT_SHORT, Method, Outcome
 from qnfl_qiskit.optimize.monitor import Callback, State, Step, StopReason, check_callback
 from qnfl_qiskit.storage.checkpoints import Checkpoints
-from qnfl_qiskit.storage.folders import claim_run, paid_folder
+from qnfl_qiskit.storage.folders import paid_folder
 from qnfl_qiskit.storage.identity import Identity
 from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.progress import say
 from qnfl_qiskit.support.seeds import Seed, resolve_seed, stream
 from qnfl_qiskit.support.signals import terminating_after
+from qnfl_qiskit.training.top_up import claim_training
 
 Result = TypeVar("Result", bound=Any)
 
@@ -82,7 +85,8 @@ def run_training(
     if out is None and not setup.backend.is_paid:
         return fit(setup, Work(resolve_seed(seed), None, progress, wallet), callback)
     out = out or paid_folder(setup.kind, setup.identity, seed)
-    with terminating_after(), claim_run(out, setup.kind, setup.identity, seed) as manifest:
+    claim = claim_training(out, setup.kind, setup.identity, seed, setup.method, setup.objective)
+    with terminating_after(), claim as manifest:
         setup.prepare(manifest.folder)
         earlier = None if manifest.results is None else setup.load(manifest)
         if earlier is not None and setup.backend.is_paid:
@@ -129,6 +133,7 @@ def fit(
         return callback and callback(step)
 
     def train() -> Outcome:
+        answered = keep_answers() if plan else []
         with monitor:
             method.run(objective, monitor, rng)
         if monitor.stop_reason == StopReason.INTERRUPTED:
@@ -137,7 +142,12 @@ def fit(
             save_state()  # first, since a kill may follow before the result is written
         if monitor.stop_reason in CUT_SHORT:
             session.save_progress()
-        return method.conclude(objective, monitor)
+        outcome = method.conclude(objective, monitor)
+        if plan is not None:
+            outcome.kept_counts = objective.described(KeptCounts.of(answered, session.compiled))
+        if plan is not None and setup.backend.is_noisy:
+            outcome.cz = max(each.num_nonlocal_gates() for each in session.compiled(plan.circuits))
+        return outcome
 
     with ExitStack() as stack:
         session = stack.enter_context(setup.backend.open(work))

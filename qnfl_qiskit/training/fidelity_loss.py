@@ -15,15 +15,15 @@ from qnfl_qiskit.backends.session import Session
 from qnfl_qiskit.backends.work import Confirm, Wallet, Work
 from qnfl_qiskit.circuits.counts import Estimate
 from qnfl_qiskit.data.training_set import TrainingSet
+from qnfl_qiskit.methods.registry import choose_overlap
 from qnfl_qiskit.options import checked_options, with_options
 from qnfl_qiskit.storage.folders import claim_run, default_folder
-from qnfl_qiskit.storage.identity import Identity
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.files import user_path
 from qnfl_qiskit.support.seeds import Seed, resolve_seed
 from qnfl_qiskit.support.threads import one_blas_thread
 from qnfl_qiskit.training.run_folder import save_problem
-from qnfl_qiskit.training.setup import choose_backend, choose_problem
+from qnfl_qiskit.training.setup import choose_backend, choose_problem, measuring_identity
 
 _KIND = "loss"
 
@@ -53,6 +53,8 @@ class FidelityLoss:
     ) -> None:
         """On shots every call is one job, by default of 4,096 shots for each circuit.
 
+        With the overlap `randomized`, the first call's job serves all later ones.
+
         Args:
             data: The training set.
             ansatz: Any unitary circuit on the system qubits; by default U3+CNOT as in `train`.
@@ -68,7 +70,9 @@ class FidelityLoss:
         self.folder: Path | None = None
         self._problem = choose_problem(data, self.backend, options)
         self._ansatz = self._problem.ansatz
+        options["overlap"] = choose_overlap(self._problem, self.backend, options)
         self._objective = self.backend.loss(self._problem, options)
+        self._objective.seed = self.seed
         self.backend.check(self._objective.circuits)
         self._wallet = Wallet.of(options, confirm)
         self._held = ExitStack()
@@ -76,7 +80,7 @@ class FidelityLoss:
         self._is_closed = False
         self._session: Session | None = None
         if self.backend.is_paid:
-            overlap = Identity({"overlap": options["overlap"]})
+            overlap = measuring_identity(options)
             self._identity = self._problem.identity_on(self.backend) | overlap
             self.folder = user_path(out or default_folder(_KIND, self._identity))
 
@@ -87,7 +91,8 @@ class FidelityLoss:
         if self._session is None:
             with ExitStack() as stack:
                 if self.folder is not None:
-                    stack.enter_context(claim_run(self.folder, _KIND, self._identity, None))
+                    claim = claim_run(self.folder, _KIND, self._identity, None)
+                    self._objective.seed = stack.enter_context(claim).seed  # for the same settings
                     save_problem(self.folder, self._problem)
                 work = Work(self.seed, self.folder, wallet=self._wallet)
                 self._session = stack.enter_context(self.backend.open(work))

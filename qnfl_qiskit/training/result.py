@@ -16,6 +16,7 @@ from qnfl_qiskit.analysis.held_out import HeldOut, held_out
 from qnfl_qiskit.analysis.needs import AnsatzNeeds
 from qnfl_qiskit.analysis.report import NO_BOUND, Report
 from qnfl_qiskit.backends.backend import Backend
+from qnfl_qiskit.backends.kept import KeptCounts
 from qnfl_qiskit.circuits.ansatz import default_layers
 from qnfl_qiskit.circuits.lowering import NO_CONTROL
 from qnfl_qiskit.data.training_set import TrainingSet
@@ -23,7 +24,7 @@ from qnfl_qiskit.engine.choice import unitary_of
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.methods.method import Outcome
 from qnfl_qiskit.storage.identity import Identity, fingerprint
-from qnfl_qiskit.support.display import Summary, counted, format_number
+from qnfl_qiskit.support.display import Summary, counted, device_time, format_number
 
 _MOST_ANALYSIS_WORK = 3e9  # a fraction of a second
 _GAP = 0.01  # of the held-out loss, beyond which the training pairs were too few
@@ -31,7 +32,8 @@ _PLAIN_FIELDS = (
     "loss stderr noise_floor risk bound expected_risk condition_number converged stop_reason "
     "evaluations shots jobs seconds seed backend optimizer tol layers topology aer_check remarks "
     "overlap noise_floor_stderr fit_error qpu_seconds device starts cnots bound_applies "
-    "validation_loss estimated_risk estimated_risk_stderr advice"
+    "validation_loss estimated_risk estimated_risk_stderr advice systematic_error misfit "
+    "preparation cz"
 )
 
 
@@ -46,9 +48,12 @@ class TrainingResult(Outcome, Summary):
         converged, stop_reason: Whether the loss reached `tol` or the noise floor, and why it ended.
         fit_error: For `likelihood`, the infidelity on the inputs' span that shot noise is estimated
             to leave, from the counts alone.
+        systematic_error: The infidelity that the device's own errors add, as a control shows it.
+        misfit: The share of the counts' structure that the fit leaves unexplained.
+        preparation, cz: What made the outputs, and the longest circuit's two-qubit gates.
         history: The loss at the start and after each step, of all `starts` in turn.
         evaluations, shots, jobs, qpu_seconds, seconds: What the run cost.
-        device: The real device that the jobs went to, or None.
+        device: The device that the jobs went to, or its model. There `qpu_seconds` is estimated.
         aer_check: The trained circuit's loss on Aer, where the command line has checked it.
     """
 
@@ -65,6 +70,13 @@ class TrainingResult(Outcome, Summary):
     @property
     def data(self) -> TrainingSet:
         return self.problem.data
+
+    @cached_property
+    def counts(self) -> KeptCounts | None:
+        """All that a run on shots measured, with its circuits and angles."""
+        if self.kept_counts is None and self.folder is not None:
+            return KeptCounts.load(self.folder)
+        return self.kept_counts
 
     @cached_property
     def ansatz(self) -> QuantumCircuit:
@@ -200,7 +212,7 @@ class TrainingResult(Outcome, Summary):
 
     def _rows(self) -> Sequence[Sequence[str]]:
         rows = [("loss", format_number(self.loss))]
-        if self.shots:
+        if self.overlap is not None:
             rows = [
                 ("loss", f"{self.loss:.4f} ± {self.stderr:.4f} (measured by {self.overlap})"),
                 ("noise floor", f"{self.noise_floor:.4f} ± {self.noise_floor_stderr:.4f}"),
@@ -209,6 +221,12 @@ class TrainingResult(Outcome, Summary):
             rows.append(
                 ("fit error", f"{format_number(self.fit_error)} (estimated from the counts)")
             )
+        if self.systematic_error is not None:
+            rows.append(
+                ("systematic error", f"{format_number(self.systematic_error)} (by a control)")
+            )
+        if self.misfit is not None:
+            rows.append(("misfit", f"{self.misfit:.1%} of the counts' structure is unexplained"))
         if self.aer_check is not None:
             on_aer = format_number(max(0.0, self.aer_check["loss"]))
             rows.append(("loss on Aer", f"{on_aer} ({self.aer_check['covered']})"))
@@ -221,7 +239,7 @@ class TrainingResult(Outcome, Summary):
         if self.starts > 1:
             cost.insert(0, counted(self.starts, "start"))
         if self.qpu_seconds:
-            cost.insert(-1, f"{self.qpu_seconds:,.1f} s of device time")
+            cost.insert(-1, device_time(self.qpu_seconds, self.device))
         if self._held_out is not None:
             loss, risk, stderr = (x if x is None else format_number(x) for x in self._held_out[:3])
             rows.append(("held-out loss", str(loss)))
@@ -244,9 +262,11 @@ class TrainingResult(Outcome, Summary):
                 "ansatz",
                 f"{shape}, {counted(len(self.parameters), 'angle')}, {counted(self.cnots, 'CNOT')}",
             ),
-            ("cost", ", ".join(cost)),
-            ("seed", str(self.seed)),
         ]
+        if self.preparation is not None:
+            gates = "" if self.cz is None else f"; up to {self.cz:,} two-qubit gates in a circuit"
+            rows.append(("outputs", f"by {self.preparation}{gates}"))
+        rows += [("cost", ", ".join(cost)), ("seed", str(self.seed))]
         return rows if self.folder is None else [*rows, ("saved in", str(self.folder))]
 
     def _notes(self) -> Sequence[str]:

@@ -56,6 +56,8 @@ def save_result(manifest: Manifest, result: TrainingResult) -> None:
     if result.has_unitary:
         write_array(manifest.folder / "unitary.npy", result.unitary)
     _save_circuit(manifest.folder, result)
+    if result.counts is not None:
+        result.counts.save(manifest.folder)
     manifest.record(result.as_record())
     result.folder = manifest.folder
 
@@ -100,7 +102,9 @@ def _validation(folder: Path) -> TrainingSet | None:
 def _stored_result(manifest: Manifest, problem: CircuitProblem) -> TrainingResult:
     file = manifest.folder / "parameters.npy"
     parameters = problem.ansatz.check_parameters(read_array(file), f"The angles in {file}")
-    return manifest.restore(result_type(problem), problem=problem, parameters=parameters)
+    return manifest.restore(
+        result_type(problem), problem=problem, parameters=parameters, kept_counts=None
+    )
 
 
 def _save_circuit(folder: Path, result: TrainingResult) -> None:

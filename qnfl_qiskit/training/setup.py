@@ -9,13 +9,14 @@ import numpy as np
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.circuits.choice import choose_ansatz
+from qnfl_qiskit.circuits.randomized import RANDOMIZED
 from qnfl_qiskit.data.training_set import TrainingSet, check_training_set
 from qnfl_qiskit.losses.chain import problem_type
 from qnfl_qiskit.losses.objective import Objective
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.methods.descent import ROUNDING
 from qnfl_qiskit.methods.method import Outcome
-from qnfl_qiskit.methods.registry import choose_method
+from qnfl_qiskit.methods.registry import choose_method, choose_overlap
 from qnfl_qiskit.optimize.monitor import State, StopReason
 from qnfl_qiskit.options import DEFAULT_TOL, OPTIONS, checked_options, declared
 from qnfl_qiskit.storage.identity import Identity, fingerprint
@@ -39,6 +40,8 @@ class CircuitSetup(Setup[TrainingResult]):
             raise InputError("The ansatz has no parameters to train. Give it unbound ones.")
         if self.options["tol"] is None:
             self.options["tol"] = max(DEFAULT_TOL, data.loss_floor)
+        self._given = given
+        self.options["overlap"] = choose_overlap(self.problem, self.backend, self.options, True)
         self.method = choose_method(self.problem, self.backend, self.options)
         self._start = self.options["initial_point"]
         if self._start is not None:
@@ -59,6 +62,13 @@ class CircuitSetup(Setup[TrainingResult]):
         }
         options["initial_point"] = None if self._start is None else fingerprint(self._start)
         return Identity(options) | self.problem.identity_on(backend) | method.identity
+
+    def as_first_released(self) -> "CircuitSetup | None":
+        """Where randomized is the default now, folders of format 1 hold a run of spsa."""
+        is_default = all(self._given.get(name) is None for name in ("overlap", "optimizer"))
+        if is_default and self.options["overlap"] == RANDOMIZED:
+            return CircuitSetup(self.problem.data, {**self._given, "optimizer": "spsa"})
+        return None
 
     def objective(self) -> Objective:
         return self.backend.loss(self.problem, self.options)
@@ -143,3 +153,9 @@ def choose_problem(
     for_device = options["for_device"] or backend.is_device
     choice = choose_ansatz(data.system_qubits, data.known_dimension, options, for_device)
     return problem_type(data)(data, *choice[:3], validation, choice.wall)
+
+
+def measuring_identity(options: Mapping[str, Any]) -> Identity:
+    """The options that say which circuits measure a loss."""
+    as_written = {"as_written": True} if options["as_written"] else {}
+    return Identity({"overlap": options["overlap"], **as_written})

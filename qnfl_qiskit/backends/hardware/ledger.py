@@ -132,7 +132,7 @@ class Ledger(Wallet):
 
         has_price = any(order.has_price for order in orders)
         worst = min((order.cost for order in orders), key=lambda cost: cost.success)
-        errors, risks, warnings = zip(*(order.outlook for order in orders), strict=True)
+        errors, risks, warnings, made = zip(*(order.outlook for order in orders), strict=True)
         quota = min(order.quota for order in orders)
         return Quote(
             device=names("name"),
@@ -150,6 +150,7 @@ class Ledger(Wallet):
             success=worst.success,
             qubits=worst.qubits,
             two_qubit_gates=worst.two_qubit_gates,
+            preparation="; ".join(dict.fromkeys(filter(None, made))) or None,
             quota_seconds=quota if quota < math.inf else None,
             expected_error=max((each for each in errors if each is not None), default=None),
             expected_risk=max((each for each in risks if each is not None), default=None),

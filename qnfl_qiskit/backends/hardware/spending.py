@@ -71,6 +71,8 @@ class Quote(Summary):
     expected_risk: float | None
     """The mean risk that perfect training on these data leaves; in a study, the worst."""
     warnings: tuple[str, ...]
+    preparation: str | None
+    """What makes the outputs."""
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -88,6 +90,8 @@ class Quote(Summary):
             ("shots", f"{self.shots:,}"),
             ("each circuit", f"{self.qubits} qubits, {self.two_qubit_gates:,} two-qubit gates"),
         ]
+        if self.preparation is not None:
+            rows.append(("outputs", f"by {self.preparation}"))
         if self.expected_error is not None:
             rows.append(("error to expect", f"about {self.expected_error:.1g}, from shot noise"))
         if self.expected_risk is not None:

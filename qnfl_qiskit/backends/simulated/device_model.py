@@ -23,7 +23,7 @@ MAX_NOISY_WORK = 5e12
 
 # A product, its two factors and their reordered copies.
 _BYTES_PER_ENTRY = 5 * 8
-_SMALLER = "Use fewer qubits or layers, a lower rank, overlap compute-uncompute, or aer_shots."
+_SMALLER = "Use fewer qubits or layers, a lower rank, overlap randomized, or aer_shots."
 
 
 class DeviceModelRunner(SimulatedRunner):

@@ -22,7 +22,7 @@ _MAX_DENSITY_QUBITS = 13
 # A trajectory's gate takes this many times as long, for each amplitude, as a density matrix's.
 _TRAJECTORY_WEIGHT = 4
 _AMPLITUDE_BYTES = 16
-_SMALLER = "Use fewer qubits, a lower rank, overlap compute-uncompute, or aer_statevector."
+_SMALLER = "Use fewer qubits, a lower rank, overlap randomized, or aer_statevector."
 
 
 class SimulatorRunner(SimulatedRunner):

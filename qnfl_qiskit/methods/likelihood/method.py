@@ -1,160 +1,193 @@
-"""The `likelihood` optimizer: probe, fit a hypothesis to the counts, and fit the ansatz to that.
+"""The `likelihood` optimizer: measure at random settings, and fit the ansatz to the counts.
 
-Of the training set it reads the inputs alone. The outputs exist for it only inside the circuits.
+Of the training set the fit reads the inputs alone. The outputs exist for it only in the circuits.
 """
 
 import math
-from collections import deque
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from qnfl_qiskit.backends.requests import pinned
-from qnfl_qiskit.circuits.ansatz import starting_angles
-from qnfl_qiskit.circuits.counts import Counts, Evidence
-from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS, OverlapTest
-from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.engine.choice import engine_for
-from qnfl_qiskit.engine.column_fit import ColumnFit, fit_columns
-from qnfl_qiskit.losses.exact import ExactLoss
+from qnfl_qiskit.backends.requests import Plan, pinned
+from qnfl_qiskit.engine.column_fit import fit_columns
+from qnfl_qiskit.losses.objective import Measurement
+from qnfl_qiskit.losses.on_shots import Control, Evidence, OnShots
 from qnfl_qiskit.losses.problem import CircuitProblem
-from qnfl_qiskit.losses.sampled import SampledLoss
-from qnfl_qiskit.methods.likelihood.fit import along_isometries, fit_error, most_likely
-from qnfl_qiskit.methods.likelihood.plan import schedule_likelihood
+from qnfl_qiskit.methods.likelihood.angles import Fit, fit_angles, improved
+from qnfl_qiskit.methods.likelihood.control import systematic_error
+from qnfl_qiskit.methods.likelihood.model import Likelihood
+from qnfl_qiskit.methods.likelihood.plan import Purchase, outlook, purchase
+from qnfl_qiskit.methods.likelihood.verdict import judge
 from qnfl_qiskit.methods.measured import Measured, MeasuredMonitor, Schedule
 from qnfl_qiskit.methods.method import Outcome
-from qnfl_qiskit.methods.restarts import Restarts, descend
-from qnfl_qiskit.optimize.lbfgs import Iterate, lbfgs
+from qnfl_qiskit.methods.outlook import unknowns_of
+from qnfl_qiskit.optimize.monitor import StopReason
 from qnfl_qiskit.support.linalg import nearest_isometry
 
-TRUSTED_FIT_ERROR = 0.03
-
-# Later probes keep a fidelity of about a half with the hypothesis, where a pass or fail says most.
+# Later probes keep a fidelity of about a half with the fit, where a pass or fail says most.
 _PROBE_DISTANCE = 1.1
 _PROBE_TOL = 0.01
-_ANSATZ_STARTS = 4
 
 
-class Likelihood(Measured):
-    """The hypothesis is a d x k matrix: the outputs of the known subspace's basis."""
+class Fitted(NamedTuple):
+    """`held_back` is the loss on shots that the fit had not yet seen."""
 
+    likelihood: Likelihood
+    fit: Fit
+    held_back: Measurement | None = None
+
+
+class MaximumLikelihood(Measured[OnShots]):
     name = "likelihood"
 
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        super().__init__(options)
+        self._earlier: Mapping[str, Any] = {}
+        self._control: Control | None = None
+        self._evidence: dict[str, Evidence] = {}
+        self._fitted: Fitted | None = None
+
     def objection(self, problem: CircuitProblem) -> str | None:
-        test = OVERLAP_TESTS[self.options["overlap"]]
-        if problem.data.geometry.unknowns <= test.probing.max_unknowns:
+        loss = problem.sampled(False, self.options)
+        if unknowns_of(loss) <= loss.probing.max_unknowns:
             return None
+        remedy = "overlap randomized, or " * (loss.measured_circuits > 0)
         return (
-            f"These data fix {problem.data.geometry.unknowns:,} real numbers, and with the overlap "
-            f"{test.name} the likelihood optimizer fits at most {test.probing.max_unknowns}. Use "
-            "spsa, which takes many jobs, or train on exact with --for-device, and measure that "
-            "with qnfl evaluate."
+            f"These data fix {unknowns_of(loss):,} real numbers of this ansatz, and with the "
+            f"overlap {loss.overlap} the likelihood optimizer fits at most "
+            f"{loss.probing.max_unknowns:,}. Use {remedy}an ansatz with fewer angles."
         )
 
-    def schedule(self, loss: SampledLoss) -> Schedule:
-        return schedule_likelihood(loss, self.options, self.refuse_budget)
+    def take_up(self, earlier: Mapping[str, Any]) -> None:
+        self._earlier = earlier
 
-    def run(
-        self, objective: SampledLoss, monitor: MeasuredMonitor, rng: np.random.Generator
-    ) -> None:
-        """Each job's first row is the present angles, which gives the history its losses."""
-        rounds, shape = max(1, monitor.schedule.jobs), objective.data.geometry.basis.shape
-        others = max(0, monitor.schedule.rows // rounds - 1)
-        rows = np.vstack([monitor.latest, rng.uniform(0, 2 * np.pi, (others, len(monitor.latest)))])
-        earlier: list[Evidence] = []
-        outputs = None
-        for rounds_left in reversed(range(rounds)):
-            counts = objective.counts(rows, monitor.spend(len(rows)))
-            parts = [*earlier, *_evidence(objective, rows, counts)]
-            evidence = Evidence(*map(np.concatenate, zip(*parts, strict=True)))
-            hypothesis = most_likely(evidence, shape, rng, outputs)
-            earlier, outputs = [evidence], hypothesis.outputs
-            self._fit_error = fit_error(evidence, hypothesis, objective.data.geometry.unknowns)
-            angles = _angles_for(objective, outputs, monitor.latest, self._fit_error, rng)
-            count = others if rounds_left else 0
-            probes = [_probe(objective, outputs, angles, rng) for _ in range(count)]
-            rows = pinned(np.array([angles, *probes]))
-            monitor.step(objective.test.losses(counts)[0], rows[0])
+    def can_top_up(self, objective: OnShots, budget: int | None) -> bool:
+        bought = self._purchases(objective, budget)
+        spent = budget or sum(each.total(objective) for each in bought)
+        return bought[0].rounds > 0 and (self.options["budget"] or 0) > spent
 
-    def conclude(self, objective: SampledLoss, monitor: MeasuredMonitor) -> Outcome:
-        outcome = super().conclude(objective, monitor)
-        if monitor.schedule.steps and outcome.stop_reason == monitor.schedule.ending:
-            outcome.fit_error = self._fit_error
-            if self._fit_error > TRUSTED_FIT_ERROR:
-                # An ansatz with fewer angles cannot follow all the fit's errors, and may be right.
-                outcome.converged &= len(outcome.parameters) < objective.data.geometry.unknowns
-                outcome.remarks.append(
-                    f"{self.plan(objective).shots:,} shots were too few to trust the fit: they "
-                    f"leave an infidelity of about {self._fit_error:.2f} on the inputs' span, even "
-                    "where the loss is small. It falls as 1 / budget. Raise the budget, or use "
-                    "inputs that cover their span more evenly."
+    def plan(self, objective: OnShots) -> Plan:
+        bought = self._purchases(objective, self.options["budget"])
+        if not bought[0].rounds:
+            objective.shots = bought[0].final_shots
+            return objective.plan_measurement(np.zeros(objective.ansatz.num_parameters))
+        batches = [batch for each in bought for batch in each.batches(objective)]
+        shots = sum(each.rounds * each.settings * each.shots for each in bought)
+        expected = partial(outlook, objective, shots * len(objective.data))
+        return Plan(objective.circuits, batches, expected)
+
+    def schedule(self, loss: OnShots) -> Schedule:
+        bought = self._purchases(loss, self.options["budget"])
+        jobs = sum(each.rounds for each in bought)
+        rows = sum(each.rounds * each.settings for each in bought)
+        is_cut = bought[0].rounds < loss.probing.rounds
+        ending = StopReason.MAX_ITERATIONS if is_cut else StopReason.FINISHED
+        return Schedule(jobs, rows, bought[0].shots, bought[-1].final_shots, jobs, ending)
+
+    def run(self, objective: OnShots, monitor: MeasuredMonitor, rng: np.random.Generator) -> None:
+        """A larger budget asks again for what the earlier ones bought, and then for the rest."""
+        bought = self._purchases(objective, self.options["budget"])
+        settings = objective.draw(bought[0].settings, monitor.latest, rng)
+        seed = int(rng.integers(2**62))  # so that no later request depends on a fit's draws
+        self._control = (
+            objective.control(np.random.default_rng(seed))
+            if any(each.control_settings for each in bought)
+            else None
+        )
+        for number, each in enumerate(bought):
+            if number:
+                if objective.measured_circuits:
+                    objective.measure(monitor.latest, bought[number - 1].final_shots)
+                draws = np.random.default_rng([seed, number])
+                settings = objective.draw(each.settings, monitor.latest, draws)
+            for rounds_left in reversed(range(max(each.rounds, 1))):
+                monitor.spend(len(settings))
+                loss = self._probe(objective, settings, each, monitor.latest)
+                fit = self._fitted = fit_evidence(
+                    objective, self._evidence["samples"], monitor.latest, rng, self._fitted
                 )
+                angles = fit.fit.angles
+                if objective.measured_circuits:  # its next job runs these
+                    count = (len(settings) - 1) * (rounds_left > 0)
+                    probes = [_step_off(objective, fit.fit, rng) for _ in range(count)]
+                    angles = (settings := pinned(np.array([angles, *probes])))[0]
+                monitor.step(loss, angles)
+
+    def conclude(self, objective: OnShots, monitor: MeasuredMonitor) -> Outcome:
+        fitted, geometry = self._fitted, objective.data.geometry
+        measured = fitted and fitted.held_back
+        measured = measured or objective.measure(monitor.latest, monitor.schedule.final_shots)
+        if fitted is None or monitor.stop_reason != monitor.schedule.ending:
+            return self.outcome(objective, monitor, measured)
+        systematic = None
+        if self._control is not None:
+            known, counts = self._control.outputs, self._evidence["control"]
+            systematic = systematic_error(counts, known, geometry, objective.ansatz, fitted.fit)
+        verdict = judge(fitted.likelihood, objective, fitted.fit, systematic)
+        verdict = verdict.beside(measured)
+        outcome = self.outcome(objective, monitor, measured, verdict.faults)
+        outcome.fit_error, outcome.systematic_error, outcome.misfit = verdict[:3]
+        outcome.remarks += verdict.notes
         return outcome
 
+    def _probe(
+        self, loss: OnShots, settings: np.ndarray, bought: Purchase, angles: np.ndarray
+    ) -> float:
+        """Add a job's counts to the evidence, and return the loss that they give these angles."""
+        control = self._control if bought.control_settings else None
+        new = loss.probe(settings, bought.shots, control, bought.control_settings)
+        for role, more in zip(("samples", "control"), new, strict=False):
+            self._evidence[role] = (
+                self._evidence[role].joined(more) if role in self._evidence else more
+            )
+        return loss.loss_in(new[0], angles)
 
-def sample_evidence(
-    test: OverlapTest, coordinates: np.ndarray, probes: np.ndarray, counts: Counts
-) -> Evidence:
-    """Model one sample's counts. Its output is linear in the hypothesis, and so is each amplitude.
-
-    Args:
-        coordinates: The input in the known subspace's basis, (k, reference dimension).
-        probes: The ansatz's outputs for that basis at each angle setting, (settings, d, k).
-    """
-    # Indexed [setting, reference, system], so that a flat index is Qiskit's basis state.
-    states = (probes @ coordinates).mT.astype(np.complex64)
-    on_output = test.evidence(states.reshape(len(states), -1), counts)
-    by_system = on_output.rows.reshape(-1, *states.shape[1:]).mT
-    rows = by_system.reshape(-1, coordinates.shape[1]) @ coordinates.T.astype(np.complex64)
-    return on_output._replace(rows=rows.reshape(len(on_output.rows), -1))
-
-
-def _evidence(loss: SampledLoss, rows: np.ndarray, counts: list[Counts]) -> list[Evidence]:
-    basis = loss.data.geometry.basis
-    engine = engine_for(loss.ansatz, basis)
-    probes = np.array([engine.apply(row).output for row in rows])
-    return [
-        sample_evidence(loss.test, basis.conj().T @ pair.input_matrix, probes, each)
-        for pair, each in zip(loss.pairs, counts, strict=True)
-    ]
+    def _purchases(self, loss: OnShots, budget: int | None) -> list[Purchase]:
+        limit = self.options["max_iterations"]
+        rounds = loss.probing.rounds if limit is None else min(limit, loss.probing.rounds)
+        bought: list[Purchase] = []
+        for total in [*self._earlier.get("budgets", ()), budget]:
+            spent = sum(each.total(loss) for each in bought)
+            bought.append(
+                purchase(
+                    loss,
+                    rounds,
+                    total and total - spent,
+                    self.options["shots"],
+                    lambda least, spent=spent: self.refuse_budget(least + spent),  # type: ignore[misc]
+                    as_format_1=not bought and self._earlier.get("format") == 1,
+                )
+            )
+        return bought
 
 
-def _angles_for(
-    loss: SampledLoss,
-    outputs: np.ndarray,
+def fit_evidence(
+    loss: OnShots,
+    evidence: Evidence,
     start: np.ndarray,
-    error: float,
     rng: np.random.Generator,
-) -> np.ndarray:
-    basis, groups = loss.data.geometry.basis, loss.data.geometry.cluster_dimensions
-    tol, fits, restarts = min(1e-5, error / 100), [], Restarts(loss.ansatz, rng, None)
-    for _ in range(_ANSATZ_STARTS):
-        angles, distance = fit_columns(loss.ansatz, basis, outputs, start, tol, groups)
-        if distance <= tol:
-            return angles
-        fits.append(angles)
-        start = starting_angles(loss.ansatz, rng)
-        restarts.note(Iterate(angles, distance, None), 0.0)
-    # Shot noise alone keeps a small ansatz about the fit's error away from the hypothesis.
-    fit, starts = ColumnFit(loss.ansatz, basis, outputs, groups, tol), iter(restarts)
-    while restarts.lowest > 3 * min(error, 0.01) and (again := next(starts, None)) is not None:
-        end = deque(descend(fit, again, restarts), maxlen=1)[0]
-        fits += [end.x] if end.value < 0.9 * restarts.lowest else []
-        restarts.note(end, fit.seconds)
-    # The ansatz cannot reach the hypothesis, so come as near as the loss itself judges it.
-    inputs = loss.data.input_matrices.mT.reshape(len(loss.data), -1)
-    guessed = TrainingSet.from_checked(outputs @ basis.conj().T, None, inputs)
-    function = ExactLoss(guessed, loss.ansatz).value_and_gradient
-    ends = [deque(lbfgs(function, angles, stall=1e-4), maxlen=1)[0] for angles in fits]
-    return min(ends, key=lambda step: step.value).x
+    earlier: Fitted | None = None,
+    holds_back: bool = True,
+) -> Fitted:
+    """Fit the loss's ansatz. Where counts tell any circuit's loss, some are first held back."""
+    geometry, guess = loss.data.geometry, earlier and earlier.fit.free
+    of = partial(Likelihood, basis=geometry.basis, groups=geometry.cluster_dimensions)
+    likelihood = of(evidence)
+    if not holds_back or (parts := loss.hold_back(evidence, rng)) is None:
+        return Fitted(likelihood, fit_angles(likelihood, loss.ansatz, start, rng, guess))
+    first = fit_angles(of(parts[0]), loss.ansatz, start, rng, guess)
+    return Fitted(likelihood, improved(likelihood, loss.ansatz, first), parts[1](first.outputs))
 
 
-def _probe(
-    loss: SampledLoss, outputs: np.ndarray, angles: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Step off the hypothesis at random. Random angles would favour some directions."""
-    noise = rng.normal(size=2 * outputs.size).view(complex).reshape(outputs.shape)
-    step = along_isometries(outputs, noise)
+def _step_off(loss: OnShots, fit: Fit, rng: np.random.Generator) -> np.ndarray:
+    """Step off the fit at random. Random angles would favour some directions."""
+    outputs = fit.outputs
+    step = rng.normal(size=2 * outputs.size).view(complex).reshape(outputs.shape)
+    inside = outputs.conj().T @ step
+    step -= outputs @ (inside + inside.conj().T) / 2
     step *= _PROBE_DISTANCE * math.sqrt(outputs.shape[1]) / np.linalg.norm(step)
     basis, groups = loss.data.geometry.basis, loss.data.geometry.cluster_dimensions
     moved = nearest_isometry(outputs + step)
-    return fit_columns(loss.ansatz, basis, moved, angles, _PROBE_TOL, groups)[0]
+    return fit_columns(loss.ansatz, basis, moved, fit.angles, _PROBE_TOL, groups)[0]

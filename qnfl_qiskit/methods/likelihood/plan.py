@@ -1,64 +1,107 @@
-"""How the `likelihood` optimizer spends its shots."""
+"""How the `likelihood` optimizer spends its shots, and what it expects of them."""
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any, NoReturn
+from collections.abc import Callable
+from typing import NamedTuple, NoReturn
 
-import numpy as np
+from qnfl_qiskit.backends.requests import Batch, Outlook
+from qnfl_qiskit.losses.on_shots import OnShots
+from qnfl_qiskit.methods.likelihood.model import require_room
+from qnfl_qiskit.methods.outlook import UNEVEN, foreseen, unevenness, unevenness_within, unknowns_of
 
-from qnfl_qiskit.losses.sampled import SampledLoss
-from qnfl_qiskit.methods.measured import Schedule
-from qnfl_qiskit.optimize.monitor import StopReason
-from qnfl_qiskit.support.limits import require_memory
+TRUSTED_ERROR = 0.03
 
-_BITSTRING_SETTINGS = 16
+_USUAL_ERROR = 0.003  # that the default budget leaves without noise
 _NOISE_FACTOR = 1.6
 _MAX_UNEVENNESS = 2.5
 _FINAL_SHARE = 0.2
+_SETTINGS_FOR_A_CONTROL = 4
 
 
-def schedule_likelihood(
-    loss: SampledLoss, options: Mapping[str, Any], refuse_budget: Callable[[int], NoReturn]
-) -> Schedule:
-    samples, probing = len(loss.data), loss.test.probing
-    rounds, ending = probing.rounds, StopReason.FINISHED
-    if options["max_iterations"] is not None and options["max_iterations"] < rounds:
-        rounds, ending = options["max_iterations"], StopReason.MAX_ITERATIONS
-    wanted = _BITSTRING_SETTINGS if probing.power == 1 else 4 * loss.data.geometry.unknowns
-    settings = max(4, math.ceil(wanted / samples))
-    if options["shots"] is not None and options["budget"] is None:
-        return _checked(loss, rounds, settings, options["shots"], options["shots"], ending)
+class Purchase(NamedTuple):
+    """`rounds` jobs, each of so many settings of every sample and of the control, and a last job
+    that measures the result."""
 
-    usual = _default_budget(loss, 4 * samples * settings * probing.rounds)
-    budget = options["budget"] or usual
-    final = _FINAL_SHARE * budget
+    rounds: int
+    settings: int
+    control_settings: int
+    shots: int
+    final_shots: int
+
+    def batches(self, loss: OnShots) -> list[Batch]:
+        rows = self.rounds * (self.settings + self.control_settings) * len(loss.data)
+        fitting = Batch(self.rounds, rows, self.shots)
+        if loss.measured_circuits:
+            return [fitting, Batch(1, loss.measured_circuits, self.final_shots)]
+        return [fitting]
+
+    def total(self, loss: OnShots) -> int:
+        return sum(batch.rows * batch.shots for batch in self.batches(loss))
+
+
+def purchase(
+    loss: OnShots,
+    rounds: int,
+    budget: int | None,
+    shots: int | None,
+    refuse_budget: Callable[[int], NoReturn],
+    as_format_1: bool = False,
+) -> Purchase:
+    """Share out a budget. A run of format 1 keeps to the plan that its journal has begun."""
+    samples, probing = len(loss.data), loss.probing
+    unknowns = loss.data.geometry.unknowns if as_format_1 else unknowns_of(loss)
+    settings = loss.usual_settings() if probing.power == 1 else max(4, -(-4 * unknowns // samples))
+    has_control = loss.is_noisy and probing.power == 1 and not as_format_1
+    settings = max(settings, 2 * _SETTINGS_FOR_A_CONTROL * has_control)
+
+    def shared(rows: int, shots: int, final_shots: int) -> Purchase:
+        control = rows // (_SETTINGS_FOR_A_CONTROL + 1) if has_control else 0
+        control *= control > 1
+        cells = 2**loss.circuits.qubits if probing.power == 1 else 2**loss.width
+        require_room(rounds * samples * rows * cells, loss.circuits.qubits)
+        return Purchase(rounds, rows - control, control, shots, final_shots)
+
+    settings += settings // _SETTINGS_FOR_A_CONTROL * has_control
+    if shots is not None and budget is None:
+        return shared(settings, shots, shots)
+    usual = max(_default_budget(loss, unknowns), 4 * samples * settings * probing.rounds)
+    budget, measured = budget or usual, loss.measured_circuits
+    final = _FINAL_SHARE * budget / (1 + has_control)
     if not loss.is_noisy:
         final = min(final, probing.final_shots * budget / usual)
-    final_shots = options["shots"] or max(1, round(final / loss.measured_circuits))
-    per_round = (budget - final_shots * loss.measured_circuits) // (samples * max(rounds, 1))
-    shots = options["shots"] or max(1, per_round // settings)
-    if per_round < 2 * shots:
-        least = (options["shots"] or 1) * (2 * samples * max(rounds, 1) + loss.measured_circuits)
-        refuse_budget(least if options["shots"] else math.ceil(least / (1 - _FINAL_SHARE)))
-    return _checked(loss, rounds, per_round // shots, shots, final_shots, ending)
+    final_shots = shots or max(1, round(final / max(measured, 1)))
+    per_round = (budget - final_shots * measured) // (samples * max(rounds, 1))
+    each = shots or max(1, per_round // settings)
+    if per_round < 2 * each:
+        least = (shots or 1) * (2 * samples * max(rounds, 1) + measured)
+        refuse_budget(least if shots else math.ceil(least / (1 - _FINAL_SHARE)))
+    return shared(per_round // each, each, final_shots)
 
 
-def _checked(
-    loss: SampledLoss, rounds: int, settings: int, shots: int, final_shots: int, ending: StopReason
-) -> Schedule:
-    data = loss.data
-    size = data.dimension * data.geometry.known_dimension
-    outcomes = 4 * size**2 if loss.test.probing.power == 1 else 2
-    distinct = rounds * settings * len(data) * min(shots + 1, outcomes)
-    require_memory(32 * size * distinct, "The likelihood fit", "Lower the budget.")
-    return Schedule(rounds, rounds * settings, shots, final_shots, rounds, ending)
+def outlook(loss: OnShots, shots: int, success: float) -> Outlook:
+    """Foresee the error that `shots` on the samples leave, from the inputs and the noise alone."""
+    probing, unknowns = loss.probing, unknowns_of(loss)
+    needed = _USUAL_ERROR * probing.shots * unknowns * max(unknowns, 10) ** (probing.power - 1)
+    even = needed / max(shots, 1) / max(success, 1e-3) ** 1.5
+    error = min(1.0, even * unevenness(loss))
+    warnings = []
+    if error > TRUSTED_ERROR:
+        remedy = f"It needs a budget of about {rough(shots * even / 0.01):,} shots."
+        warnings.append(
+            f"This run is unlikely to converge: expect an infidelity of about {error:.1g} on the "
+            f"inputs' span. {UNEVEN if error > 3 * even else remedy}"
+        )
+    return foreseen(loss, error, *warnings)
 
 
-def _default_budget(loss: SampledLoss, least: int) -> int:
+def rough(shots: float) -> int:
+    return int(float(f"{shots:.2g}"))
+
+
+def _default_budget(loss: OnShots, unknowns: int) -> int:
     """More for noise, and for inputs that weigh the known subspace's directions unevenly."""
-    weights = np.concatenate([span.weights for span in loss.data.geometry.spans])
-    unevenness = np.mean(2 * weights.mean() / (weights[:, None] + weights))
-    probing = loss.test.probing
-    budget = probing.shots * max(loss.data.geometry.unknowns, 10) ** probing.power
-    budget *= min(unevenness, _MAX_UNEVENNESS) * (_NOISE_FACTOR if loss.is_noisy else 1)
-    return max(100 * round(budget / 100), least)
+    budget: float = loss.probing.shots * max(unknowns, 10) ** loss.probing.power
+    budget *= min(unevenness_within(loss), _MAX_UNEVENNESS) * (
+        _NOISE_FACTOR if loss.is_noisy else 1
+    )
+    return 100 * round(budget / 100)

@@ -1,0 +1,239 @@
+"""From the counts to an ansatz's angles: through the free fit, or by their own likelihood."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from qnfl_qiskit.circuits.ansatz import starting_angles
+from qnfl_qiskit.circuits.lowering import LoweredCircuit
+from qnfl_qiskit.data.haar import haar_isometries
+from qnfl_qiskit.engine.choice import engine_for
+from qnfl_qiskit.engine.column_fit import fit_columns
+from qnfl_qiskit.engine.cpu.engine import step_seconds
+from qnfl_qiskit.methods.likelihood import isometry
+from qnfl_qiskit.methods.likelihood.checks import (
+    angle_error,
+    isometry_error,
+    residuals,
+    whitening,
+)
+from qnfl_qiskit.methods.likelihood.isometry import FINAL_GAIN, SAME_PEAK, SEARCH_GAIN, ascend
+from qnfl_qiskit.methods.likelihood.model import Likelihood
+from qnfl_qiskit.methods.restarts import Restarts
+from qnfl_qiskit.optimize.lbfgs import Iterate, ValueAndGradient, lbfgs
+
+_ANSATZ_STARTS = 4
+_SHOTS_FOR_A_FREE_FIT = 3  # for each unknown
+_MOST_ANGLES = 2000  # past which no Jacobian is formed
+_RANDOM_INPUTS = 16
+_WHITENINGS = 6
+_SECONDS_PER_CELL = 4e-8
+
+
+class Fit(NamedTuple):
+    """Angles and their outputs, beside the free fit if there was one.
+
+    `kind` is "free" where the angles reach that, "own" where they are the most likely ones, and
+    "short" where the ansatz cannot explain the counts and they come as near as they can.
+    """
+
+    angles: np.ndarray
+    outputs: np.ndarray
+    free: np.ndarray | None
+    kind: Literal["free", "own", "short"]
+    starts: int = 1
+
+
+def fit_angles(
+    likelihood: Likelihood,
+    ansatz: LoweredCircuit,
+    start: np.ndarray,
+    rng: np.random.Generator,
+    guess: np.ndarray | None = None,
+) -> Fit:
+    """Fit the ansatz to the counts. `guess` is an earlier free fit."""
+    is_small = ansatz.num_parameters < min(likelihood.unknowns, _MOST_ANGLES)
+    free = None
+    if not is_small or likelihood.shots >= _SHOTS_FOR_A_FREE_FIT * likelihood.unknowns:
+        free = isometry.most_likely(likelihood, rng, guess)
+    if free is not None and not is_small:
+        others = (starting_angles(ansatz, rng) for _ in range(_ANSATZ_STARTS - 1))
+        fit = _reach(likelihood, ansatz, free, chain([start], others))
+        if fit.kind == "free" or ansatz.num_parameters > _MOST_ANGLES:
+            return fit
+        start = fit.angles
+    return OwnAngles(likelihood, ansatz).search(free, start, rng)
+
+
+def improved(likelihood: Likelihood, ansatz: LoweredCircuit, fit: Fit) -> Fit:
+    """Move a fit to the peak of a likelihood that has some more counts."""
+    likelihood.fit_noise(fit.outputs, 3)
+    if fit.kind == "free" and fit.free is not None:
+        return _reach(likelihood, ansatz, isometry.refined(likelihood, fit.free), [fit.angles])
+    if fit.kind == "own":
+        own = OwnAngles(likelihood, ansatz)
+        return fit._replace(angles=(angles := own.refined(fit.angles)), outputs=own.outputs(angles))
+    return fit
+
+
+def fit_error(likelihood: Likelihood, ansatz: LoweredCircuit, fit: Fit) -> float:
+    """Return the infidelity that shot noise leaves in a fit: its Cramer-Rao figure."""
+    if fit.free is not None and (fit.kind == "free" or ansatz.num_parameters > _MOST_ANGLES):
+        return isometry_error(likelihood, fit.free)
+    return OwnAngles(likelihood, ansatz).error(fit.angles)
+
+
+def _reach(
+    likelihood: Likelihood, ansatz: LoweredCircuit, free: np.ndarray, starts: Iterable[np.ndarray]
+) -> Fit:
+    tol, ends = min(1e-5, likelihood.unknowns / likelihood.shots / 200), []
+    for start in starts:
+        ends.append(fit_columns(ansatz, likelihood.basis, free, start, tol, likelihood.groups))
+        if ends[-1][1] <= tol:
+            break
+    angles, distance = min(ends, key=lambda end: end[1])
+    outputs = engine_for(ansatz, likelihood.basis).apply(angles).output
+    return Fit(angles, outputs, free, "free" if distance <= 10 * tol else "short", len(ends))
+
+
+class OwnAngles:
+    """The likelihood as a function of an ansatz's angles. A unitary `frame` follows the ansatz."""
+
+    def __init__(
+        self, likelihood: Likelihood, ansatz: LoweredCircuit, frame: np.ndarray | None = None
+    ) -> None:
+        self._likelihood, self._ansatz, self._frame = likelihood, ansatz, frame
+        self._engine = engine_for(ansatz, likelihood.basis)
+        self._step_seconds = 1e-4 + step_seconds(ansatz, likelihood.basis.shape[1])
+
+    def outputs(self, angles: np.ndarray) -> np.ndarray:
+        return self._framed(self._engine.apply(angles).output)
+
+    def error(self, angles: np.ndarray) -> float:
+        size = len(self._likelihood.basis)
+        inputs = haar_isometries(1, size, min(size, _RANDOM_INPUTS), np.random.default_rng(0))[0]
+        sweep = engine_for(self._ansatz, inputs).apply(angles)
+        anywhere = sweep.output, sweep.jacobian().mT
+        return angle_error(self._likelihood, *self._linearized(angles), anywhere)
+
+    def refined(self, angles: np.ndarray) -> np.ndarray:
+        """Fit the angles and the noise in turn, from angles that are near the peak."""
+        gain = FINAL_GAIN * len(angles)
+        for _ in range(_WHITENINGS):
+            outputs, jacobian = self._linearized(angles)
+            self._likelihood.fit_noise(outputs, 1)
+            axes = whitening(self._likelihood, outputs, jacobian, damping=1e-4)
+            axes *= np.sqrt(len(angles) / self._likelihood.shots)
+            values: list[float] = []
+
+            def descent(
+                x: np.ndarray, at: np.ndarray = angles, axes: np.ndarray = axes, seen: list = values
+            ) -> tuple[float, np.ndarray]:
+                value, gradient = self._descent(at + x @ axes)
+                seen.append(value)
+                return value, axes @ gradient
+
+            end = ascend(descent, np.zeros(len(axes)), gain)
+            angles = angles + end.x @ axes
+            if values[0] - end.value < 10 * gain:
+                break
+        return angles
+
+    def search(self, free: np.ndarray | None, start: np.ndarray, rng: np.random.Generator) -> Fit:
+        """Return the best of many starts."""
+
+        def fit(angles: np.ndarray, starts: int, kind: Literal["own", "short"] = "own") -> Fit:
+            return Fit(angles, self.outputs(angles), free, kind, starts)
+
+        if free is None:
+            return fit(*self._search_directly(start, rng))
+        # Steps towards the free fit's states cost far less than those on the counts.
+        likelihood, restarts = self._likelihood, Restarts(self._ansatz, rng, None)
+        noise = likelihood.unknowns / likelihood.shots / max(likelihood.visibility, 0.05) ** 2
+        is_free_fit_good = noise < 0.1 and residuals(likelihood, free).are_small
+        nearest, angles, tried = start, None, np.inf
+        for end in self._minima(self._loss_against(free), start, restarts, self._step_seconds):
+            nearest = end.x if end.value <= restarts.lowest else nearest
+            if end.value < min(0.02 + 2 * noise, 0.98 * tried):
+                tried, angles = end.value, self.refined(end.x)
+                if self._is_surely_right(angles):
+                    return fit(angles, restarts.made)
+        angles = self.refined(nearest) if angles is None else angles
+        if residuals(likelihood, self.outputs(angles)).are_small:
+            return fit(angles, restarts.made)
+        if is_free_fit_good:
+            return fit(nearest, restarts.made, "short")
+        angles, more = self._search_directly(angles, rng)
+        return fit(angles, restarts.made + more)
+
+    def _search_directly(
+        self, start: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, int]:
+        likelihood = self._likelihood
+        likelihood.soften()
+
+        def loss(angles: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = self._descent(angles)
+            return 1 + value / likelihood.shots, gradient / likelihood.shots
+
+        restarts = Restarts(self._ansatz, rng, None)
+        seconds = self._step_seconds + _SECONDS_PER_CELL * likelihood.cells
+        ends: list[Iterate] = []
+        for end in self._minima(loss, start, restarts, seconds / 4, stall=1e-4):
+            ends = sorted([*ends, end], key=lambda each: each.value)[:3]
+            gap = (ends[-1].value - ends[0].value) * likelihood.shots
+            if len(ends) == 3 and gap < SAME_PEAK + SEARCH_GAIN * len(start):
+                break
+        likelihood.fit_noise(self.outputs(ends[0].x))
+        return self.refined(ends[0].x), restarts.made
+
+    def _minima(
+        self,
+        function: ValueAndGradient,
+        start: np.ndarray,
+        restarts: Restarts,
+        seconds: float,
+        stall: float = 1e-3,
+    ) -> Iterator[Iterate]:
+        """Yield where each start ends. `seconds` is what a step counts for."""
+        starts, spent = iter(restarts), 0.0
+        following: np.ndarray | None = start
+        while following is not None:
+            steps, end = deque(enumerate(lbfgs(function, following, stall=stall)), maxlen=1)[0]
+            spent += (steps + 1) * seconds
+            restarts.note(end, spent)
+            yield end
+            following = next(starts, None)
+
+    def _is_surely_right(self, angles: np.ndarray) -> bool:
+        left = residuals(self._likelihood, self.outputs(angles))
+        return left.miss.value < 0.002 + 3 * left.miss.stderr and not left.misfits
+
+    def _loss_against(self, wanted: np.ndarray) -> ValueAndGradient:
+        blocks, count = self._likelihood.blocks, self._likelihood.samples
+        weights = np.concatenate([block.to_outputs(block.states(wanted)) for block in blocks])
+        weights = weights.reshape(count, -1)
+
+        def loss(angles: np.ndarray) -> tuple[float, np.ndarray]:
+            sweep = self._engine.apply(angles)
+            overlaps = weights.conj() @ sweep.output.ravel()
+            cotangent = (-2 / count * overlaps @ weights).reshape(wanted.shape)
+            return 1 - float(np.vdot(overlaps, overlaps).real) / count, sweep.vjp(cotangent)
+
+        return loss
+
+    def _descent(self, angles: np.ndarray) -> tuple[float, np.ndarray]:
+        sweep = self._engine.apply(angles)
+        value, gradient = self._likelihood(self._framed(sweep.output))
+        gradient = gradient if self._frame is None else self._frame.conj().T @ gradient
+        return -value, -sweep.vjp(gradient)
+
+    def _linearized(self, angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sweep = self._engine.apply(angles)
+        return self._framed(sweep.output), self._framed(sweep.jacobian().mT)
+
+    def _framed(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs if self._frame is None else self._frame @ outputs

@@ -1,0 +1,106 @@
+"""Whether a fit to the counts can be trusted, and if not, why."""
+
+from typing import NamedTuple
+
+from qnfl_qiskit.circuits.counts import Estimate
+from qnfl_qiskit.losses.objective import NOISE_REMARK, Measurement
+from qnfl_qiskit.losses.on_shots import OnShots
+from qnfl_qiskit.methods.likelihood.angles import Fit, fit_error
+from qnfl_qiskit.methods.likelihood.checks import MOST_MISS, infidelity, isometry_error, residuals
+from qnfl_qiskit.methods.likelihood.model import Likelihood
+from qnfl_qiskit.methods.likelihood.plan import TRUSTED_ERROR, rough
+from qnfl_qiskit.methods.outlook import UNEVEN, unevenness
+
+_FAINT = 0.15  # the visibility below which more shots are no remedy
+_NOTABLE = 1e-3
+_REFIT = (
+    "The ansatz is too shallow, or the fit ended in a local minimum. The counts are kept: refit "
+    "tries another seed, more layers or another ansatz without a new shot."
+)
+
+
+class Verdict(NamedTuple):
+    """`faults` each say why the run has not converged, and `notes` what else to know."""
+
+    fit_error: float
+    systematic_error: float | None
+    misfit: float
+    miss: Estimate
+    faults: list[str]
+    notes: list[str]
+
+    def beside(self, measured: Measurement) -> "Verdict":
+        """Hold it against a measurement that played no part in the fit."""
+        if self.faults or measured.excess <= 2 * TRUSTED_ERROR + 4 * measured.stderr:
+            return self
+        fault = f"Not converged: the loss lies well above the noise floor. {_REFIT}"
+        return self._replace(faults=[fault])
+
+
+def judge(
+    likelihood: Likelihood,
+    loss: OnShots,
+    fit: Fit,
+    systematic: float | None,
+) -> Verdict:
+    likelihood.fit_noise(fit.outputs, 1 if fit.kind == "free" else 2)
+    left, error = residuals(likelihood, fit.outputs), fit_error(likelihood, loss.ansatz, fit)
+    even = _even_error(likelihood, fit)
+    faults: list[str] = []
+    notes: list[str] = []
+    if not left.are_small or _is_short(likelihood, fit):
+        faults.append(_cause_of_miss(likelihood, fit))
+    elif error > TRUSTED_ERROR:
+        faults.append(_cause_of_error(likelihood, fit, error, unevenness(loss)))
+    if systematic is not None and systematic > max(2 * error, _NOTABLE):
+        text = (
+            f"The device's own errors move the result by an infidelity of about {systematic:.1g}, "
+            "which more shots would not lower. Use gate twirling, or shorter circuits."
+        )
+        is_fault = systematic + error > TRUSTED_ERROR
+        (faults if is_fault else notes).append("Not converged. " * is_fault + text)
+    # The fit has taken up the part of the residuals that is its own error.
+    miss = Estimate(left.miss.value + 2 * min(error, even), left.miss.stderr)
+    return Verdict(error, systematic, max(0.0, left.misfit.value), miss, faults, notes)
+
+
+def _is_short(likelihood: Likelihood, fit: Fit) -> bool:
+    """Whether an ansatz of the free fit's size stays far from it, be it in faint directions."""
+    if fit.kind == "free" or fit.free is None or len(fit.angles) < likelihood.unknowns:
+        return False
+    distance = infidelity(fit.outputs, fit.free, likelihood.groups)
+    return distance > MOST_MISS + 3 * isometry_error(likelihood, fit.free)
+
+
+def _cause_of_miss(likelihood: Likelihood, fit: Fit) -> str:
+    if fit.free is not None:
+        likelihood.fit_noise(fit.free)
+        if not residuals(likelihood, fit.free).are_small:
+            return (
+                "Not converged: no unitary explains the counts. The pairs may be noisy, the "
+                "device's noise may be far from random, or the counts may be of other circuits."
+            )
+    return f"Not converged: the counts rule out this circuit. {_REFIT}"
+
+
+def _cause_of_error(likelihood: Likelihood, fit: Fit, error: float, uneven: float) -> str:
+    even = _even_error(likelihood, fit)
+    needed = rough(1.4 * likelihood.shots * error / 0.01)
+    remedy = f"Repeat the run on its folder with a budget of about {needed:,} shots."
+    if likelihood.visibility < _FAINT:
+        remedy = NOISE_REMARK
+    elif fit.kind == "free" and uneven > 4:
+        remedy = UNEVEN + f" Or: {remedy[0].lower()}{remedy[1:]}" * (error < 1)
+    elif fit.kind != "free" and error > 10 * even:
+        remedy = "These inputs hardly feel some of the ansatz's angles. Add a random sample."
+    return (
+        f"Not converged: {round(likelihood.shots):,} shots on the samples were too few to trust "
+        f"the fit. They leave an infidelity of about {error:.2f}, even where the loss is "
+        f"small. {remedy}"
+    )
+
+
+def _even_error(likelihood: Likelihood, fit: Fit) -> float:
+    """About what these shots would leave if they told of all directions alike."""
+    unknowns = min(likelihood.unknowns, len(fit.angles))
+    return unknowns / (2 * likelihood.shots * max(likelihood.visibility, 0.01) ** 2)

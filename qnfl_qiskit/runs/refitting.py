@@ -1,0 +1,132 @@
+"""`refit`: another fit to the counts that a run has kept, at no cost on any device."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from qiskit import QuantumCircuit
+
+from qnfl_qiskit.circuits.ansatz import starting_angles
+from qnfl_qiskit.circuits.choice import choose_ansatz
+from qnfl_qiskit.circuits.lowering import lower
+from qnfl_qiskit.losses.on_shots import Evidence, OnShots
+from qnfl_qiskit.losses.problem import CircuitProblem
+from qnfl_qiskit.methods.likelihood.method import MaximumLikelihood, fit_evidence
+from qnfl_qiskit.methods.likelihood.verdict import judge
+from qnfl_qiskit.optimize.monitor import StopReason
+from qnfl_qiskit.options import checked_options, with_options
+from qnfl_qiskit.runs.loading import load_result
+from qnfl_qiskit.storage.folders import claim_run
+from qnfl_qiskit.storage.identity import Identity, fingerprint
+from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.support.seeds import Seed, resolve_seed, stream
+from qnfl_qiskit.training import run_folder
+from qnfl_qiskit.training.result import TrainingResult
+
+
+@with_options("ansatz")
+def refit(
+    result: TrainingResult | str | Path,
+    ansatz: QuantumCircuit | None = None,
+    *,
+    seed: Seed = None,
+    out: str | Path | None = None,
+    **options: Any,
+) -> TrainingResult:
+    """Fit an ansatz to the counts of a run on shots, as `likelihood` does. Nothing is measured.
+
+    Args:
+        result: What `train` returned on a backend with shots, or its folder.
+        ansatz: Any unitary circuit on the system qubits; by default the run's own.
+        seed: Fixes the starts. Without one, one is drawn and recorded.
+        out: A folder for the new result, which keeps the counts too.
+    """
+    run = load_result(result) if isinstance(result, str | Path) else result
+    if not isinstance(run, TrainingResult):
+        raise InputError(
+            f"refit takes the result of train or its folder, not {type(run).__name__}."
+        )
+    problem = _problem_for(run, checked_options({**options, "ansatz": ansatz}, "ansatz"))
+    evidence = evidence_of(run)
+    if objection := MaximumLikelihood(_measuring(run)).objection(problem):
+        raise InputError(objection)
+    if out is None:
+        return _refitted(run, problem, evidence, resolve_seed(seed))
+    identity = Identity(
+        {
+            "counts": fingerprint(evidence.settings, *(each.counts for each in evidence.counts)),
+            "ansatz": problem.ansatz.identity,
+            "layers": problem.layers,
+            "topology": problem.topology,
+        }
+    )
+    with claim_run(out, run_folder.KIND, identity, seed) as manifest:
+        run_folder.save_problem(manifest.folder, problem)
+        if manifest.results is not None and (held := run_folder.mended_result(manifest, problem)):
+            return held
+        refitted = _refitted(run, problem, evidence, manifest.seed)
+        run_folder.save_result(manifest, refitted)
+        return refitted
+
+
+def evidence_of(run: TrainingResult) -> Evidence:
+    """Return a run's counts on its samples, with the model of the circuits that gave them."""
+    kept, evidence = run.counts, None
+    if kept is not None and kept.ansatz is not None:
+        measuring = CircuitProblem(run.data, lower(kept.ansatz))
+        evidence = measuring.sampled(kept.is_noisy, _measuring(run)).evidence_in(kept)
+    if evidence is None:
+        cause = "Version 0.1 kept none." if run.shots else "Train on aer_shots or a device."
+        raise InputError(f"This run has no counts to fit. {cause}")
+    return evidence
+
+
+def _measuring(run: TrainingResult) -> dict[str, Any]:
+    return {"overlap": run.overlap, "shots": None, "as_written": False}
+
+
+def _problem_for(run: TrainingResult, options: dict[str, Any]) -> CircuitProblem:
+    data, own = run.data, run.problem
+    if all(options[name] is None for name in ("ansatz", "layers", "topology", "initial_circuit")):
+        return CircuitProblem(data, own.ansatz, own.layers, own.topology, own.validation)
+    if options["ansatz"] is None:
+        options["topology"] = options["topology"] or own.topology
+    for_device = options["for_device"] or run.device is not None
+    choice = choose_ansatz(data.system_qubits, data.known_dimension, options, for_device)
+    if choice.ansatz.num_parameters == 0:
+        raise InputError("The ansatz has no parameters to train. Give it unbound ones.")
+    return CircuitProblem(data, *choice[:3], own.validation, choice.wall)
+
+
+def _refitted(
+    run: TrainingResult, problem: CircuitProblem, evidence: Evidence, seed: int
+) -> TrainingResult:
+    began, rng = time.perf_counter(), stream(seed, "start")
+    loss: OnShots = problem.sampled(False, _measuring(run))
+    with loss.running():
+        start = problem.start(starting_angles, rng)
+        likelihood, fit, _ = fit_evidence(loss, evidence, start, rng, holds_back=False)
+        verdict = judge(likelihood, loss, fit, run.systematic_error)
+    return TrainingResult(
+        problem=problem,
+        parameters=fit.angles,
+        loss=verdict.miss.value,
+        stderr=verdict.miss.stderr,
+        converged=not verdict.faults,
+        stop_reason=StopReason.FINISHED,
+        history=[verdict.miss.value],
+        evaluations=0,
+        starts=fit.starts,
+        fit_error=verdict.fit_error,
+        systematic_error=verdict.systematic_error,
+        misfit=verdict.misfit,
+        remarks=verdict.faults + verdict.notes,
+        seconds=time.perf_counter() - began,
+        seed=seed,
+        optimizer="refit",
+        kept_counts=run.counts,
+        **{name: getattr(run, name) for name in _INHERITED},
+    )
+
+
+_INHERITED = ("backend", "device", "overlap", "preparation", "cz", "tol")

@@ -1,0 +1,50 @@
+"""Claiming a run's folder with a larger budget than it has had, to buy only the difference."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from qnfl_qiskit.losses.objective import Objective
+from qnfl_qiskit.methods.method import Method
+from qnfl_qiskit.storage.folders import claim_run, find_folder
+from qnfl_qiskit.storage.identity import Identity
+from qnfl_qiskit.storage.manifest import Manifest
+from qnfl_qiskit.support.errors import InputError, RunError
+
+
+@contextmanager
+def claim_training(
+    out: str | Path,
+    kind: str,
+    identity: Identity,
+    seed: int | None,
+    method: Method,
+    objective: Callable[[], Objective],
+) -> Iterator[Manifest]:
+    """A run that is topped up is unfinished again, unless that fails before anything is sent."""
+    held, asked = find_folder(out), identity.settings.get("budget")
+    budget = asked
+    if held is not None and held.kind == kind and held.settings.get("budget") != asked:
+        method.take_up(held.earlier)
+        if method.can_top_up(objective(), held.settings.get("budget")):
+            budget = held.settings.get("budget")
+    same = identity if budget == asked else identity | Identity({"budget": budget})
+    with claim_run(out, kind, same, seed) as manifest:
+        before, jobs = replace(manifest), _jobs(manifest.folder)
+        if budget != asked:
+            budgets = [*manifest.earlier.get("budgets", ()), budget]
+            manifest.earlier = {**manifest.earlier, "budgets": budgets}
+            manifest.settings, manifest.results = identity.as_stored(), None
+            manifest.record(None)
+        method.take_up(manifest.earlier)
+        try:
+            yield manifest
+        except (InputError, RunError, KeyboardInterrupt):
+            if budget != asked and manifest.results is None and _jobs(manifest.folder) == jobs:
+                before.record(None)
+            raise
+
+
+def _jobs(folder: Path) -> set[Path]:
+    return set(folder.glob("journal/job-*.json"))
