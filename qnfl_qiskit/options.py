@@ -99,6 +99,12 @@ def _qubits(name: str, qubits: Any) -> int:
     return count
 
 
+def _true_or_none(name: str, flag: Any) -> bool | None:
+    if flag not in (True, False):
+        raise InputError(f"{name} must be true or false, not {flag!r}.")
+    return bool(flag) or None
+
+
 def _name_or_object(name: str, optimizer: Any) -> Any:
     return check_choice(name, optimizer, _optimizers()) if isinstance(optimizer, str) else optimizer
 
@@ -155,8 +161,8 @@ OPTIONS: list[Option] = [
            "above tol; by default as many as take a few seconds.",
            check=partial(_count, minimum=0), shots=False, phrase="{value} restart{s}"),
     Option("as_written", bool, "backend", "On shots: make each output by running the target's "
-           "circuit unchanged, as a black box.", default=False, shots=True,
-           phrase="as_written {value}"),
+           "circuit unchanged, as a black box.", check=_true_or_none, shots=True,
+           phrase="as written"),
     Option("validation", Path, "training", "Held-out pairs, from which the risk is estimated.",
            is_key=False),
     Option("for_device", bool, "ansatz", "Use a device's shorter ansatz, on any backend.",

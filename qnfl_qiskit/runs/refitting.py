@@ -8,6 +8,7 @@ from qiskit import QuantumCircuit
 
 from qnfl_qiskit.circuits.ansatz import starting_angles
 from qnfl_qiskit.circuits.choice import choose_ansatz
+from qnfl_qiskit.circuits.counts import Estimate
 from qnfl_qiskit.circuits.lowering import lower
 from qnfl_qiskit.losses.on_shots import Evidence, OnShots
 from qnfl_qiskit.losses.problem import CircuitProblem
@@ -106,7 +107,8 @@ def _refitted(
     with loss.running():
         start = problem.start(starting_angles, rng)
         likelihood, fit, _ = fit_evidence(loss, evidence, start, rng, holds_back=False)
-        verdict = judge(likelihood, loss, fit, run.systematic_error)
+        control = None if run.systematic_error is None else Estimate(run.systematic_error, 0.0)
+        verdict = judge(likelihood, loss, fit, control)
     return TrainingResult(
         problem=problem,
         parameters=fit.angles,

@@ -122,7 +122,7 @@ def choose_backend(given: Mapping[str, Any]) -> tuple[Backend, dict[str, Any]]:
         option.name
         for option in OPTIONS
         if not option.applies(backend.takes_shots)
-        and given.get(option.name) not in (None, option.default)
+        and given.get(option.name) not in (None, False, option.default)
     ]
     if unused and backend.takes_shots:
         notify(

@@ -41,24 +41,30 @@ def judge(
     likelihood: Likelihood,
     loss: OnShots,
     fit: Fit,
-    systematic: float | None,
+    control: Estimate | None,
 ) -> Verdict:
     likelihood.fit_noise(fit.outputs, 1 if fit.kind == "free" else 2)
     left, error = residuals(likelihood, fit.outputs), fit_error(likelihood, loss.ansatz, fit)
     even = _even_error(likelihood, fit)
     faults: list[str] = []
     notes: list[str] = []
-    if not left.are_small or _is_short(likelihood, fit):
-        faults.append(_cause_of_miss(likelihood, fit))
-    elif error > TRUSTED_ERROR:
-        faults.append(_cause_of_error(likelihood, fit, error, unevenness(loss)))
-    if systematic is not None and systematic > max(2 * error, _NOTABLE):
+    # A short control would mostly report its own noise, so part of that is taken off.
+    systematic = None if control is None else max(0.0, control.value - 0.75 * control.stderr)
+    if control and systematic and systematic > max(2 * error, _NOTABLE, 2 * control.stderr):
         text = (
-            f"The device's own errors move the result by an infidelity of about {systematic:.1g}, "
+            f"device's own errors move the result by an infidelity of about {systematic:.1g}, "
             "which more shots would not lower. Use gate twirling, or shorter circuits."
         )
-        is_fault = systematic + error > TRUSTED_ERROR
-        (faults if is_fault else notes).append("Not converged. " * is_fault + text)
+        if systematic + error > TRUSTED_ERROR:
+            faults.append(f"Not converged: the {text}")
+        else:
+            notes.append(f"The {text}")
+    # Such errors also spoil the fit, so they are its cause unless the ansatz misses by more.
+    if not left.are_small or _is_short(likelihood, fit):
+        if not faults or left.miss.value > 3 * (systematic or 0):
+            faults.append(_cause_of_miss(likelihood, fit))
+    elif error > TRUSTED_ERROR:
+        faults.append(_cause_of_error(likelihood, fit, error, unevenness(loss)))
     # The fit has taken up the part of the residuals that is its own error.
     miss = Estimate(left.miss.value + 2 * min(error, even), left.miss.stderr)
     return Verdict(error, systematic, max(0.0, left.misfit.value), miss, faults, notes)
