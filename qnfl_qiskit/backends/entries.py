@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from qnfl_qiskit.backends.devices import fake_device_names
+from qnfl_qiskit.backends.packing.limits import ChipLimits
 from qnfl_qiskit.backends.twirling import Twirling
 from qnfl_qiskit.support.errors import InputError, check_choice
 from qnfl_qiskit.support.files import write_text
@@ -16,6 +17,8 @@ from qnfl_qiskit.support.tokens import redact
 from qnfl_qiskit.support.yaml_files import read_yaml, validated
 
 _SECRET_KEY = re.compile(r"token|api.?key|password|secret", re.IGNORECASE)
+_RANGE = re.compile(r"(\d{1,4})(?: *(?:-|\u2013|\.\.) *(\d{1,4}))?")
+_QUBITS = re.compile(rf"{_RANGE.pattern}(?:[, ]+{_RANGE.pattern})*,?")
 _OPTIONS_SET_BY_THE_RUN = {"shots": "--shots", "seed_simulator": "--seed"}
 
 
@@ -38,6 +41,24 @@ class DeviceEntry(_Entry):
 
     twirl_gates: bool = False
     twirl_measurements: bool = False
+    max_copies: Annotated[int, Field(ge=1, strict=True)] | None = None
+    physical_qubits: tuple[int, ...] | None = None
+
+    @field_validator("physical_qubits", mode="before")
+    @classmethod
+    def _spell_out(cls, given: object) -> tuple[int, ...]:
+        # A lone number is refused, since it may be meant as a count.
+        words = ",".join(map(str, given)) if isinstance(given, list | tuple) else given
+        if not isinstance(words, str) or not _QUBITS.fullmatch(words):
+            raise ValueError("Name the qubits by their numbers, as [0, 1, 2, 3] or [0-19, 40-59]")
+        ends = [(int(low), int(high or low)) for low, high in _RANGE.findall(words)]
+        if any(low > high for low, high in ends):
+            raise ValueError("Write each range from its lowest qubit to its highest")
+        return tuple(sorted({qubit for low, high in set(ends) for qubit in range(low, high + 1)}))
+
+    @property
+    def limits(self) -> ChipLimits:
+        return ChipLimits(self.max_copies, self.physical_qubits)
 
     @property
     def twirling(self) -> Twirling:

@@ -98,7 +98,7 @@ def _from_entry(name: str, entry: Entry) -> Backend:
     if entry.type == "ibm":
         return Ibm(name, entry)
     if entry.type == "fake":
-        return DeviceModel(name, entry.device, entry.twirling)
+        return DeviceModel(name, entry.device, entry.twirling, entry.limits)
     return _ON_AER[entry.type](name, entry.options)
 
 

@@ -70,17 +70,28 @@ class Outlook(NamedTuple):
     risk: float | None = None
     warnings: tuple[str, ...] = ()
 
+    @classmethod
+    def worst(cls, outlooks: Sequence[Outlook]) -> Outlook:
+        errors, risks, warnings = zip(*outlooks, strict=True)
+        return cls(
+            max((each for each in errors if each is not None), default=None),
+            max((each for each in risks if each is not None), default=None),
+            tuple(dict.fromkeys(line for each in warnings for line in each)),
+        )
+
 
 @dataclass(frozen=True)
 class Plan:
     """The most that a piece of work will ask for. It is known before anything runs.
 
-    `outlook` is given the circuits' chance of running without an error.
+    `outlook` is given the circuits' chance of running without an error. `compares_rows` says that
+    differences between rows matter, so that all rows must meet the same noise.
     """
 
     circuits: Circuits
     batches: Sequence[Batch]
     outlook: Callable[[float], Outlook] = lambda _: Outlook()
+    compares_rows: bool = False
 
     @property
     def jobs(self) -> int:
@@ -93,15 +104,15 @@ class Plan:
 
 def ask(request: Request) -> list[Counts]:
     """Wait for each circuit's counts, part after part."""
-    return _wait_for(request)
+    return wait_for(request)
 
 
 def pinned(angles: np.ndarray) -> np.ndarray:
     """Return the angles that a paid run fitted here before, which rounding cannot move."""
-    return _wait_for(Fitted(angles))
+    return wait_for(Fitted(angles))
 
 
-def requests_of(task: Callable[[], Value]) -> Generator[Request | Fitted, Any, Value]:
+def requests_of(task: Callable[[], Value]) -> Generator[Any, Any, Value]:
     """Run a task, which pauses whenever it asks. Send each answer, or throw in what went wrong.
 
     Libraries' optimizers call the loss from within their own loops, where no `yield` can reach.
@@ -119,7 +130,8 @@ def requests_of(task: Callable[[], Value]) -> Generator[Request | Fitted, Any, V
     return step
 
 
-def _wait_for(question: Request | Fitted) -> Any:
+def wait_for(question: object) -> Any:
+    """Pause the task, which `requests_of` then yields this for."""
     server = getcurrent().parent
     assert server is not None, "only a task of requests_of can ask"
     return server.switch(question)

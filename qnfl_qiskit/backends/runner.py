@@ -37,6 +37,11 @@ class Runner(Session, ABC):
         """The device's pause between two shots, in seconds."""
         return USUAL_REPETITION_DELAY
 
+    @property
+    def physical_qubits(self) -> tuple[int, ...] | None:
+        """The only qubits that may be used, if there is such a limit."""
+        return None
+
     @abstractmethod
     def check_size(self, qubits: int, gates: int = 1) -> None:
         """Refuse circuits of at least this size, if need be, before they are built."""
@@ -64,13 +69,7 @@ class Runner(Session, ABC):
     def answer(self, request: Request | Fitted) -> list[Counts] | np.ndarray:
         if isinstance(request, Fitted):
             return self._pin(request.angles)
-        tasks = [
-            (circuit, binding_rows(circuit, part.parameters, part.rows))
-            for part in request.parts
-            for circuit in self.compiled(part.circuits)
-        ]
-        outcomes = zip(tasks, self.run(tasks, request.shots), strict=True)
-        return [Counts.of(shots, circuit.num_clbits) for (circuit, _), shots in outcomes]
+        return self._counts(request)
 
     def run(
         self, tasks: Sequence[tuple[QuantumCircuit, np.typing.ArrayLike]], shots: int
@@ -81,10 +80,25 @@ class Runner(Session, ABC):
         A real device may return another number of shots, and rows that are short are masked.
         """
         shots = check_count("shots", shots)
-        checked = [(circuit, _checked_rows(circuit, rows)) for circuit, rows in tasks]
+        checked = self._checked(tasks)
         total = shots * sum(len(rows) for _, rows in checked)
         require_memory(24 * total, f"A job of {total:,} shots", "Ask for fewer shots.")
         return self._run(checked, shots) if checked else []
+
+    def _counts(self, request: Request) -> list[Counts]:
+        tasks = self._tasks(request)
+        outcomes = zip(tasks, self.run(tasks, request.shots), strict=True)
+        return [Counts.of(shots, circuit.num_clbits) for (circuit, _), shots in outcomes]
+
+    def _tasks(self, request: Request) -> list[Task]:
+        return [
+            (circuit, binding_rows(circuit, part.parameters, part.rows))
+            for part in request.parts
+            for circuit in self.compiled(part.circuits)
+        ]
+
+    def _checked(self, tasks: Sequence[tuple[QuantumCircuit, np.typing.ArrayLike]]) -> list[Task]:
+        return [(circuit, _checked_rows(circuit, rows)) for circuit, rows in tasks]
 
     def _pin(self, angles: np.ndarray) -> np.ndarray:
         return angles
@@ -93,7 +107,8 @@ class Runner(Session, ABC):
         circuits = unbuilt.build()
         for circuit in circuits:
             self.check_size(circuit.num_qubits, len(circuit))
-        return list(compile_circuits(circuits, self.target))
+        first = next(iter(self._compiled.values()), ())
+        return list(compile_circuits(circuits, self.target, self.physical_qubits, first))
 
     @abstractmethod
     def _run(self, tasks: list[Task], shots: int) -> list[np.ndarray]:

@@ -8,6 +8,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import chain, repeat
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -18,7 +19,7 @@ from qiskit.transpiler import PassManager, Target, generate_preset_pass_manager
 from qiskit.transpiler.passes import Optimize1qGatesDecomposition
 
 from qnfl_qiskit.circuits.synthesis import flattened
-from qnfl_qiskit.compiling.routing import Device, Route, Shape, find_route, too_few_qubits
+from qnfl_qiskit.compiling.routing import FAULTY, Device, Route, Shape, find_route, too_few_qubits
 from qnfl_qiskit.support.errors import InputError, RunError, notify
 
 _AER_GATES = frozenset(["u", "u3", "rx", "ry", "rz", "h", "x", "cx", "cz", "cswap"])
@@ -39,29 +40,59 @@ class CircuitCost:
 
 
 def compile_circuits(
-    circuits: Iterable[QuantumCircuit], target: Target | None
+    circuits: Iterable[QuantumCircuit],
+    target: Target | None,
+    allowed: tuple[int, ...] | None = None,
+    peers: Sequence[QuantumCircuit] = (),
 ) -> list[QuantumCircuit]:
     """Compile measured circuits for a device, or with `target=None` for plain Aer.
 
     It is deterministic, and circuits whose CNOTs come in the same order get the same qubits.
+
+    Args:
+        allowed: The only qubits of the device to use.
+        peers: Compiled circuits that these are to be compared with, one by one. A circuit that
+            takes as many qubits as its peer takes the same ones, whatever its CNOTs.
     """
     if target is None:
         return [for_aer(circuit) for circuit in circuits]
-    device = Device.of(target)
+    device = Device.of(target, allowed=allowed)
     translator = cache(partial(_translator, target))
     compiled = []
-    for circuit in circuits:
+    for circuit, peer in zip(circuits, chain(peers, repeat(None)), strict=False):
         flat = _light_cone(flattened(circuit))
         if target.num_qubits is not None and flat.num_qubits > target.num_qubits:
             raise too_few_qubits(flat.num_qubits, target.num_qubits)
         if device is not None and flat.num_qubits > len(device.readouts):
-            notify("The device has too few working qubits, so faulty ones are used: expect noise.")
-            device = Device.of(target, max_error=1.0)
-        route = find_route(_shape(flat), device)
+            device = _with_faulty_qubits(target, allowed, flat.num_qubits)
+        route = find_route(shape := _shape(flat), device)
+        if peer is not None and device is not None:
+            route = _beside(peer, route, shape, device)
         routed = _routed(flat, route, target)
         compiled.append(_without_phase(translator(route.physical).run(routed)))
         check_fits_device(compiled[-1], target)
     return compiled
+
+
+def _with_faulty_qubits(
+    target: Target, allowed: tuple[int, ...] | None, needed: int
+) -> Device | None:
+    if allowed is not None:
+        raise InputError(
+            f"A circuit needs {needed} qubits, and physical_qubits names no {needed} that are "
+            "connected and in working order. Name more of them."
+        )
+    notify("The device has too few working qubits, so faulty ones are used: expect noise.")
+    return Device.of(target, max_error=1.0)
+
+
+def _beside(peer: QuantumCircuit, route: Route, shape: Shape, device: Device) -> Route:
+    """Route the shape on the peer's qubits, unless they are more, fewer or not connected."""
+    qubits = {qubit for _, on in operations_of(peer) for qubit in on}
+    if qubits == set(route.physical) or len(qubits) not in (len(route.physical), shape.qubits):
+        return route
+    part = device.within(qubits)
+    return find_route(shape, part) if len(part.readouts) == len(qubits) else route
 
 
 def for_aer(circuit: QuantumCircuit) -> QuantumCircuit:
@@ -86,16 +117,24 @@ def succeeded(result: Result) -> Result:
 
 def check_fits_device(circuit: QuantumCircuit, target: Target) -> None:
     """Refuse a circuit with a gate that the device lacks on those qubits."""
-    for name, qubits in dict.fromkeys(_operations(circuit)):
+    for name, qubits in dict.fromkeys(operations_of(circuit)):
         if not target.instruction_supported(name, qubits):
             raise InputError(
                 f"The device has no {name!r} on qubits {qubits}. Compile the circuit for it first."
             )
 
 
+def fault_of(target: Target, name: str, qubits: tuple[int, ...]) -> str | None:
+    """Say why the compiler would avoid this operation, if it would."""
+    if not target.instruction_supported(name, qubits):
+        return "is out of service"
+    error = getattr(target[name].get(qubits), "error", None) or 0.0
+    return f"has an error rate of {error:.0%}" if error > FAULTY else None
+
+
 def circuit_cost(circuit: QuantumCircuit, target: Target | None) -> CircuitCost:
     """Return what a compiled circuit asks of the device. Without one, nothing fails or lasts."""
-    operations = list(_operations(circuit))
+    operations = list(operations_of(circuit))
     counts = Counter(operations)
     success, durations = 1.0, dict.fromkeys(counts, 0.0)
     for (name, qubits), count in counts.items():
@@ -123,7 +162,7 @@ def binding_rows(
     return np.atleast_2d(rows)[:, [column[parameter.name] for parameter in compiled.parameters]]
 
 
-def _operations(circuit: QuantumCircuit) -> Iterable[tuple[str, tuple[int, ...]]]:
+def operations_of(circuit: QuantumCircuit) -> Iterable[tuple[str, tuple[int, ...]]]:
     index = {qubit: position for position, qubit in enumerate(circuit.qubits)}
     for instruction in circuit.data:
         if instruction.name != "barrier":
@@ -152,7 +191,7 @@ def _light_cone(flat: QuantumCircuit) -> QuantumCircuit:
 
 
 def _shape(flat: QuantumCircuit) -> Shape:
-    operations = list(_operations(flat))
+    operations = list(operations_of(flat))
     cnots = tuple((qubits[0], qubits[1]) for name, qubits in operations if name == "cx")
     measured = tuple(qubits[0] for name, qubits in operations if name == "measure")
     return Shape(flat.num_qubits, cnots, measured)

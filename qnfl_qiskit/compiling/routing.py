@@ -4,6 +4,7 @@ Only the order of the CNOTs matters here. So circuits of one shape share one sea
 qubits, and no angle can be rounded or cancelled on the way.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from qnfl_qiskit.support.errors import InputError
 
 Edge = tuple[int, int]
 
-_FAULTY = 0.25  # an error rate above which a coupling or a readout is left alone
+FAULTY = 0.25  # an error rate above which a coupling or a readout is left alone
 _MAX_SEARCHES = 200
 _SEARCHED_CNOTS = 40_000
 _PLACEMENT_CALLS = (1_000_000, 200_000)
@@ -65,12 +66,19 @@ class Device:
     readouts: tuple[tuple[int, float], ...]
 
     @classmethod
-    def of(cls, target: Target, max_error: float = _FAULTY) -> "Device | None":
+    def of(
+        cls, target: Target, max_error: float = FAULTY, allowed: tuple[int, ...] | None = None
+    ) -> "Device | None":
         """Return None for a target on which any two qubits can meet."""
         coupling_map = target.build_coupling_map()
         if coupling_map is None:
             return None
         qubits = range(target.num_qubits)
+        if allowed and max(allowed) not in qubits:
+            raise InputError(
+                f"physical_qubits names qubit {max(allowed)}, and the device's qubits are 0 to "
+                f"{qubits[-1]}. Correct it in backends.yaml."
+            )
         # A qubit's one figure is its readout error, or that of its gates where they are broken.
         readout = {qubit: max(_errors(target, (qubit,)), default=0.0) for qubit in qubits}
         couplings: dict[Edge, float] = {}
@@ -79,13 +87,22 @@ class Device:
             error = max(_errors(target, edge) + _errors(target, edge[::-1]), default=0.0)
             if max(error, readout[edge[0]], readout[edge[1]]) <= max_error:
                 couplings[edge] = couplings[edge[::-1]] = error
+        return cls(tuple(sorted(couplings.items())), tuple(readout.items())).within(
+            allowed or qubits
+        )
+
+    def within(self, qubits: Collection[int]) -> "Device":
+        """Return the largest connected part among these qubits."""
+        readouts = [item for item in self.readouts if item[0] in qubits]
+        index = {qubit: position for position, (qubit, _) in enumerate(readouts)}
+        couplings = [item for item in self.couplings if index.keys() >= set(item[0])]
         graph = rustworkx.PyGraph()
-        graph.add_nodes_from(readout)
-        graph.add_edges_from_no_data(list(couplings))
-        working = max(rustworkx.connected_components(graph), key=len)
-        return cls(
-            tuple(sorted(item for item in couplings.items() if item[0][0] in working)),
-            tuple((qubit, readout[qubit]) for qubit in sorted(working)),
+        graph.add_nodes_from(readouts)
+        graph.add_edges_from_no_data([(index[a], index[b]) for (a, b), _ in couplings])
+        working = max(rustworkx.connected_components(graph), key=len, default=set())
+        return Device(
+            tuple(item for item in couplings if index[item[0][0]] in working),
+            tuple(readouts[position] for position in sorted(working)),
         )
 
 

@@ -2,10 +2,12 @@
 
 import sys
 from abc import abstractmethod
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from qnfl_qiskit.backends.requests import Plan
 from qnfl_qiskit.losses.objective import ESTIMATE_SHOTS
 from qnfl_qiskit.losses.sampled import SampledLoss
 from qnfl_qiskit.methods.measured import Measured, MeasuredMonitor, Schedule
@@ -32,6 +34,9 @@ class Pace(NamedTuple):
 
 
 class Variational(Measured):
+    def plan(self, objective: SampledLoss) -> Plan:
+        return replace(super().plan(objective), compares_rows=True)
+
     def split_budget(self, loss: SampledLoss) -> tuple[int, int]:
         """Return the last job's shots for each circuit, and what that leaves for each sample."""
         budget, final_shots = self.options["budget"], -(-ESTIMATE_SHOTS // len(loss.data))

@@ -2,7 +2,8 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -16,9 +17,17 @@ from qnfl_qiskit.support.seeds import Seed, resolve_seed
 
 _LOCK = ".lock"
 _RUNS = Path("qnfl-runs")
-_PROGRESS = ("journal/job-*.json", "checkpoint/*.npz", "parameters.npy", "network.npz")
+_PROGRESS = (
+    "journal/job-*.json",
+    "journal/request-*.npz",
+    "checkpoint/*.npz",
+    "parameters.npy",
+    "network.npz",
+)
 _PREPARED = ("ansatz.qpy", "data.npz", "target.npy", "target.qpy", "training.npz", "validation.npz")
 _LIBRARIES = ("qiskit", "qiskit-aer", "qiskit-ibm-runtime", "numpy", "scipy", "numba")
+
+_covered: ContextVar[Path | None] = ContextVar("covered", default=None)
 
 
 def find_folder(path: str | Path) -> Manifest | None:
@@ -43,26 +52,28 @@ def claim_folder(path: str | Path, kind: str, identity: Identity, seed: Seed) ->
 
     Without a seed, the folder's own is used. A folder that holds anything else is refused.
     """
-    from filelock import FileLock, Timeout
-
     path = user_path(path)
     seed = None if seed is None else resolve_seed(seed)
     # Checked before locking too, so that a refused folder does not gain a lock file.
     _own_work(path, kind, identity, seed)
     path.mkdir(parents=True, exist_ok=True)
-    try:  # the system releases the lock if the process dies
-        lock = FileLock(path / _LOCK).acquire(blocking=False)
-    except Timeout:
-        raise InputError(
-            f"{path} is in use by another qnfl process. Wait for it, or use another folder."
-        ) from None
-    with lock:
+    with nullcontext() if _covered.get() in path.parents else _locked(path):
         manifest = _own_work(path, kind, identity, seed)
         if manifest is None:
             manifest = Manifest(path, kind, identity.as_stored(), resolve_seed(seed), _versions())
             manifest.record(None)
         manifest.settings = identity.as_stored()  # with any details that an older format lacked
         yield manifest
+
+
+@contextmanager
+def covering_its_runs(study: Path) -> Iterator[None]:
+    """Let a claimed folder's lock do for the runs inside, of which thousands may be open."""
+    token = _covered.set(study)
+    try:
+        yield
+    finally:
+        _covered.reset(token)
 
 
 @contextmanager
@@ -109,6 +120,17 @@ def seed_for(out: Path | None, seed: int | None) -> int:
     if seed is None and out is not None and (manifest := find_folder(out)) is not None:
         return manifest.seed
     return resolve_seed(seed)
+
+
+def _locked(path: Path) -> AbstractContextManager[object]:
+    from filelock import FileLock, Timeout
+
+    try:  # the system releases the lock if the process dies
+        return FileLock(path / _LOCK).acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"{path} is in use by another qnfl process. Wait for it, or use another folder."
+        ) from None
 
 
 def _own_work(path: Path, kind: str, identity: Identity, seed: int | None) -> Manifest | None:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from qnfl_qiskit.studies.dispatch import Dispatcher, missing_trials
 from qnfl_qiskit.studies.drawing import draw_study
 from qnfl_qiskit.studies.paid import PaidTrials
 from qnfl_qiskit.studies.points import as_stored, plan_points
+from qnfl_qiskit.studies.rehearsal import RehearsedTrials
 from qnfl_qiskit.studies.result import KIND, StudyResult
 from qnfl_qiskit.studies.sources import WHOLE_TARGET, keep_sources
 from qnfl_qiskit.studies.store import Store, open_store
@@ -91,8 +92,12 @@ def run_study(
     progress: bool | None,
     wallet: Wallet | None = None,
     paper: str | None = None,
+    rehearse: bool = False,
 ) -> StudyResult:
-    """Store the missing trials and write the tables. `paper` marks a folder of `reproduce`."""
+    """Store the missing trials and write the tables. `paper` marks a folder of `reproduce`.
+
+    With `rehearse`, all backends are device models, and the trials share jobs as paid ones do.
+    """
     if workers is not None and scheduler is not None:
         raise InputError("Give either workers or a scheduler: a cluster brings its own workers.")
     cores = (
@@ -107,6 +112,7 @@ def run_study(
             out, KIND, Identity({"target": target, "paper": paper}), study.seed
         ) as manifest,
         open_store(manifest.folder) as store,
+        ExitStack() as stack,
     ):
         points = as_stored(points, store.points, study.backends)
         store.check_backends(study.backends)
@@ -120,12 +126,13 @@ def run_study(
         paid: dict[GridPoint, bytearray] = {}
         for point, repetitions in points.items():
             if 0 in (flags := store.done(point, repetitions)):
-                (paid if study.backends[point["backend"]].is_paid else free)[point] = flags
+                is_paid = rehearse or study.backends[point["backend"]].is_paid
+                (paid if is_paid else free)[point] = flags
         if paid:
-            on_devices = PaidTrials(
-                experiment, missing_trials(paid), manifest.folder, wallet or Wallet()
+            on_devices = (RehearsedTrials if rehearse else PaidTrials)(
+                experiment, missing_trials(paid), manifest.folder, wallet or Wallet(), progress
             )
-            on_devices.approve(progress)
+            stack.enter_context(on_devices).approve()
 
         failures: dict[GridPoint, list[str]] = {}
         missing = _count_missing(free) + _count_missing(paid)
@@ -144,7 +151,8 @@ def run_study(
                         dispatcher.run(keep)
                     failures = dispatcher.failures
                 if paid:
-                    on_devices.run(keep, progress)
+                    on_devices.run(keep)
+                    failures |= on_devices.failures
         except (KeyboardInterrupt, InputError, RunError) as error:
             with suppress(OSError):  # the first error is the one to report
                 _write_tables(manifest, store, skipped)

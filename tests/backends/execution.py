@@ -3,15 +3,61 @@
 import json
 import zlib
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 from ibm_quantum_schemas.common import CompressedTensorModel
+from qiskit import QuantumCircuit
+from qiskit.primitives import DataBin, PubResult
 from qiskit_aer import AerSimulator
+from qiskit_aer.primitives import SamplerV2
 from qiskit_ibm_runtime import fake_provider
-from qiskit_ibm_runtime.fake_provider.executor.run_quantum_program import run_quantum_program
 from qiskit_ibm_runtime.options_models.simulator import SimulatorOptions
 from qiskit_ibm_runtime.quantum_program.params_converters import QUANTUM_PROGRAM_PARAMS_CONVERTERS
+
+executor = import_module("qiskit_ibm_runtime.fake_provider.executor.run_quantum_program")
+
+
+class _PlaceByPlace:
+    """Aer's sampler for circuits of any width: each register's light cone is simulated alone."""
+
+    def __init__(self, seed):
+        self._rng = np.random.default_rng(seed)
+
+    @classmethod
+    def from_backend(cls, _, seed):
+        return cls(seed)
+
+    def run(self, pubs):
+        (pub,) = pubs
+        angles = pub.parameter_values.as_array(pub.circuit.parameters)
+        column = {parameter: n for n, parameter in enumerate(pub.circuit.parameters)}
+        bits = {}
+        for part in light_cones(pub.circuit):
+            own = angles[..., [column[parameter] for parameter in part.parameters]]
+            sampler = SamplerV2(seed=int(self._rng.integers(2**31)))
+            bits |= sampler.run([(part, own)], shots=pub.shots).result()[0].data
+        # In no particular order, as a service may return them.
+        data = DataBin(**dict(sorted(bits.items(), reverse=True)))
+        return SimpleNamespace(result=lambda: [PubResult(data)])
+
+
+def light_cones(circuit):
+    """Return for each register the gates that can reach it, on their qubits alone."""
+    steps = [step for step in circuit.data if step.name != "barrier"]
+    for register in circuit.cregs:
+        qubits, kept = {}, []
+        for step in reversed(steps):
+            if any(bit in register for bit in step.clbits) or qubits.keys() & set(step.qubits):
+                qubits |= dict.fromkeys(step.qubits)
+                kept.append(step)
+        part = QuantumCircuit(list(qubits), register)
+        for step in reversed(kept):
+            part._append(step)
+        yield part
 
 
 @cache
@@ -45,7 +91,10 @@ def execute(params, runs):
             seed = zlib.crc32(np.round(item.circuit_arguments, 4) + 0.0, seed)
     runs[seed] += 1
     seed = int(np.random.default_rng([seed, runs[seed]]).integers(2**31))
-    result = run_quantum_program(AerSimulator(), program, SimulatorOptions(seed_simulator=seed))
+    is_packed = any(len(item.circuit.cregs) > 1 for item in program.items)
+    with mock.patch.object(executor, "AerSamplerV2", _PlaceByPlace if is_packed else SamplerV2):
+        options = SimulatorOptions(seed_simulator=seed)
+        result = executor.run_quantum_program(AerSimulator(), program, options)
     data = [
         {"results": {name: _tensor(bits) for name, bits in item.items()}, "metadata": {}}
         for item in result

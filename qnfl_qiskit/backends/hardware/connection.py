@@ -2,20 +2,15 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from operator import attrgetter
 
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.hardware.courier import SIGN_IN_PAUSES, Courier
-from qnfl_qiskit.backends.hardware.jobs import Load
 from qnfl_qiskit.backends.hardware.provider import Destination
-from qnfl_qiskit.backends.hardware.spending import Order
 from qnfl_qiskit.backends.timing import estimate_seconds
-from qnfl_qiskit.compiling.native import check_fits_device, circuit_cost
+from qnfl_qiskit.compiling.native import check_fits_device, fault_of, operations_of
 from qnfl_qiskit.support.errors import InputError, RunError
-
-_FAULTY = 0.25  # the error rate above which the compiler avoids a gate
 
 
 class Connection:
@@ -50,14 +45,15 @@ class Connection:
         self._is_open = True
         return found
 
+    def current_target(self) -> Target:
+        return self._courier.patiently(self._provider.current_target)
+
     def check_health(self, circuits: Sequence[QuantumCircuit]) -> None:
         """Refuse circuits that the device, as it is calibrated now, would turn into noise."""
-        target = self._courier.patiently(self._provider.current_target)
+        target = self.current_target()
         for circuit in circuits:
-            index = {qubit: position for position, qubit in enumerate(circuit.qubits)}
-            gates = ((step.name, tuple(map(index.get, step.qubits))) for step in circuit.data)
-            for name, qubits in dict.fromkeys(gates):
-                if name in target and (fault := _fault(target, name, qubits)):
+            for name, qubits in dict.fromkeys(operations_of(circuit)):
+                if name in target and (fault := fault_of(target, name, qubits)):
                     raise RunError(
                         f"On {self.destination.name}, {name} on qubits {qubits} {fault}. The "
                         "circuits use it, so the job was not sent. Resume when the device has been "
@@ -71,21 +67,3 @@ class Connection:
         return estimate_seconds(
             circuits, self.target, jobs=jobs, shots=shots, repetition_delay=delay
         )
-
-    def order(self, circuits: Sequence[QuantumCircuit], load: Load) -> Order:
-        return Order(
-            self.open(),
-            self._provider.has_price,
-            load,
-            self.seconds(circuits, load.jobs, load.shots),
-            self.seconds(circuits, 1, load.largest),
-            min((circuit_cost(each, self.target) for each in circuits), key=attrgetter("success")),
-            self._courier.patiently(self._provider.seconds_left),
-        )
-
-
-def _fault(target: Target, name: str, qubits: tuple) -> str | None:
-    if not target.instruction_supported(name, qubits):
-        return "is out of service"
-    error = getattr(target[name].get(qubits), "error", None) or 0.0
-    return f"has an error rate of {error:.0%}" if error > _FAULTY else None

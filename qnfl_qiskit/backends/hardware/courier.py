@@ -8,7 +8,6 @@ from functools import partial
 from itertools import count
 from typing import TypeVar
 
-from qnfl_qiskit.backends.hardware.jobs import Job
 from qnfl_qiskit.backends.hardware.journal import Journal, Record, with_margin
 from qnfl_qiskit.backends.hardware.provider import (
     PassingFault,
@@ -18,6 +17,7 @@ from qnfl_qiskit.backends.hardware.provider import (
     Status,
     Unanswered,
 )
+from qnfl_qiskit.backends.jobs import AnyJob
 from qnfl_qiskit.support.errors import InputError, RunError
 from qnfl_qiskit.support.progress import say
 
@@ -55,7 +55,7 @@ class Courier:
             except PassingFault as fault:
                 self._wait_out(fault, waits)
 
-    def submit(self, record: Record, job: Job, limit: int, waits: Iterator[float]) -> None:
+    def submit(self, record: Record, job: AnyJob, limit: int, waits: Iterator[float]) -> None:
         """Submit once. It counts from before it is sent, and until it is known to have failed."""
         record.submits.append(limit)
         record.limit, record.job_id, record.failure = max(record.limit, limit), None, None
@@ -106,9 +106,9 @@ class Courier:
             self._fail(record, status.detail)
         rows = self.patiently(lambda: self.provider.outcomes(str(record.job_id)))
         filled = sum(len(row) > 0 for row in rows)
-        if not filled == len(rows) == record.rows:
+        if not filled == len(rows) == record.lines:
             raise RunError(
-                f"Job {record.job_id} returned shots for {filled:,} circuits, and {record.rows:,} "
+                f"Job {record.job_id} returned shots for {filled:,} circuits, and {record.lines:,} "
                 "were sent. It is paid for, so a resume fetches it again and does not repeat it."
             )
         self.journal.write_outcomes(record, rows)

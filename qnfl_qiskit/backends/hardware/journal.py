@@ -4,32 +4,40 @@ device.json         the device and instance
 circuits-KEY.qpy    compiled circuits
 job-N.json          the request, its tag, its submits, and the ids and charges of their jobs
 job-N-angles.npy    the request's angles, written before job-N.json
+job-N-seats.npz     for a shared job, whose each line of outcomes is; also written before
 job-N-outcomes.npy  every shot; the job is delivered once this file exists
 """
 
 import json
+import math
 import os
 import re
 import secrets
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+from zipfile import BadZipFile
 
 import numpy as np
 from qiskit import QuantumCircuit, __version__, qpy
 
-from qnfl_qiskit.backends.hardware.jobs import ANGLE_TOLERANCE, Job
 from qnfl_qiskit.backends.hardware.provider import Destination
+from qnfl_qiskit.backends.jobs import ANGLE_TOLERANCE, AnyJob
+from qnfl_qiskit.backends.packing.chip import PLACES_FILE
+from qnfl_qiskit.backends.packing.seating import SharedJob
 from qnfl_qiskit.data.io.circuit_files import parse_qpy, write_qpy
 from qnfl_qiskit.support.errors import InputError
-from qnfl_qiskit.support.files import write_array, write_json
+from qnfl_qiskit.support.files import write_array, write_arrays, write_json
 
 JOURNAL = "journal"
 
+_ALL = slice(None)
 _RESTORE = "Restore it, or start again in another folder."
 
 Stored = TypeVar("Stored", "Record", Destination)
@@ -51,6 +59,7 @@ class Record:
         charges: Seconds for each job that is known; None until the figure is final.
         failure: Why no job is awaited.
         shots_read: For each row, where a device returned unequal numbers.
+        arrival: Counts the shared jobs in the order in which their outcomes came.
     """
 
     number: int
@@ -63,6 +72,16 @@ class Record:
     charges: dict[str, float | None] = field(default_factory=dict)
     failure: str | None = None
     shots_read: list[int] | None = None
+    arrival: int | None = None
+
+    @property
+    def is_shared(self) -> bool:
+        return "seats" in self.request
+
+    @property
+    def lines(self) -> int:
+        """Its lines of outcomes: one for each row of each of the circuits side by side."""
+        return sum(map(math.prod, self.request["rows"])) if self.is_shared else self.rows
 
     @property
     def rows(self) -> int:
@@ -108,6 +127,15 @@ class Record:
         self.submits += [self.limit] * -self.unanswered  # doubles that no submit accounts for
 
 
+class _Seats(NamedTuple):
+    """One demand's part of a shared job: its share of the time, and its lines of the outcomes."""
+
+    record: Record
+    share: float
+    lines: np.ndarray
+    table: np.ndarray
+
+
 class Journal:
     """The journal of one run folder, whose lock the caller holds."""
 
@@ -123,13 +151,20 @@ class Journal:
 
     def set_destination(self, destination: Destination) -> None:
         self.destination = destination
-        if not self._is_kept:
-            return
+        if self._is_kept:
+            self.prepare()
+            write_json(self.path / "device.json", asdict(destination))
+
+    def prepare(self) -> None:
+        """Make the folder. What an attempt left that sent nothing may be another device's."""
         self.path.mkdir(parents=True, exist_ok=True)
-        if not self.records:  # circuits of an attempt that sent nothing may be another device's
-            for stale in self.path.glob("circuits-*.qpy"):
-                stale.unlink()
-        write_json(self.path / "device.json", asdict(destination))
+        # A study's trial has requests, and neither jobs nor a device of its own.
+        if not self.records and (self.destination or not self.request_files()):
+            for stale in (*self.path.glob("circuits-*.qpy"), self.path.parent / PLACES_FILE):
+                stale.unlink(missing_ok=True)
+
+    def request_files(self) -> list[Path]:
+        return sorted(self.path.glob("request-*.npz")) if self._is_kept else []
 
     def read_circuits(self, key: str) -> list[QuantumCircuit] | None:
         file = self._circuits_file(key)
@@ -148,7 +183,7 @@ class Journal:
     def write_circuits(self, key: str, circuits: list[QuantumCircuit]) -> None:
         write_qpy(self._circuits_file(key), circuits)
 
-    def add(self, job: Job, estimate: float) -> Record:
+    def add(self, job: AnyJob, estimate: float) -> Record:
         """The record is saved with its first submit."""
         number = self.records[-1].number + 1 if self.records else 1
         request, angles = job.description
@@ -157,6 +192,24 @@ class Journal:
         write_array(self._file(record, "-angles.npy"), angles)
         self.records.append(record)
         return record
+
+    def add_shared(self, job: SharedJob) -> Record:
+        for demand in job.demands:
+            demand.note()
+        seats, record = self._seats, self.add(job, job.seconds)
+        keys = [demand.key for demand in job.demands]
+        write_arrays(
+            self._file(record, "-seats.npz"), keys=keys, shares=job.shares, table=job.table
+        )
+        self._note_seats(record, seats)
+        return record
+
+    def seating(self, key: str) -> list[Record]:
+        """Return the shared jobs that a demand has seats in."""
+        return [seats.record for seats in self._seats.get(key, {}).values()]
+
+    def seats_of(self, record: Record, key: str) -> tuple[float, np.ndarray, np.ndarray]:
+        return self._seats[key][record.number][1:]
 
     def save(self, record: Record) -> None:
         write_json(self._file(record, ".json"), asdict(record))
@@ -167,33 +220,52 @@ class Journal:
             finally:
                 os.close(directory)
 
-    def holds(self, record: Record, job: Job) -> bool:
+    def holds(self, record: Record, job: AnyJob) -> bool:
         request, angles = job.description
         if record.request != request:
             return False
-        with _reading(self._file(record, "-angles.npy")) as file:
+        with reading(self._file(record, "-angles.npy")) as file:
             return np.allclose(np.load(file), angles, rtol=0, atol=ANGLE_TOLERANCE)
 
     def is_delivered(self, record: Record) -> bool:
         return self._file(record, "-outcomes.npy").exists()
 
-    def read_outcomes(self, record: Record) -> np.ndarray:
+    def read_outcomes(self, record: Record, lines: np.ndarray | slice = _ALL) -> np.ndarray:
         remedy = "Delete that one file, and the results are fetched again at no cost."
-        with _reading(self._file(record, "-outcomes.npy"), remedy) as file:
-            outcomes = np.load(file).astype(np.uint64)
+        with reading(self._file(record, "-outcomes.npy"), remedy) as file:
+            outcomes = np.array(np.load(file, mmap_mode="r")[lines], np.uint64)
         if record.shots_read is None:
             return outcomes
-        return np.ma.array(outcomes, mask=np.arange(outcomes.shape[1]) >= np.c_[record.shots_read])
+        read = np.c_[record.shots_read][lines]
+        return np.ma.array(outcomes, mask=np.arange(outcomes.shape[1]) >= read)
 
     def write_outcomes(self, record: Record, rows: list[np.ndarray]) -> None:
         read = [len(row) for row in rows]
         if min(read) < max(read):
             record.shots_read = read
+        if record.is_shared and not record.arrival:
+            record.arrival = 1 + max(each.arrival or 0 for each in self.records)
+        if record.shots_read or record.is_shared:
             self.save(record)
         shots = np.concatenate(rows)
         outcomes = np.zeros((len(rows), max(read)), np.min_scalar_type(shots.max()))
         outcomes[np.arange(max(read)) < np.c_[read]] = shots
         write_array(self._file(record, "-outcomes.npy"), outcomes)
+
+    @cached_property
+    def _seats(self) -> dict[str, dict[int, _Seats]]:
+        seats: dict[str, dict[int, _Seats]] = defaultdict(dict)
+        for record in filter(attrgetter("is_shared"), self.records):
+            self._note_seats(record, seats)
+        return seats
+
+    def _note_seats(self, record: Record, seats: dict[str, dict[int, _Seats]]) -> None:
+        with reading(self._file(record, "-seats.npz")) as file, np.load(file) as arrays:
+            keys, shares, table = arrays["keys"], arrays["shares"], arrays["table"]
+        ends = np.cumsum(np.bincount(table["demand"]))[:-1]
+        own_lines = np.split(np.argsort(table["demand"], kind="stable"), ends)
+        for key, share, lines in zip(keys.tolist(), shares.tolist(), own_lines, strict=True):
+            seats[key][record.number] = _Seats(record, share, lines, table[lines])
 
     def _file(self, record: Record, ending: str) -> Path:
         return self.path / f"job-{record.number:04}{ending}"
@@ -204,7 +276,7 @@ class Journal:
 
 
 def _read(model: type[Stored], file: Path) -> Stored:
-    with _reading(file):
+    with reading(file):
         content = dict(json.loads(file.read_bytes()))
         if "refused" in content:  # version 0.1 noted only whether its last submit left no job
             is_refused = content.pop("refused")
@@ -215,10 +287,10 @@ def _read(model: type[Stored], file: Path) -> Stored:
 
 
 @contextmanager
-def _reading(file: Path, remedy: str = _RESTORE) -> Iterator[Path]:
+def reading(file: Path, remedy: str = _RESTORE) -> Iterator[Path]:
     try:
         yield file
-    except (FileNotFoundError, EOFError, KeyError, ValueError, TypeError):
+    except (BadZipFile, FileNotFoundError, EOFError, KeyError, ValueError, TypeError):
         raise _damaged(file, remedy) from None
 
 

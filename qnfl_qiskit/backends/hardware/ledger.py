@@ -29,7 +29,7 @@ class Ledger(Wallet):
         self.max_shots = None if shots is None else check_count("max_shots", shots, 0)
         self.confirm = wallet.confirm
         self.journals: dict[Path, Journal] = {}
-        self._folder = folder
+        self.folder = folder
         self._approved_shots: int | None = None
 
     def journal(self, run: Path | None) -> Journal:
@@ -57,7 +57,7 @@ class Ledger(Wallet):
 
     def approve(self, orders: Sequence[Order]) -> None:
         """Show one quote for all the orders, check them, and ask."""
-        quote = self._quote(orders)
+        quote = self.quote(orders)
         say(repr(quote))
         self.check(orders)
         if self.confirm is None and not all(map(self._is_capped, orders)):
@@ -72,7 +72,7 @@ class Ledger(Wallet):
 
     def check(self, orders: Sequence[Order]) -> None:
         """Refuse orders that are past a cap or a quota."""
-        quote = self._quote(orders)
+        quote = self.quote(orders)
         if self.max_shots is not None and quote.spent_shots + quote.shots > self.max_shots:
             spent = f", with {quote.spent_shots:,} spent" if quote.spent_shots else ""
             raise InputError(
@@ -126,7 +126,7 @@ class Ledger(Wallet):
             return " A charge that is not final counts at its job's limit, so this may pass later."
         return ""
 
-    def _quote(self, orders: Sequence[Order]) -> Quote:
+    def quote(self, orders: Sequence[Order]) -> Quote:
         def names(key: str) -> str:
             return ", ".join(dict.fromkeys(getattr(order.destination, key) for order in orders))
 
@@ -146,10 +146,11 @@ class Ledger(Wallet):
             max_qpu_seconds=self.max_qpu_seconds if self.max_qpu_seconds < math.inf else None,
             spent_shots=self.spent_shots,
             max_shots=self.max_shots,
-            folder=str(self._folder),
+            folder=str(self.folder),
             success=worst.success,
             qubits=worst.qubits,
             two_qubit_gates=worst.two_qubit_gates,
+            side_by_side=max(order.side_by_side for order in orders),
             quota_seconds=quota if quota < math.inf else None,
             expected_error=max((each for each in errors if each is not None), default=None),
             expected_risk=max((each for each in risks if each is not None), default=None),

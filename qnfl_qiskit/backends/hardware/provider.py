@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from qiskit.transpiler import Target
 
+from qnfl_qiskit.backends.packing.limits import ChipLimits
 from qnfl_qiskit.backends.runner import Task
 from qnfl_qiskit.backends.twirling import Twirling
 from qnfl_qiskit.support.errors import RunError
@@ -55,6 +56,8 @@ class Provider(ABC):
     has_price = True
     """Whether it charges device time, and keeps to a job's time limit."""
     twirling = Twirling()
+    limits = ChipLimits(max_copies=1)
+    """Circuits run side by side only on devices whose users can limit that."""
 
     @abstractmethod
     def connect(self, earlier: Destination | None) -> Destination:
@@ -87,7 +90,7 @@ class Provider(ABC):
 
     @abstractmethod
     def outcomes(self, job_id: str) -> list[np.ndarray]:
-        """Return a finished job's shots for each row, with the rows of all tasks in order."""
+        """Return a finished job's shots for each row: task by task, and register by register."""
 
     @abstractmethod
     def charge(self, job_id: str, estimate: float) -> float | None:

@@ -1,29 +1,35 @@
 """The one path to a paid device: replay what the journal holds, and pay only for the rest."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.hardware.connection import Connection
-from qnfl_qiskit.backends.hardware.courier import FAULT_PAUSES, Courier
-from qnfl_qiskit.backends.hardware.jobs import Job, Load, split_rows, split_shots
+from qnfl_qiskit.backends.hardware.courier import Courier
 from qnfl_qiskit.backends.hardware.journal import Record
 from qnfl_qiskit.backends.hardware.ledger import Ledger
 from qnfl_qiskit.backends.hardware.provider import Provider
+from qnfl_qiskit.backends.hardware.receipts import Receipts, departure
+from qnfl_qiskit.backends.hardware.sender import Sender
 from qnfl_qiskit.backends.hardware.spending import Order
-from qnfl_qiskit.backends.requests import Circuits, Plan
-from qnfl_qiskit.backends.runner import Runner, Task, check_width
+from qnfl_qiskit.backends.jobs import Job, Load, split_rows, split_shots
+from qnfl_qiskit.backends.packing.demand import Demand
+from qnfl_qiskit.backends.packing.runner import ChipRunner, Price
+from qnfl_qiskit.backends.packing.seating import SharedJob, Terms
+from qnfl_qiskit.backends.requests import Circuits, Plan, Request
+from qnfl_qiskit.backends.runner import Task, check_width
 from qnfl_qiskit.backends.work import Work
-from qnfl_qiskit.storage.identity import fingerprint
+from qnfl_qiskit.circuits.counts import Counts
+from qnfl_qiskit.compiling.native import CircuitCost
 from qnfl_qiskit.support.errors import InputError, RunError
-from qnfl_qiskit.support.files import read_array, write_array
 
 
-class HardwareRunner(Runner):
+class HardwareRunner(ChipRunner):
     """Contacts the provider only when the journal lacks something.
 
     After `announce`, a request that the journal cannot answer is refused while the journal holds
@@ -34,11 +40,12 @@ class HardwareRunner(Runner):
     def __init__(self, provider: Provider, work: Work, ledger: Ledger) -> None:
         super().__init__()
         self._provider, self._folder, self._ledger = provider, work.folder, ledger
-        self._journal = ledger.journal(work.folder)
-        self._courier = Courier(provider, self._journal, work.progress is False)
+        self.twirling, self.limits = provider.twirling, provider.limits
+        self.journal = ledger.journal(work.folder)
+        self._courier = Courier(provider, self.journal, work.progress is False)
         self._connection = Connection(self._courier)
-        self._plan: Plan | None = None
-        self._last_outcomes: list[np.ndarray] = []
+        self._sender = Sender(self._courier, self._connection, ledger, work.folder)
+        self._receipts = Receipts(self.journal, self.journal)
         self._used: frozenset[int] = frozenset()
 
     @property
@@ -55,135 +62,181 @@ class HardwareRunner(Runner):
 
     @property
     def qpu_seconds(self) -> float:
-        records = self._journal.records if self._provider.has_price else []
-        return sum((record.charged_seconds for record in records), 0.0)
+        return sum(map(self._charge, self.journal.records), 0.0)
 
     def check_size(self, qubits: int, gates: int = 1) -> None:
         check_width(qubits, self.device, self._connection.destination.qubits)
 
     def announce(self, plan: Plan | None) -> None:
         assert plan is not None
-        self._plan = plan
+        super().announce(plan)
         # A run that is taken up again is asked about only if, and when, its journal runs out.
-        if not self._journal.records and (order := self.order(plan)):
+        if not self.journal.records and (order := self.order(plan)):
             if self._ledger.covers(order):
                 self._ledger.check([order])
             else:
-                self._approve(order)
+                self._sender.approve(order)
 
-    def order(self, plan: Plan) -> Order | None:
+    def order(self, plan: Plan, waiting: Sequence[Demand] = ()) -> Order | None:
         """Price the jobs of a plan that have not been sent, if there are any. This sends none."""
-        circuits, load = self.compiled(plan.circuits), self._unsent(plan)
-        if load.jobs <= 0:
+        circuits = self.compiled(plan.circuits)
+        if waiting or self._packs_plan(plan):
+            sent = sum(record.is_live and not record.is_shared for record in self.journal.records)
+            later = self.forecast(plan, max(sent, self.answered + len(waiting)))
+            price = self.price(waiting, [later], packs=True)
+            order = self.order_at(price, self.typical_cost(circuits, packs=True))
+        elif (load := self._unsent(plan)).jobs > 0:
+            order = self._sender.order(circuits, load)
+        else:
             return None
-        order = self._order(circuits, load)
-        return replace(order, outlook=plan.outlook(order.cost.success))
+        return replace(order, outlook=plan.outlook(order.cost.success)) if order.load.jobs else None
+
+    def order_at(self, price: Price, cost: CircuitCost) -> Order:
+        return self._sender.order_at(price, cost)
 
     def catch_up(self) -> None:
         """Wait for the job that was last sent, and note what is known of the charges."""
         self._connection.open()
-        for record in self._journal.records[-1:]:
-            if not self._journal.is_delivered(record) and self._courier.locate(record):
+        for record in self.journal.records[-1:]:
+            if not self.journal.is_delivered(record) and self._courier.locate(record):
                 self._courier.collect(record)
         self._courier.settle()
 
-    def _compile(self, unbuilt: Circuits) -> list[QuantumCircuit]:
-        if self._folder is None:
-            return super()._compile(unbuilt)
-        if not self._journal.records:  # signing in clears what was compiled for no job
+    def recall(self, demand: Demand) -> None:
+        records = self.journal.seating(demand.key)
+        # In the order of their arrival, so that a job that turns up late changes no answer.
+        for record in sorted(records, key=lambda record: record.arrival or np.inf):
+            if not self.journal.is_delivered(record) and not demand.is_met:
+                with self._keeping_results():
+                    self._connection.open()
+                    if self._courier.locate(record):
+                        self._courier.collect(record)
+            self._take(record, demand)
+
+    def deliver(self, demands: Sequence[Demand], packs: bool) -> None:
+        with self._keeping_results():
             self._connection.open()
-        stored = self._journal.read_circuits(unbuilt.name)
-        if stored is None:
-            self._journal.write_circuits(unbuilt.name, super()._compile(unbuilt))
-            return self._compile(unbuilt)  # read back, exactly as a resume will
-        return stored
+            ahead = self._jobs(demands, packs, self._connection.current_target())
+            while ahead:
+                rest = partial(self._rest, [each for each in demands if not each.is_met])
+                order = partial(self._order_of, ahead, packs)
+                record = self._sender.send(ahead[0], self._given_up(ahead[0]), order, rest)
+                self._courier.collect(record)
+                for demand in ahead.pop(0).demands:
+                    self._take(record, demand)
+
+    def _counts(self, request: Request) -> list[Counts]:
+        demand = self.demand(request)
+        was_shared = self._receipts.identify(demand, request)
+        if was_shared or not self._goes_alone(demand, request.shots):
+            self.recall(demand)
+            if not demand.is_met:
+                if not was_shared:
+                    self._refuse_departure()
+                self.deliver([demand], packs=True)
+            self._receipts.use(demand, counts := self._accept(demand))
+        else:
+            counts = super()._counts(request)
+        self.answered += 1
+        return counts
+
+    def _goes_alone(self, demand: Demand, shots: int) -> bool:
+        if self._unused:
+            first = self._jobs_for(demand.tasks, split_shots(shots)[0])[0]
+            if self._recorded(first):
+                return True
+            self._refuse_departure()
+        return not self._packs(demand)
+
+    def _packs_plan(self, plan: Plan) -> bool:
+        return any(each.is_shared for each in self.journal.records) or super()._packs_plan(plan)
+
+    def _take(self, record: Record, demand: Demand) -> None:
+        """Its share of a job that failed counts too, as a run's own failed jobs do."""
+        share, lines, seats = self.journal.seats_of(record, demand.key)
+        demand.seconds += share * self._charge(record)
+        if self.journal.is_delivered(record) and not demand.is_met:
+            demand.take(seats, self.journal.read_outcomes(record, lines))
+            demand.jobs += 1
+
+    def _given_up(self, job: SharedJob) -> Record | None:
+        """Return the record of an earlier try at this very job, whose tag it then keeps."""
+        earlier = self.journal.seating(job.seats[0].demand.key)
+        unmet = (record for record in earlier if not self.journal.is_delivered(record))
+        return next((record for record in unmet if self.journal.holds(record, job)), None)
+
+    def _order_of(self, jobs: list[SharedJob], packs: bool) -> Order:
+        circuits = [seat.circuit for job in jobs for seat in job.seats]
+        return self.order_at(Price().plus(jobs), self.typical_cost(circuits, packs))
+
+    def _rest(self, waiting: Sequence[Demand] = ()) -> Order | None:
+        return None if self.plan is None else self.order(self.plan, waiting)
+
+    def _charge(self, record: Record) -> float:
+        return record.charged_seconds if self._provider.has_price else 0.0
+
+    @property
+    def _terms(self) -> Terms:
+        return Terms(self.twirling, self._connection.destination.max_rows, self.repetition_delay)
+
+    def _compile(self, unbuilt: Circuits) -> list[QuantumCircuit]:
+        compile: Callable[[], list[QuantumCircuit]] = partial(super()._compile, unbuilt)
+        if self._folder is None:
+            return compile()
+        if not self.journal.records:  # signing in clears what was compiled for no job
+            self._connection.open()
+        return self._receipts.circuits(unbuilt.name, compile)
 
     def _pin(self, angles: np.ndarray) -> np.ndarray:
-        """Keep them before the job that uses them is sent, so that a resume asks for the same."""
-        assert self._folder is not None
-        path = self._folder / f"fit-{fingerprint(*self._last_outcomes)}.npy"
-        if not path.exists():
-            write_array(path, angles)
-        return read_array(path)
+        return self._receipts.pin(angles)
 
     def _run(self, tasks: list[Task], shots: int) -> list[np.ndarray]:
         rounds = [self._jobs_for(tasks, share) for share in split_shots(shots)]
         ahead = [job for each in rounds for job in each]
         before = self._used, self.jobs, self.shots
         try:
-            parts = [_stacked([self._deliver(ahead) for _ in each]) for each in rounds]
+            parts = [_stacked([self._next_outcomes(ahead) for _ in each]) for each in rounds]
         except BaseException:  # the call may be repeated, and must then find its finished jobs
             self._used, self.jobs, self.shots = before
             raise
         whole = np.ma.hstack(parts)
         ends = np.cumsum([len(rows) for _, rows in tasks])
-        self._last_outcomes = np.split(whole if np.ma.is_masked(whole) else whole.data, ends[:-1])
-        return self._last_outcomes
+        outcomes = np.split(whole if np.ma.is_masked(whole) else whole.data, ends[:-1])
+        self._receipts.last_answer = outcomes
+        return outcomes
 
     def _jobs_for(self, tasks: list[Task], shots: int) -> list[Job]:
         def split(shots: int) -> list[Job]:
             max_rows = self._connection.destination.max_rows
-            return split_rows(tasks, shots, max_rows, self._provider.twirling.twirls(shots))
+            return split_rows(tasks, shots, max_rows, self.twirling.twirls(shots))
 
-        rounded = self._provider.twirling.rounded(shots)
+        rounded = self.twirling.rounded(shots)
         if rounded != shots and (sent := self._recorded(split(shots)[0])) and sent.is_live:
             return split(shots)  # version 0.1 sent the shots as they were
         return split(rounded)
 
-    def _deliver(self, ahead: list[Job]) -> np.ndarray:
+    def _next_outcomes(self, ahead: list[Job]) -> np.ndarray:
         """Return the outcomes of the first of a call's remaining jobs, and take it off."""
         record = self._recorded(ahead[0])
         if record is None or not record.is_live:
             self._refuse_departure()
-        if record is None or not self._journal.is_delivered(record):
+        if record is None or not self.journal.is_delivered(record):
+            circuits = [circuit for each in ahead for circuit, _ in each.tasks]
+            order = partial(self._sender.order, circuits, Load.of_jobs(ahead))
             with self._keeping_results():
                 self._connection.open()
-                record = self._send(ahead, record)
+                record = self._sender.send(ahead[0], record, order, self._rest, circuits)
                 self._courier.collect(record)
-        outcomes = self._journal.read_outcomes(record)
+        outcomes = self.journal.read_outcomes(record)
         self._used |= {record.number}
         self._count_job([outcomes])
         ahead.pop(0)
         return outcomes
 
-    def _send(self, ahead: list[Job], record: Record | None) -> Record:
-        """Submit until the record has a job. Each submit is checked as if it were the first."""
-        job, waits = ahead[0], iter(FAULT_PAUSES)
-        circuits = [circuit for each in ahead for circuit, _ in each.tasks]
-        while record is None or not self._courier.locate(record):
-            self._connection.check_health(circuits)
-            order = self._order(circuits, Load.of_jobs(ahead))
-            if not self._ledger.covers(order):
-                rest = self._plan and self.order(self._plan)
-                self._approve(rest if rest and rest.load.shots >= order.load.shots else order)
-                continue  # an answer can take hours, so look again
-            if record is None:
-                own = [circuit for circuit, _ in job.tasks]
-                self._ledger.check([order])
-                estimate = self._connection.seconds(own, 1, job.rows * job.shots)
-                record = self._journal.add(job, estimate)
-            else:
-                self._ledger.check([order.at_least(max(record.stated_charges.values(), default=0))])
-            self._courier.submit(record, job, self._ledger.time_limit(record), waits)
-        return record
-
-    def _approve(self, order: Order) -> None:
-        if self._folder is None:
-            raise InputError("A run on a real device needs a folder for its journal. Give out.")
-        self._ledger.approve([order])
-
-    def _order(self, circuits: list[QuantumCircuit], load: Load) -> Order:
-        """Ask again for open charges first, also for those of a study's other trials."""
-        instance = self._connection.open().instance_id
-        for journal in self._ledger.journals.values():
-            if journal.destination and journal.destination.instance_id == instance:
-                Courier(self._provider, journal, self._courier.is_quiet).settle()
-        return self._connection.order(circuits, load)
-
     def _unsent(self, plan: Plan) -> Load:
-        rounded = self._provider.twirling.rounded
+        rounded = self.twirling.rounded
         load = Load.of_plan(plan, self._connection.destination.max_rows, rounded)
-        sent = [record for record in self._journal.records if record.is_live]
+        sent = [record for record in self.journal.records if record.is_live]
         rows = load.rows - sum(record.rows for record in sent)
         shots = load.shots - sum(record.rows * rounded(record.shots) for record in sent)
         jobs = max(load.jobs - len(sent), 1) if shots > 0 else 0
@@ -191,29 +244,28 @@ class HardwareRunner(Runner):
 
     @property
     def _unused(self) -> list[Record]:
-        return [each for each in self._journal.records if each.number not in self._used]
+        """The jobs that a request had to itself, and that have not been asked for again."""
+        records = self.journal.records
+        return [each for each in records if each.number not in self._used and not each.is_shared]
 
     def _recorded(self, job: Job) -> Record | None:
         candidates = sorted(self._unused, key=lambda record: not record.is_live)
-        return next((each for each in candidates if self._journal.holds(each, job)), None)
+        return next((each for each in candidates if self.journal.holds(each, job)), None)
 
     def _refuse_departure(self) -> None:
-        paid = [record for record in self._unused if record.is_live]
-        if paid and self._plan is not None:
-            raise InputError(
-                f"This run asks for other circuits, angles or shots than job {paid[0].number} in "
-                f"{self._journal.path}. Nothing was sent, and its results are kept. Resume with "
-                "the same settings and the library versions in run.json, or use another folder."
-            )
+        if self.plan is not None:
+            if paid := [record for record in self._unused if record.is_live]:
+                raise departure(paid[0].number, self.journal.path)
+            self._receipts.refuse_departure()
 
     @contextmanager
     def _keeping_results(self) -> Iterator[None]:
         try:
             yield
         except (RunError, InputError) as error:
-            if any(record.submits for record in self._journal.records):
-                kept = f"All results so far are kept in {self._folder}, where the run can resume."
-                error.args = (f"{error} {kept}",)
+            if any(record.submits for record in self.journal.records):
+                kept = f"All results so far are kept in {self._ledger.folder}"
+                error.args = (f"{error} {kept}, where the run can resume.",)
             raise
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from qnfl_qiskit.backends.backend import Sampling, listed
 from qnfl_qiskit.backends.devices import fake_device, fake_device_names, has_edges, is_aer
+from qnfl_qiskit.backends.packing.limits import ChipLimits
 from qnfl_qiskit.backends.requests import Circuits
 from qnfl_qiskit.backends.twirling import Twirling
 from qnfl_qiskit.backends.work import Work
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from qiskit.transpiler import Target
 
     from qnfl_qiskit.backends.runner import Runner
+    from qnfl_qiskit.backends.simulated.device_model import DeviceModelRunner
 
 
 class Simulated(Sampling):
@@ -88,21 +90,23 @@ class DeviceModel(Simulated):
 
     device: str | BackendV2
     twirling: Twirling = Twirling()  # noqa: RUF009
+    limits: ChipLimits = ChipLimits()  # noqa: RUF009
 
     kind = "fake"
 
     def describe(self, online: bool = False) -> str:
         return f"shots with the noise of {self.device}{listed(self._chosen)}"
 
-    def open(self, work: Work) -> Runner:
+    def open(self, work: Work) -> DeviceModelRunner:
         from qnfl_qiskit.backends.simulated.device_model import DeviceModelRunner
 
         device = fake_device(self.device) if isinstance(self.device, str) else self.device
-        return DeviceModelRunner(device, self.twirling, work)
+        return DeviceModelRunner(device, self.twirling, self.limits, work)
 
     @property
     def _chosen(self) -> dict[str, Any]:
-        return {f"twirl_{what}": True for what, on in self.twirling._asdict().items() if on}
+        twirls = {f"twirl_{what}": on for what, on in self.twirling._asdict().items()}
+        return {key: value for key, value in (twirls | self.limits._asdict()).items() if value}
 
     def _settings(self) -> Mapping[str, Any]:
         if isinstance(self.device, str):

@@ -1,18 +1,27 @@
 """Shots from a fake device: a snapshot's gates, edges and noise, simulated on this machine."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.devices import repetition_delay
+from qnfl_qiskit.backends.packing.chip import HOME
+from qnfl_qiskit.backends.packing.demand import Demand
+from qnfl_qiskit.backends.packing.limits import ChipLimits
+from qnfl_qiskit.backends.packing.runner import ChipRunner
+from qnfl_qiskit.backends.requests import Request
 from qnfl_qiskit.backends.runner import Task, check_width
-from qnfl_qiskit.backends.simulated.noisy_circuit import NoisyCircuit
+from qnfl_qiskit.backends.simulated.noisy_circuit import NoisyCircuit, runs_of
 from qnfl_qiskit.backends.simulated.runner import SimulatedRunner
 from qnfl_qiskit.backends.timing import SECONDS_PER_JOB
 from qnfl_qiskit.backends.twirling import Twirling
 from qnfl_qiskit.backends.work import Work
-from qnfl_qiskit.compiling.native import check_fits_device, circuit_cost
+from qnfl_qiskit.circuits.counts import Counts
+from qnfl_qiskit.compiling.native import check_fits_device
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.limits import require_memory
 
@@ -26,13 +35,18 @@ _BYTES_PER_ENTRY = 5 * 8
 _SMALLER = "Use fewer qubits or layers, a lower rank, overlap compute-uncompute, or aer_shots."
 
 
-class DeviceModelRunner(SimulatedRunner):
-    def __init__(self, device: BackendV2, twirling: Twirling, work: Work) -> None:
+class DeviceModelRunner(SimulatedRunner, ChipRunner):
+    """Packs as the device would. The model has no crosstalk, so each place is simulated alone."""
+
+    shared_jobs = 0
+
+    def __init__(
+        self, device: BackendV2, twirling: Twirling, limits: ChipLimits, work: Work
+    ) -> None:
         super().__init__(work)
-        self._device, self._twirling = device, twirling
-        self._seconds = 0.0
-        self._noisy: dict[int, NoisyCircuit] = {}
-        self._durations: dict[int, tuple[QuantumCircuit, float]] = {}
+        self._device, self.twirling, self.limits = device, twirling, limits
+        self._folder, self._seconds = work.folder, 0.0
+        self._noisy: dict[tuple[int, int], NoisyCircuit] = {}
 
     @property
     def target(self) -> Target:
@@ -59,34 +73,60 @@ class DeviceModelRunner(SimulatedRunner):
                 f"{MAX_NOISY_QUBITS} qubits and {MAX_NOISY_GATES:,} gates. {_SMALLER}"
             )
 
+    def deliver(self, demands: Sequence[Demand], packs: bool) -> None:
+        for job in self._jobs(demands, packs, self.target):
+            tasks = [(seat.circuit, seat.angles) for seat in job.seats]
+            places = [seat.place for seat in job.seats]
+            # A study's circuits are too many to keep.
+            simulate = partial(self._simulate, tasks, job.shots, places, keep=len(demands) == 1)
+            outcomes = np.concatenate(self._replayed(tasks, job.shots, simulate))
+            for demand, number in job.demands.items():
+                is_own = job.table["demand"] == number
+                demand.take(job.table[is_own], outcomes[is_own].astype(np.uint64))
+                demand.jobs += 1
+                demand.seconds += job.shares[number] * job.seconds
+            self._seconds += job.seconds
+            self.shared_jobs += 1
+
+    def _counts(self, request: Request) -> list[Counts]:
+        if not self._packs(demand := self.demand(request)):
+            return super()._counts(request)
+        self.deliver([demand], packs=True)
+        return self._accept(demand)
+
     def _run(self, tasks: list[Task], shots: int) -> list[np.ndarray]:
-        shots = self._twirling.rounded(shots)
+        shots = self.twirling.rounded(shots)
         outcomes = super()._run(tasks, shots)
         self._seconds += SECONDS_PER_JOB + shots * sum(
-            len(rows) * (self.repetition_delay + self._duration(circuit)) for circuit, rows in tasks
+            len(rows) * (self.repetition_delay + self.chip.cost(circuit).duration)
+            for circuit, rows in tasks
         )
         return outcomes
 
-    def _duration(self, circuit: QuantumCircuit) -> float:
-        if id(circuit) not in self._durations:
-            self._durations[id(circuit)] = circuit, circuit_cost(circuit, self.target).duration
-        return self._durations[id(circuit)][1]
+    def _simulate(
+        self, tasks: list[Task], shots: int, places: Sequence[int] = (), keep: bool = True
+    ) -> list[np.ndarray]:
+        outcomes, work = [], 0.0
+        for number, (circuit, rows) in enumerate(tasks):
+            noisy = self._with_noise(circuit, places[number] if places else HOME, keep)
+            what = f"Simulating {noisy.qubits} qubits with the noise of {self._device.name}"
+            require_memory(_BYTES_PER_ENTRY * noisy.order.largest, what, _SMALLER)
+            # The circuits to come are taken to be like those so far, so that a refusal is quick.
+            work += noisy.order.work * len(runs_of(rows))
+            if work / (number + 1) * len(tasks) > MAX_NOISY_WORK:
+                raise InputError(
+                    f"{what} is too large: one job would take over ten minutes. {_SMALLER}"
+                )
+            outcomes.append(noisy.sample(rows, shots, self._rng))
+        return outcomes
 
-    def _simulate(self, tasks: list[Task], shots: int) -> list[np.ndarray]:
-        job = [(self._with_noise(circuit), rows) for circuit, rows in tasks]
-        qubits = max(noisy.qubits for noisy, _ in job)
-        what = f"Simulating {qubits} qubits with the noise of {self._device.name}"
-        require_memory(_BYTES_PER_ENTRY * max(n.order.largest for n, _ in job), what, _SMALLER)
-        if sum(noisy.order.work * len(rows) for noisy, rows in job) > MAX_NOISY_WORK:
-            raise InputError(
-                f"{what} is too large: one job would take over ten minutes. {_SMALLER}"
-            )
-        return [noisy.sample(rows, shots, self._rng) for noisy, rows in job]
-
-    def _with_noise(self, circuit: QuantumCircuit) -> NoisyCircuit:
+    def _with_noise(self, circuit: QuantumCircuit, place: int, keep: bool) -> NoisyCircuit:
         # The entry holds on to its circuit, so the id stays that circuit's.
-        if id(circuit) not in self._noisy:
+        if (noisy := self._noisy.get((id(circuit), place))) is None:
             check_fits_device(circuit, self.target)
-            self.check_size(circuit_cost(circuit, None).qubits, len(circuit))
-            self._noisy[id(circuit)] = NoisyCircuit(circuit, self.target, self._twirling.gates)
-        return self._noisy[id(circuit)]
+            self.check_size(self.chip.cost(circuit).qubits, len(circuit))
+            moves = None if place == HOME else self.chip.moves(circuit, place)
+            noisy = NoisyCircuit(circuit, self.target, self.twirling.gates, moves)
+        if keep:
+            self._noisy[id(circuit), place] = noisy
+        return noisy

@@ -4,6 +4,7 @@ Only the qubits that the circuit uses take part, and the gates are summed as a t
 two halves of a swap test then stay apart until its last gates, which a density matrix cannot do.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import count
@@ -45,9 +46,16 @@ class _Block:
 
 
 class NoisyCircuit:
-    def __init__(self, circuit: QuantumCircuit, target: Target, twirl_gates: bool = False) -> None:
+    def __init__(
+        self,
+        circuit: QuantumCircuit,
+        target: Target,
+        twirl_gates: bool = False,
+        moves: Mapping[int, int] | None = None,
+    ) -> None:
+        """`moves` gives the device's qubit for each of the circuit's, if it is to run elsewhere."""
         self._circuit = circuit
-        self._blocks, measured = _blocks(circuit, target, twirl_gates)
+        self._blocks, measured = _blocks(circuit, target, twirl_gates, moves or {})
         self._bit_values = [1 << bit for bit in measured.values()]
         new_leg = count()
         self._output = tuple(next(new_leg) for _ in measured)
@@ -74,13 +82,14 @@ class NoisyCircuit:
             values = (values[:, None] + np.array([0, bit_value], np.uint64)).ravel()
         held = max(self.order.largest, 256 * len(self._blocks))
         at_once = max(1, int(_ENTRIES_AT_ONCE / held))
-        return np.array(
-            [
-                rng.choice(values, shots, p=probabilities)
-                for start in range(0, len(rows), at_once)
-                for probabilities in self.probabilities(rows[start : start + at_once])
-            ]
+        firsts = runs_of(rows)
+        distributions = (
+            probabilities
+            for start in range(0, len(firsts), at_once)
+            for probabilities in self.probabilities(rows[firsts[start : start + at_once]])
         )
+        runs = zip(np.diff(firsts, append=len(rows)), distributions, strict=True)
+        return np.concatenate([rng.choice(values, (count, shots), p=p) for count, p in runs])
 
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
         """Return each row's distribution. The lowest classical bit is the least significant."""
@@ -91,11 +100,17 @@ class NoisyCircuit:
         return np.broadcast_to(probabilities, (len(rows), probabilities.shape[1]))
 
 
+def runs_of(rows: np.ndarray) -> np.ndarray:
+    """Return where each run of equal rows starts. A shared job repeats rows for their shots."""
+    return np.flatnonzero(np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)])
+
+
 def _blocks(
-    circuit: QuantumCircuit, target: Target, twirl_gates: bool
+    circuit: QuantumCircuit, target: Target, twirl_gates: bool, moves: Mapping[int, int]
 ) -> tuple[list[_Block], dict[int, int]]:
     """Group the gates, and return each measured qubit's classical bit, the highest bit first."""
     noise = cache(partial(gate_noise, target))
+    index = {qubit: moves.get(number, number) for number, qubit in enumerate(circuit.qubits)}
     blocks: list[_Block] = []
     waiting: dict[int, list[_Gate]] = {}
     latest: dict[int, _Block] = {}
@@ -103,7 +118,7 @@ def _blocks(
     for position, step in enumerate(circuit.data):
         if step.is_directive():
             continue
-        qubits = tuple(circuit.find_bit(qubit).index for qubit in step.qubits)
+        qubits = tuple(map(index.__getitem__, step.qubits))
         is_gate = step.is_standard_gate() and len(qubits) <= 2
         if not (is_gate or step.name == "measure") or measured.keys() & qubits:
             raise InputError("A device model runs gates, and then measures each qubit once.")

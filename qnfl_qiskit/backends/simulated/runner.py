@@ -3,6 +3,8 @@
 import json
 from abc import abstractmethod
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 from itertools import takewhile
 
 import numpy as np
@@ -24,6 +26,7 @@ class SimulatedRunner(Runner):
         super().__init__()
         self._rng = stream(work.seed, "shots")
         self._checkpoints = None if work.folder is None else Checkpoints(work.folder)
+        self._simulated = 0
         self._unsaved: list[tuple[str, dict, list[np.ndarray]]] = []
         self._saved: deque[tuple[str, dict, list[np.ndarray]]] = deque()
         for arrays in self._checkpoints.load("jobs") if self._checkpoints else ():
@@ -35,16 +38,24 @@ class SimulatedRunner(Runner):
     def _simulate(self, tasks: list[Task], shots: int) -> list[np.ndarray]: ...
 
     def _run(self, tasks: list[Task], shots: int) -> list[np.ndarray]:
+        return self._count_job(self._replayed(tasks, shots, partial(self._simulate, tasks, shots)))
+
+    def _replayed(
+        self, tasks: list[Task], shots: int, simulate: Callable[[], list[np.ndarray]]
+    ) -> list[np.ndarray]:
+        """Return the saved outcomes of the next job, or else simulate it."""
         if self._checkpoints is None:
-            return self._count_job(self._simulate(tasks, shots))
-        request = f"{self.jobs} {shots} {fingerprint(*(rows for _, rows in tasks))}"
+            return simulate()
+        request = f"{self._simulated} {shots} {fingerprint(*(rows for _, rows in tasks))}"
         # A job that is skipped measured where an interrupted run had got to.
         while self._saved:
             saved, state, outcomes = self._saved.popleft()
             if saved == request:
                 self._rng.bit_generator.state = state
-                return self._count_job(outcomes)
-        outcomes = self._count_job(self._simulate(tasks, shots))
+                self._simulated += 1
+                return outcomes
+        outcomes = simulate()
+        self._simulated += 1
         self._unsaved.append((request, self._rng.bit_generator.state, outcomes))  # type: ignore[arg-type]
         if self._checkpoints.is_due:
             self.save_progress()
@@ -59,5 +70,7 @@ class SimulatedRunner(Runner):
             for task, shots in enumerate(outcomes)
         }
         jobs = json.dumps([each[:2] for each in self._unsaved])
-        self._checkpoints.save(f"jobs-{self.jobs - len(self._unsaved):09}", jobs=jobs, **arrays)
+        self._checkpoints.save(
+            f"jobs-{self._simulated - len(self._unsaved):09}", jobs=jobs, **arrays
+        )
         self._unsaved.clear()

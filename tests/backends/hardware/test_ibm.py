@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from qiskit_ibm_runtime import QiskitRuntimeService, RuntimeJobV2, Session
 
-from qnfl_qiskit.backends.hardware import jobs as requests
+from qnfl_qiskit.backends import jobs as requests
 from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.backends.twirling import Twirling
 from qnfl_qiskit.support.errors import InputError, RunError

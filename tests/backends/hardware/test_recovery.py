@@ -7,8 +7,8 @@ import threading
 import numpy as np
 import pytest
 
+from qnfl_qiskit.backends import jobs as requests
 from qnfl_qiskit.backends.hardware import courier, journal
-from qnfl_qiskit.backends.hardware import jobs as requests
 from qnfl_qiskit.backends.hardware.ibm import calls as ibm_calls
 from qnfl_qiskit.support.errors import InputError, RunError
 from tests.backends.circuits import compiled, opened, probe, random_rows

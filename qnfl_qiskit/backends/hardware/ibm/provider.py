@@ -41,7 +41,7 @@ _SECONDS_PER_RESOURCE_UNIT = 60
 class IbmProvider(Provider):
     def __init__(self, entry: IbmEntry, given: IBMBackend | None) -> None:
         """`given` is the user's own backend object, which has signed in already."""
-        self._entry, self.twirling = entry, entry.twirling
+        self._entry, self.twirling, self.limits = entry, entry.twirling, entry.limits
         self._given = given
         self._service: QiskitRuntimeService = None
         self._name = entry.device
@@ -167,7 +167,8 @@ class IbmProvider(Provider):
         result = call_ibm(self._job(job_id).result, transfers=True)
         if result is None:
             raise PassingFault(f"IBM has not yet published the results of job {job_id}")
-        return [row for pub in result for row in _integers(pub.join_data().array)]
+        registers = (pub.data[name] for pub in result for name in sorted(pub.data))
+        return [row for bits in registers for row in _integers(bits.array)]
 
     def charge(self, job_id: str, estimate: float) -> float | None:
         usage = call_ibm(self._job(job_id).metrics).get("usage") or {}

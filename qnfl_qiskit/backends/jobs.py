@@ -4,7 +4,8 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import count
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -15,6 +16,7 @@ from qnfl_qiskit.backends.runner import Task
 MAX_EXECUTIONS = 10_000_000
 MAX_INSTRUCTIONS_PER_QUBIT = 26_800_000
 MAX_ANGLES = 4_000_000
+MAX_GATES = 2_000_000  # in a shared job's circuits; with the angles, this bounds the upload
 
 # Recomputed angles differ in their last digits. Shot noise hides far larger differences.
 ANGLE_TOLERANCE = 1e-5
@@ -47,6 +49,31 @@ class Job:
         return exact, np.concatenate([*(each.ravel() for each in rows), *constants])
 
 
+class Size(NamedTuple):
+    """A circuit of a job: its rows, and what each asks of the job's limits."""
+
+    rows: int
+    depth: int
+    angles: int
+    gates: int = 0
+
+
+class AnyJob(Protocol):
+    """A job, of one run's or of many."""
+
+    @property
+    def tasks(self) -> list[Task]: ...
+
+    @property
+    def shots(self) -> int: ...
+
+    @property
+    def rows(self) -> int: ...
+
+    @property
+    def description(self) -> tuple[dict[str, Any], np.ndarray]: ...
+
+
 class Load(NamedTuple):
     """Jobs with their rows and shots in all, and the shots of the largest."""
 
@@ -56,7 +83,7 @@ class Load(NamedTuple):
     largest: int
 
     @classmethod
-    def of_jobs(cls, jobs: Sequence[Job]) -> "Load":
+    def of_jobs(cls, jobs: Sequence[AnyJob]) -> "Load":
         shots = [job.rows * job.shots for job in jobs]
         return cls(len(jobs), sum(job.rows for job in jobs), sum(shots), max(shots))
 
@@ -80,24 +107,43 @@ def split_shots(shots: int) -> list[int]:
 
 
 def split_rows(tasks: list[Task], shots: int, max_rows: int | None, twirls: int) -> list[Job]:
-    """Fill as few jobs as the limits allow, keeping the rows in order.
+    sizes = [Size(len(rows), circuit.depth(), rows.shape[1]) for circuit, rows in tasks]
+    return [
+        Job([(tasks[number][0], tasks[number][1][rows]) for number, rows in job], shots)
+        for job in fill_jobs([sizes], shots, max_rows, twirls)
+    ]
 
-    The device loads each row `twirls` times, as that many circuits.
+
+def fill_jobs(
+    blocks: Sequence[Sequence[Size]], shots: int, max_rows: int | None, twirls: int
+) -> list[list[tuple[int, slice]]]:
+    """Fill as few jobs as the limits allow, in order. Only a block that fits no job is cut.
+
+    Returns each job's circuits, counted through all blocks, with their rows. The device loads each
+    row `twirls` times, as that many circuits.
     """
+
+    def row_cost(size: Size) -> np.ndarray:
+        instructions = _INSTRUCTIONS_PER_LAYER * size.depth + _INSTRUCTIONS_PER_CIRCUIT
+        return np.array([shots, twirls * instructions, max(size.angles, 1), 1])
+
     limits = np.array([MAX_EXECUTIONS, MAX_INSTRUCTIONS_PER_QUBIT, MAX_ANGLES, max_rows or 2**62])
-    jobs, room = [Job([], shots)], limits.copy()
-    for circuit, rows in tasks:
-        instructions = _INSTRUCTIONS_PER_LAYER * circuit.depth() + _INSTRUCTIONS_PER_CIRCUIT
-        row_cost = np.array([shots, twirls * instructions, max(rows.shape[1], 1), 1])
-        while len(rows):
-            fitting = int((room // row_cost).min())
-            if fitting < 1 and jobs[-1].tasks:
-                jobs.append(Job([], shots))
-                room = limits.copy()
-                continue
-            taken, rows = np.split(rows, [max(fitting, 1)])
-            jobs[-1].tasks.append((circuit, taken))
-            room -= len(taken) * row_cost
+    jobs: list[list[tuple[int, slice]]] = []
+    room, gates, numbers = 0 * limits, 0, count()
+    for block in blocks:
+        cost = sum(size.rows * row_cost(size) for size in block)
+        gates += (more := sum(size.gates for size in block))
+        if gates > MAX_GATES or (np.any(cost > room) and np.all(cost <= limits)):
+            room = 0 * limits
+        for size in block:
+            number, start = next(numbers), 0
+            while start < size.rows:
+                if np.any(room < row_cost(size)):
+                    jobs.append([])
+                    room, gates = limits.copy(), more
+                taken = min(max(int((room // row_cost(size)).min()), 1), size.rows - start)
+                jobs[-1].append((number, slice(start, start + taken)))
+                room, start = room - taken * row_cost(size), start + taken
     return jobs
 
 

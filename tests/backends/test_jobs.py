@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from qnfl_qiskit.backends.hardware import jobs as requests
-from qnfl_qiskit.backends.hardware.jobs import Job, split_rows, split_shots
+from qnfl_qiskit.backends import jobs as requests
+from qnfl_qiskit.backends.jobs import Job, split_rows, split_shots
 from tests.backends.circuits import probe, random_rows
 
 
