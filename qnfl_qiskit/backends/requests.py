@@ -49,6 +49,10 @@ class Request(NamedTuple):
     shots: int
 
 
+Answered = list[tuple[Request, list["Counts"]]]
+_answered: contextvars.ContextVar[Answered] = contextvars.ContextVar("answered")
+
+
 class Fitted(NamedTuple):
     """Angles that were fitted to the last answer, and that later requests depend on."""
 
@@ -69,14 +73,17 @@ class Outlook(NamedTuple):
     error: float | None = None
     risk: float | None = None
     warnings: tuple[str, ...] = ()
+    preparation: str | None = None
+    """What makes the outputs."""
 
     @classmethod
     def worst(cls, outlooks: Sequence[Outlook]) -> Outlook:
-        errors, risks, warnings = zip(*outlooks, strict=True)
+        errors, risks, warnings, made = zip(*outlooks, strict=True)
         return cls(
             max((each for each in errors if each is not None), default=None),
             max((each for each in risks if each is not None), default=None),
             tuple(dict.fromkeys(line for each in warnings for line in each)),
+            "; ".join(dict.fromkeys(filter(None, made))) or None,
         )
 
 
@@ -104,7 +111,17 @@ class Plan:
 
 def ask(request: Request) -> list[Counts]:
     """Wait for each circuit's counts, part after part."""
-    return wait_for(request)
+    counts = wait_for(request)
+    if (answered := _answered.get(None)) is not None:
+        answered.append((request, counts))
+    return counts
+
+
+def keep_answers() -> Answered:
+    """Return a list that gains each later request of this task, with its counts."""
+    answered: Answered = []
+    _answered.set(answered)
+    return answered
 
 
 def pinned(angles: np.ndarray) -> np.ndarray:

@@ -3,8 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from qnfl_qiskit.backends.backend import Backend
+from qnfl_qiskit.backends.backend import Backend, Problem
+from qnfl_qiskit.circuits.overlap import DestructiveSwap
+from qnfl_qiskit.circuits.randomized import RANDOMIZED
+from qnfl_qiskit.losses.chain import ONLY_EXACT
 from qnfl_qiskit.losses.problem import CircuitProblem
+from qnfl_qiskit.methods.chain import ChainLbfgs
 from qnfl_qiskit.methods.conditioned import Conditioned
 from qnfl_qiskit.methods.descent import Adam, Lbfgs
 from qnfl_qiskit.methods.external import (
@@ -15,17 +19,18 @@ from qnfl_qiskit.methods.external import (
     Nft,
     Spsa,
 )
-from qnfl_qiskit.methods.likelihood.method import Likelihood
+from qnfl_qiskit.methods.likelihood.method import MaximumLikelihood
 from qnfl_qiskit.methods.method import Method
 from qnfl_qiskit.methods.variational import MeasuredAdam
 from qnfl_qiskit.support.errors import InputError, check_choice, notify
+from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, is_wide
 
 # The default is the first that runs on the backend and has no objection to the problem.
 METHODS: list[type[Method]] = [
     Conditioned,
     Lbfgs,
     Adam,
-    Likelihood,
+    MaximumLikelihood,
     Spsa,
     Nft,
     MeasuredSpsa,
@@ -44,10 +49,30 @@ def method_defaults(options: Mapping[str, Any], backend: Backend) -> Mapping[str
     return next((method(options).defaults for method in named), {})
 
 
+def choose_overlap(
+    problem: Problem[Any], backend: Backend, options: Mapping[str, Any], to_train: bool = False
+) -> str | None:
+    """Return the overlap that was asked for, or else the swap test unless it is too large."""
+    if options["overlap"] is not None or not backend.takes_shots:
+        return options["overlap"]
+    swap = DestructiveSwap.name
+    if options.get("optimizer") not in (None, MaximumLikelihood.name):
+        return swap
+    loss = backend.loss(problem, {**options, "overlap": swap})
+    if to_train and loss.data.geometry.unknowns > loss.probing.max_unknowns:
+        return RANDOMIZED
+    try:
+        backend.check(loss.circuits)
+    except InputError:
+        return RANDOMIZED
+    return swap
+
+
 def choose_method(problem: CircuitProblem, backend: Backend, options: Mapping[str, Any]) -> Method:
     """Return the method that the option `optimizer` names or holds, or else the default."""
     objections: list[str] = []
-    for candidate in _candidates(options["optimizer"], backend, options):
+    candidates = _for_chains if is_wide(problem.ansatz.num_qubits) else _candidates
+    for candidate in candidates(options["optimizer"], backend, options):
         method = candidate(options)
         if (objection := method.objection(problem)) is None:
             if objections:
@@ -55,6 +80,17 @@ def choose_method(problem: CircuitProblem, backend: Backend, options: Mapping[st
             return method
         objections.append(objection)
     raise InputError(objections[0])
+
+
+def _for_chains(optimizer: Any, backend: Backend, options: Mapping[str, Any]) -> list[type[Method]]:
+    if not ChainLbfgs.runs_on(backend):
+        raise InputError(ONLY_EXACT)
+    if optimizer not in (None, ChainLbfgs.name):
+        raise InputError(
+            f"Past {MAX_SYSTEM_QUBITS} qubits the optimizer is {ChainLbfgs.name}. Leave optimizer "
+            "out. For one of your own, FidelityLoss gives the loss and its gradient."
+        )
+    return [ChainLbfgs]
 
 
 def _candidates(optimizer: Any, backend: Backend, options: Mapping[str, Any]) -> list[type[Method]]:

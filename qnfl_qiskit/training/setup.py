@@ -9,23 +9,23 @@ import numpy as np
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.circuits.choice import choose_ansatz
+from qnfl_qiskit.circuits.randomized import RANDOMIZED
 from qnfl_qiskit.data.training_set import TrainingSet, check_training_set
-from qnfl_qiskit.engine.cpu.engine import sweep_work
+from qnfl_qiskit.losses.chain import problem_type
 from qnfl_qiskit.losses.objective import Objective
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.methods.descent import ROUNDING
 from qnfl_qiskit.methods.method import Outcome
-from qnfl_qiskit.methods.registry import choose_method
+from qnfl_qiskit.methods.registry import choose_method, choose_overlap
 from qnfl_qiskit.optimize.monitor import State, StopReason
 from qnfl_qiskit.options import DEFAULT_TOL, OPTIONS, checked_options, declared
 from qnfl_qiskit.storage.identity import Identity, fingerprint
 from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.support.errors import InputError, notify
 from qnfl_qiskit.training import run_folder
+from qnfl_qiskit.training.chain_result import result_type
 from qnfl_qiskit.training.driver import Setup
 from qnfl_qiskit.training.result import TrainingResult
-
-_SECONDS_PER_WORK = 3e-10
 
 
 class CircuitSetup(Setup[TrainingResult]):
@@ -40,6 +40,8 @@ class CircuitSetup(Setup[TrainingResult]):
             raise InputError("The ansatz has no parameters to train. Give it unbound ones.")
         if self.options["tol"] is None:
             self.options["tol"] = max(DEFAULT_TOL, data.loss_floor)
+        self._given = given
+        self.options["overlap"] = choose_overlap(self.problem, self.backend, self.options, True)
         self.method = choose_method(self.problem, self.backend, self.options)
         self._start = self.options["initial_point"]
         if self._start is not None:
@@ -61,15 +63,22 @@ class CircuitSetup(Setup[TrainingResult]):
         options["initial_point"] = None if self._start is None else fingerprint(self._start)
         return Identity(options) | self.problem.identity_on(backend) | method.identity
 
+    def as_first_released(self) -> "CircuitSetup | None":
+        """Where randomized is the default now, folders of format 1 hold a run of spsa."""
+        is_default = all(self._given.get(name) is None for name in ("overlap", "optimizer"))
+        if is_default and self.options["overlap"] == RANDOMIZED:
+            return CircuitSetup(self.problem.data, {**self._given, "optimizer": "spsa"})
+        return None
+
     def objective(self) -> Objective:
         return self.backend.loss(self.problem, self.options)
 
     def start(self, seed: int, rng: np.random.Generator) -> np.ndarray:
         self._mention_long_run()
-        return self.method.start(self.problem.ansatz, rng) if self._start is None else self._start
+        return self.problem.start(self.method.start, rng) if self._start is None else self._start
 
     def result(self, outcome: Outcome, seed: int, state: State) -> TrainingResult:
-        result = TrainingResult(
+        result = result_type(self.problem)(
             **vars(outcome),
             problem=self.problem,
             seed=seed,
@@ -93,13 +102,11 @@ class CircuitSetup(Setup[TrainingResult]):
         return run_folder.mended_result(manifest, self.problem)
 
     def state_of(self, result: TrainingResult) -> State:
-        return State(
-            result.parameters, result.history, result.evaluations, result.seconds, result.starts
-        )
+        counts = result.evaluations, result.seconds, result.starts
+        return State(result.parameters, result.history, *counts, result.series)
 
     def _mention_long_run(self) -> None:
-        work = sweep_work(self.problem.ansatz, self.problem.data.geometry.known_dimension)
-        minutes = work * _SECONDS_PER_WORK * self.method.usual_evaluations / 60
+        minutes = self.problem.evaluation_seconds * self.method.usual_evaluations / 60
         if minutes > 2 and not self.backend.takes_shots:
             notify(
                 f"This run will take roughly {minutes:,.0f} minutes of CPU time. "
@@ -144,5 +151,11 @@ def choose_problem(
             f"{data.system_qubits}. Give pairs of the same target."
         )
     for_device = options["for_device"] or backend.is_device
-    choice = choose_ansatz(data.system_qubits, data.geometry.known_dimension, options, for_device)
-    return CircuitProblem(data, *choice, validation)
+    choice = choose_ansatz(data.system_qubits, data.known_dimension, options, for_device)
+    return problem_type(data)(data, *choice[:3], validation, choice.wall)
+
+
+def measuring_identity(options: Mapping[str, Any]) -> Identity:
+    """The options that say which circuits measure a loss."""
+    as_written = {"as_written": True} if options["as_written"] else {}
+    return Identity({"overlap": options["overlap"], **as_written})

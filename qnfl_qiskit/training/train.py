@@ -9,8 +9,8 @@ from qnfl_qiskit.backends.work import Confirm, Wallet
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.optimize.monitor import Callback, StopReason
 from qnfl_qiskit.options import with_options
-from qnfl_qiskit.storage.folders import open_folder
-from qnfl_qiskit.support.seeds import Seed
+from qnfl_qiskit.storage.folders import find_folder, open_folder, paid_folder
+from qnfl_qiskit.support.seeds import Seed, resolve_seed
 from qnfl_qiskit.training.driver import run_training
 from qnfl_qiskit.training.result import TrainingResult
 from qnfl_qiskit.training.setup import CircuitSetup
@@ -36,7 +36,8 @@ def train(
 
     Args:
         data: The training set. Its target, if it has one, serves only to report the risk.
-        ansatz: Any unitary circuit on the system qubits. By default it is U3+CNOT.
+        ansatz: Any unitary circuit on the system qubits. By default it is U3+CNOT, and past
+            12 qubits a brick wall. There it must be shallow, and on a line.
         backend: A name, an entry of `backends.yaml`, or a Qiskit `BackendV2`.
         seed: Fixes the start and all shot noise. Without one, one is drawn and recorded.
         out: A folder for the run. Repeating the call loads it, or goes on if it was cut short.
@@ -46,7 +47,9 @@ def train(
         progress: Whether to show progress; by default in terminals and notebooks.
         check_on_aer: Without shots, also run the trained circuit on Aer, and report its loss there.
     """
+    seed = None if seed is None else resolve_seed(seed)
     setup = CircuitSetup(data, {**options, "ansatz": ansatz, "backend": backend})
+    setup = _as_stored(setup, out, seed)
     result = run_training(setup, out, seed, Wallet.of(options, confirm), callback, progress)
     is_checkable = not setup.backend.takes_shots and result.stop_reason != StopReason.INTERRUPTED
     if check_on_aer and is_checkable and result.aer_check is None:
@@ -54,10 +57,18 @@ def train(
     return result
 
 
-def _check_on_aer(result: TrainingResult) -> None:
-    from qnfl_qiskit.losses.aer_check import aer_check
+def _as_stored(setup: CircuitSetup, out: str | Path | None, seed: int | None) -> CircuitSetup:
+    """Go on with a run that the same call began under an earlier default, and do not pay again."""
+    if (out is None and not setup.backend.is_paid) or (older := setup.as_first_released()) is None:
+        return setup
+    held = find_folder(out or paid_folder(older.kind, older.identity, seed))
+    is_it = held and held.earlier.get("format") == 1 and held.settings.get("optimizer") == "spsa"
+    return older if is_it else setup
 
-    check = aer_check(result.data, result.problem.ansatz, result.parameters)
+
+def _check_on_aer(result: TrainingResult) -> None:
+    if (check := result.problem.check_on_aer(result.parameters)) is None:
+        return
     result.aer_check = vars(check)
     if check.difference > _AER_DISAGREES:
         result.remarks.append(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from qnfl_qiskit.backends.hardware.journal import Journal, Record, with_margin
 from qnfl_qiskit.backends.hardware.spending import Declined, Order, Quote
+from qnfl_qiskit.backends.requests import Outlook
 from qnfl_qiskit.backends.timing import SECONDS_PER_JOB
 from qnfl_qiskit.backends.work import Wallet
 from qnfl_qiskit.support.display import counted
@@ -132,7 +133,7 @@ class Ledger(Wallet):
 
         has_price = any(order.has_price for order in orders)
         worst = min((order.cost for order in orders), key=lambda cost: cost.success)
-        errors, risks, warnings = zip(*(order.outlook for order in orders), strict=True)
+        outlook = Outlook.worst([order.outlook for order in orders])
         quota = min(order.quota for order in orders)
         return Quote(
             device=names("name"),
@@ -151,10 +152,11 @@ class Ledger(Wallet):
             qubits=worst.qubits,
             two_qubit_gates=worst.two_qubit_gates,
             side_by_side=max(order.side_by_side for order in orders),
+            preparation=outlook.preparation,
             quota_seconds=quota if quota < math.inf else None,
-            expected_error=max((each for each in errors if each is not None), default=None),
-            expected_risk=max((each for each in risks if each is not None), default=None),
-            warnings=tuple(dict.fromkeys(line for each in warnings for line in each)),
+            expected_error=outlook.error,
+            expected_risk=outlook.risk,
+            warnings=outlook.warnings,
         )
 
     def _is_capped(self, order: Order) -> bool:

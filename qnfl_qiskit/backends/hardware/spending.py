@@ -85,6 +85,8 @@ class Quote(Summary):
     expected_risk: float | None
     """The mean risk that perfect training on these data leaves; in a study, the worst."""
     warnings: tuple[str, ...]
+    preparation: str | None
+    """What makes the outputs."""
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -104,6 +106,8 @@ class Quote(Summary):
         ]
         if self.side_by_side > 1:
             rows.append(("side by side", f"up to {self.side_by_side}, which share each shot"))
+        if self.preparation is not None:
+            rows.append(("outputs", f"by {self.preparation}"))
         if self.expected_error is not None:
             rows.append(("error to expect", f"about {self.expected_error:.1g}, from shot noise"))
         if self.expected_risk is not None:

@@ -11,6 +11,7 @@ from itertools import count
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit import CircuitInstruction
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.simulated.contraction import Legs, cheap_order, contract
@@ -94,7 +95,9 @@ class NoisyCircuit:
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
         """Return each row's distribution. The lowest classical bit is the least significant."""
         bound = [self._circuit.assign_parameters(row).data for row in rows]
-        tensors = self._starts + [_tensor(block, bound) for block in self._blocks]
+        free = (gate.position for block in self._blocks for gate in block.gates)
+        ideal = _transfers({at: [data[at] for data in bound] for at in free if at is not None})
+        tensors = self._starts + [_tensor(block, ideal) for block in self._blocks]
         probabilities = contract(tensors, self._network, self.order, self._output).clip(0)
         probabilities /= probabilities.sum(axis=1, keepdims=True)
         return np.broadcast_to(probabilities, (len(rows), probabilities.shape[1]))
@@ -115,12 +118,15 @@ def _blocks(
     waiting: dict[int, list[_Gate]] = {}
     latest: dict[int, _Block] = {}
     measured: dict[int, int] = {}
-    for position, step in enumerate(circuit.data):
+    steps = list(circuit.data)
+    ideal = _transfers(
+        {n: [s] for n, s in enumerate(steps) if _is_gate(s) and not s.is_parameterized()}
+    )
+    for position, step in enumerate(steps):
         if step.is_directive():
             continue
         qubits = tuple(map(index.__getitem__, step.qubits))
-        is_gate = step.is_standard_gate() and len(qubits) <= 2
-        if not (is_gate or step.name == "measure") or measured.keys() & qubits:
+        if not (_is_gate(step) or step.name == "measure") or measured.keys() & qubits:
             raise InputError("A device model runs gates, and then measures each qubit once.")
         for qubit in qubits:
             waiting.setdefault(qubit, [])
@@ -130,8 +136,8 @@ def _blocks(
         gate = _Gate(qubits, noise(step.name, qubits), position)
         if twirl_gates and len(qubits) == 2:
             gate.matrix = twirled(gate.matrix)
-        if not step.is_parameterized():
-            gate = _Gate(qubits, gate.matrix @ transfer_matrices(step.matrix[None]))
+        if position in ideal:
+            gate = _Gate(qubits, gate.matrix @ ideal[position])
         if len(qubits) == 1:
             _append(waiting[qubits[0]], gate)
             continue
@@ -148,6 +154,22 @@ def _blocks(
     return blocks, dict(sorted(measured.items(), key=lambda item: -item[1]))
 
 
+def _is_gate(step: CircuitInstruction) -> bool:
+    return step.is_standard_gate() and len(step.qubits) <= 2
+
+
+def _transfers(gates: dict[int, list[CircuitInstruction]]) -> dict[int, np.ndarray]:
+    """Return the transfer matrices of equally long lists of gates, in one call for each width."""
+    matrices: dict[int, np.ndarray] = {}
+    for width in (1, 2):
+        if own := {key: each for key, each in gates.items() if len(each[0].qubits) == width}:
+            stack = transfer_matrices(
+                np.array([step.matrix for each in own.values() for step in each])
+            )
+            matrices |= zip(own, stack.reshape(len(own), -1, *stack.shape[1:]), strict=True)
+    return matrices
+
+
 def _append(gates: list[_Gate], gate: _Gate) -> None:
     """Add a one-qubit gate, merging one without an angle into the gate before it."""
     if gates and gate.position is None:
@@ -156,15 +178,14 @@ def _append(gates: list[_Gate], gate: _Gate) -> None:
         gates.append(gate)
 
 
-def _tensor(block: _Block, bound: list) -> np.ndarray:
-    """Multiply a block's gates for each row's bound circuit. The block's first qubit is low."""
+def _tensor(block: _Block, ideal: dict[int, np.ndarray]) -> np.ndarray:
+    """Multiply a block's gates for each row of angles. The block's first qubit is low."""
     width = len(block.qubits)
     product = np.eye(4**width)[None]
     for gate in block.gates:
         matrix = gate.matrix
         if gate.position is not None:
-            unitaries = np.array([data[gate.position].matrix for data in bound])
-            matrix = matrix @ transfer_matrices(unitaries)
+            matrix = matrix @ ideal[gate.position]
         if gate.qubits == block.qubits:
             product = matrix @ product
         elif len(gate.qubits) == 2:
