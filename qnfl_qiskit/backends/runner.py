@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -11,7 +12,7 @@ from qnfl_qiskit.backends.devices import USUAL_REPETITION_DELAY
 from qnfl_qiskit.backends.requests import Circuits, Fitted, Request, Value, requests_of
 from qnfl_qiskit.backends.session import Session
 from qnfl_qiskit.circuits.counts import Counts
-from qnfl_qiskit.compiling.native import binding_rows, compile_circuits
+from qnfl_qiskit.compiling.native import Compiler, binding_rows
 from qnfl_qiskit.support.errors import InputError, check_count
 from qnfl_qiskit.support.limits import require_memory
 
@@ -37,10 +38,9 @@ class Runner(Session, ABC):
         """The device's pause between two shots, in seconds."""
         return USUAL_REPETITION_DELAY
 
-    @property
-    def physical_qubits(self) -> tuple[int, ...] | None:
-        """The only qubits that may be used, if there is such a limit."""
-        return None
+    @cached_property
+    def compiler(self) -> Compiler:
+        return Compiler(self.target)
 
     @abstractmethod
     def check_size(self, qubits: int, gates: int = 1) -> None:
@@ -108,7 +108,7 @@ class Runner(Session, ABC):
         for circuit in circuits:
             self.check_size(circuit.num_qubits, len(circuit))
         first = next(iter(self._compiled.values()), ())
-        return list(compile_circuits(circuits, self.target, self.physical_qubits, first))
+        return self.compiler.compile(circuits, peers=first)
 
     @abstractmethod
     def _run(self, tasks: list[Task], shots: int) -> list[np.ndarray]:

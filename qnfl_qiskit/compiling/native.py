@@ -39,51 +39,56 @@ class CircuitCost:
     duration: float
 
 
-def compile_circuits(
-    circuits: Iterable[QuantumCircuit],
-    target: Target | None,
-    allowed: tuple[int, ...] | None = None,
-    peers: Sequence[QuantumCircuit] = (),
-) -> list[QuantumCircuit]:
-    """Compile measured circuits for a device, or with `target=None` for plain Aer.
+class Compiler:
+    """Compiles measured circuits for a device, or with `target=None` for plain Aer.
 
     It is deterministic, and circuits whose CNOTs come in the same order get the same qubits.
-
-    Args:
-        allowed: The only qubits of the device to use.
-        peers: Compiled circuits that these are to be compared with, one by one. A circuit that
-            takes as many qubits as its peer takes the same ones, whatever its CNOTs.
+    `allowed` are the only qubits of the device to use.
     """
-    if target is None:
-        return [for_aer(circuit) for circuit in circuits]
-    device = Device.of(target, allowed=allowed)
-    translator = cache(partial(_translator, target))
-    compiled = []
-    for circuit, peer in zip(circuits, chain(peers, repeat(None)), strict=False):
-        flat = _light_cone(flattened(circuit))
-        if target.num_qubits is not None and flat.num_qubits > target.num_qubits:
-            raise too_few_qubits(flat.num_qubits, target.num_qubits)
-        if device is not None and flat.num_qubits > len(device.readouts):
-            device = _with_faulty_qubits(target, allowed, flat.num_qubits)
-        route = find_route(shape := _shape(flat), device)
-        if peer is not None and device is not None:
-            route = _beside(peer, route, shape, device)
-        routed = _routed(flat, route, target)
-        compiled.append(_without_phase(translator(route.physical).run(routed)))
-        check_fits_device(compiled[-1], target)
-    return compiled
+
+    def __init__(self, target: Target | None, allowed: tuple[int, ...] | None = None) -> None:
+        self._target, self._allowed = target, allowed
+        self._device = None if target is None else Device.of(target, allowed=allowed)
+        self._translator = cache(partial(_translator, target))
+
+    def compile(
+        self, circuits: Iterable[QuantumCircuit], peers: Sequence[QuantumCircuit] = ()
+    ) -> list[QuantumCircuit]:
+        """`peers` are compiled circuits that these will be compared with, one by one.
+
+        A circuit that takes as many qubits as its peer takes the same ones, whatever its CNOTs.
+        """
+        if (target := self._target) is None:
+            return [for_aer(circuit) for circuit in circuits]
+        compiled, device = [], self._device
+        for circuit, peer in zip(circuits, chain(peers, repeat(None)), strict=False):
+            flat = _light_cone(flattened(circuit))
+            if target.num_qubits is not None and flat.num_qubits > target.num_qubits:
+                raise too_few_qubits(flat.num_qubits, target.num_qubits)
+            if device is not None and flat.num_qubits > len(device.readouts):
+                device = self._with_faulty_qubits(target, flat.num_qubits)
+            route = find_route(shape := _shape(flat), device)
+            if peer is not None and device is not None:
+                route = _beside(peer, route, shape, device)
+            routed = _routed(flat, route, target)
+            compiled.append(_without_phase(self._translator(route.physical).run(routed)))
+            check_fits_device(compiled[-1], target)
+        return compiled
+
+    def _with_faulty_qubits(self, target: Target, needed: int) -> Device | None:
+        if self._allowed is not None:
+            raise InputError(
+                f"A circuit needs {needed} qubits, and physical_qubits names no {needed} that are "
+                "connected and in working order. Name more of them."
+            )
+        notify("The device has too few working qubits, so faulty ones are used: expect noise.")
+        return Device.of(target, max_error=1.0)
 
 
-def _with_faulty_qubits(
-    target: Target, allowed: tuple[int, ...] | None, needed: int
-) -> Device | None:
-    if allowed is not None:
-        raise InputError(
-            f"A circuit needs {needed} qubits, and physical_qubits names no {needed} that are "
-            "connected and in working order. Name more of them."
-        )
-    notify("The device has too few working qubits, so faulty ones are used: expect noise.")
-    return Device.of(target, max_error=1.0)
+def compile_circuits(
+    circuits: Iterable[QuantumCircuit], target: Target | None
+) -> list[QuantumCircuit]:
+    return Compiler(target).compile(circuits)
 
 
 def _beside(peer: QuantumCircuit, route: Route, shape: Shape, device: Device) -> Route:

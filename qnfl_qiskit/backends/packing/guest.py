@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from qnfl_qiskit.backends.requests import Request, wait_for
 from qnfl_qiskit.backends.runner import Task
 from qnfl_qiskit.backends.work import Work
 from qnfl_qiskit.circuits.counts import Counts
+from qnfl_qiskit.compiling.native import Compiler
 from qnfl_qiskit.storage.identity import Identity
 
 
@@ -32,9 +34,9 @@ class Guest(Client):
     def target(self) -> Target:
         return self.host.target
 
-    @property
-    def physical_qubits(self) -> tuple[int, ...] | None:
-        return self.host.physical_qubits
+    @cached_property
+    def compiler(self) -> Compiler:
+        return self.host.compiler
 
     @property
     def device(self) -> str | None:

@@ -21,7 +21,7 @@ from qnfl_qiskit.backends.runner import Runner
 from qnfl_qiskit.backends.timing import SECONDS_PER_JOB
 from qnfl_qiskit.backends.twirling import Twirling
 from qnfl_qiskit.circuits.counts import Counts
-from qnfl_qiskit.compiling.native import CircuitCost
+from qnfl_qiskit.compiling.native import CircuitCost, Compiler
 from qnfl_qiskit.support.errors import check_count
 from qnfl_qiskit.support.limits import require_memory
 
@@ -85,9 +85,9 @@ class ChipRunner(Client):
     @abstractmethod
     def target(self) -> Target: ...
 
-    @property
-    def physical_qubits(self) -> tuple[int, ...] | None:
-        return self.limits.physical_qubits
+    @cached_property
+    def compiler(self) -> Compiler:
+        return Compiler(self.target, self.limits.physical_qubits)
 
     @cached_property
     def chip(self) -> Chip:

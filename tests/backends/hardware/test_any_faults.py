@@ -16,7 +16,6 @@ from qiskit_ibm_runtime import ibm_backend
 from qiskit_ibm_runtime.utils import backend_decoder
 
 import qnfl_qiskit as qnfl
-from qnfl_qiskit.backends import runner as runners
 from qnfl_qiskit.backends.entries import IbmEntry
 from qnfl_qiskit.backends.hardware import courier, journal
 from qnfl_qiskit.backends.hardware.backends import Ibm
@@ -25,6 +24,7 @@ from qnfl_qiskit.backends.hardware.ibm.account import find_device, sign_in
 from qnfl_qiskit.backends.hardware.ledger import Ledger
 from qnfl_qiskit.backends.requests import Batch, Circuits, Plan
 from qnfl_qiskit.backends.work import Wallet, Work
+from qnfl_qiskit.compiling.native import Compiler
 from qnfl_qiskit.support.errors import InputError, RunError
 from tests.backends.circuits import probe, random_rows
 from tests.backends.execution import execute
@@ -164,7 +164,7 @@ def adversary(ibm, monkeypatch):
 @pytest.mark.parametrize("chunk", range(CHUNKS))
 def test_runs_keep_their_caps_and_their_results(adversary, ibm, tmp_path, monkeypatch, chunk):
     results, compiled, found = {}, [], {}
-    circuits, compile_circuits = Circuits("probe", lambda: [probe(2)]), runners.compile_circuits
+    circuits, compile_circuits = Circuits("probe", lambda: [probe(2)]), Compiler.compile
     signed_in = cache(lambda: sign_in(IbmEntry(), None))
 
     # What no fault can change is done once.
@@ -172,7 +172,7 @@ def test_runs_keep_their_caps_and_their_results(adversary, ibm, tmp_path, monkey
         shots = params["quantum_program"]["shots"]
         return results.get(shots) or results.setdefault(shots, execute(params, runs))
 
-    def compile_once(*arguments):
+    def compile_once(*arguments, peers):
         compiled.extend(() if compiled else compile_circuits(*arguments))
         return compiled
 
@@ -184,7 +184,7 @@ def test_runs_keep_their_caps_and_their_results(adversary, ibm, tmp_path, monkey
     def sign_in_once(*arguments):
         return sign_in(*arguments) if ibm.has_fault("catalog") else signed_in()
 
-    monkeypatch.setattr(runners, "compile_circuits", compile_once)
+    monkeypatch.setattr(Compiler, "compile", compile_once)
     monkeypatch.setattr(provider, "sign_in", sign_in_once)
     monkeypatch.setattr(provider, "find_device", find_once)
 
