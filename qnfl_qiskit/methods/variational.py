@@ -2,10 +2,12 @@
 
 import sys
 from abc import abstractmethod
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from qnfl_qiskit.backends.requests import Plan
 from qnfl_qiskit.circuits.randomized import RANDOMIZED
 from qnfl_qiskit.losses.objective import ESTIMATE_SHOTS
 from qnfl_qiskit.losses.problem import CircuitProblem
@@ -34,6 +36,9 @@ class Pace(NamedTuple):
 
 
 class Variational(Measured[SampledLoss]):
+    def plan(self, objective: SampledLoss) -> Plan:
+        return replace(super().plan(objective), compares_rows=True)
+
     def objection(self, problem: CircuitProblem) -> str | None:
         if self.options["overlap"] != RANDOMIZED:
             return super().objection(problem)

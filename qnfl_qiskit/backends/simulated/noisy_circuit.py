@@ -4,12 +4,14 @@ Only the qubits that the circuit uses take part, and the gates are summed as a t
 two halves of a swap test then stay apart until its last gates, which a density matrix cannot do.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import count
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit import CircuitInstruction
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.simulated.contraction import Legs, cheap_order, contract
@@ -45,9 +47,16 @@ class _Block:
 
 
 class NoisyCircuit:
-    def __init__(self, circuit: QuantumCircuit, target: Target, twirl_gates: bool = False) -> None:
+    def __init__(
+        self,
+        circuit: QuantumCircuit,
+        target: Target,
+        twirl_gates: bool = False,
+        moves: Mapping[int, int] | None = None,
+    ) -> None:
+        """`moves` gives the device's qubit for each of the circuit's, if it is to run elsewhere."""
         self._circuit = circuit
-        self._blocks, measured = _blocks(circuit, target, twirl_gates)
+        self._blocks, measured = _blocks(circuit, target, twirl_gates, moves or {})
         self._bit_values = [1 << bit for bit in measured.values()]
         new_leg = count()
         self._output = tuple(next(new_leg) for _ in measured)
@@ -74,38 +83,50 @@ class NoisyCircuit:
             values = (values[:, None] + np.array([0, bit_value], np.uint64)).ravel()
         held = max(self.order.largest, 256 * len(self._blocks))
         at_once = max(1, int(_ENTRIES_AT_ONCE / held))
-        return np.array(
-            [
-                rng.choice(values, shots, p=probabilities)
-                for start in range(0, len(rows), at_once)
-                for probabilities in self.probabilities(rows[start : start + at_once])
-            ]
+        firsts = runs_of(rows)
+        distributions = (
+            probabilities
+            for start in range(0, len(firsts), at_once)
+            for probabilities in self.probabilities(rows[firsts[start : start + at_once]])
         )
+        runs = zip(np.diff(firsts, append=len(rows)), distributions, strict=True)
+        return np.concatenate([rng.choice(values, (count, shots), p=p) for count, p in runs])
 
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
         """Return each row's distribution. The lowest classical bit is the least significant."""
         bound = [self._circuit.assign_parameters(row).data for row in rows]
-        tensors = self._starts + [_tensor(block, bound) for block in self._blocks]
+        free = (gate.position for block in self._blocks for gate in block.gates)
+        ideal = _transfers({at: [data[at] for data in bound] for at in free if at is not None})
+        tensors = self._starts + [_tensor(block, ideal) for block in self._blocks]
         probabilities = contract(tensors, self._network, self.order, self._output).clip(0)
         probabilities /= probabilities.sum(axis=1, keepdims=True)
         return np.broadcast_to(probabilities, (len(rows), probabilities.shape[1]))
 
 
+def runs_of(rows: np.ndarray) -> np.ndarray:
+    """Return where each run of equal rows starts. A shared job repeats rows for their shots."""
+    return np.flatnonzero(np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)])
+
+
 def _blocks(
-    circuit: QuantumCircuit, target: Target, twirl_gates: bool
+    circuit: QuantumCircuit, target: Target, twirl_gates: bool, moves: Mapping[int, int]
 ) -> tuple[list[_Block], dict[int, int]]:
     """Group the gates, and return each measured qubit's classical bit, the highest bit first."""
     noise = cache(partial(gate_noise, target))
+    index = {qubit: moves.get(number, number) for number, qubit in enumerate(circuit.qubits)}
     blocks: list[_Block] = []
     waiting: dict[int, list[_Gate]] = {}
     latest: dict[int, _Block] = {}
     measured: dict[int, int] = {}
-    for position, step in enumerate(circuit.data):
+    steps = list(circuit.data)
+    ideal = _transfers(
+        {n: [s] for n, s in enumerate(steps) if _is_gate(s) and not s.is_parameterized()}
+    )
+    for position, step in enumerate(steps):
         if step.is_directive():
             continue
-        qubits = tuple(circuit.find_bit(qubit).index for qubit in step.qubits)
-        is_gate = step.is_standard_gate() and len(qubits) <= 2
-        if not (is_gate or step.name == "measure") or measured.keys() & qubits:
+        qubits = tuple(map(index.__getitem__, step.qubits))
+        if not (_is_gate(step) or step.name == "measure") or measured.keys() & qubits:
             raise InputError("A device model runs gates, and then measures each qubit once.")
         for qubit in qubits:
             waiting.setdefault(qubit, [])
@@ -115,8 +136,8 @@ def _blocks(
         gate = _Gate(qubits, noise(step.name, qubits), position)
         if twirl_gates and len(qubits) == 2:
             gate.matrix = twirled(gate.matrix)
-        if not step.is_parameterized():
-            gate = _Gate(qubits, gate.matrix @ transfer_matrices(step.matrix[None]))
+        if position in ideal:
+            gate = _Gate(qubits, gate.matrix @ ideal[position])
         if len(qubits) == 1:
             _append(waiting[qubits[0]], gate)
             continue
@@ -133,6 +154,22 @@ def _blocks(
     return blocks, dict(sorted(measured.items(), key=lambda item: -item[1]))
 
 
+def _is_gate(step: CircuitInstruction) -> bool:
+    return step.is_standard_gate() and len(step.qubits) <= 2
+
+
+def _transfers(gates: dict[int, list[CircuitInstruction]]) -> dict[int, np.ndarray]:
+    """Return the transfer matrices of equally long lists of gates, in one call for each width."""
+    matrices: dict[int, np.ndarray] = {}
+    for width in (1, 2):
+        if own := {key: each for key, each in gates.items() if len(each[0].qubits) == width}:
+            stack = transfer_matrices(
+                np.array([step.matrix for each in own.values() for step in each])
+            )
+            matrices |= zip(own, stack.reshape(len(own), -1, *stack.shape[1:]), strict=True)
+    return matrices
+
+
 def _append(gates: list[_Gate], gate: _Gate) -> None:
     """Add a one-qubit gate, merging one without an angle into the gate before it."""
     if gates and gate.position is None:
@@ -141,15 +178,14 @@ def _append(gates: list[_Gate], gate: _Gate) -> None:
         gates.append(gate)
 
 
-def _tensor(block: _Block, bound: list) -> np.ndarray:
-    """Multiply a block's gates for each row's bound circuit. The block's first qubit is low."""
+def _tensor(block: _Block, ideal: dict[int, np.ndarray]) -> np.ndarray:
+    """Multiply a block's gates for each row of angles. The block's first qubit is low."""
     width = len(block.qubits)
     product = np.eye(4**width)[None]
     for gate in block.gates:
         matrix = gate.matrix
         if gate.position is not None:
-            unitaries = np.array([data[gate.position].matrix for data in bound])
-            matrix = matrix @ transfer_matrices(unitaries)
+            matrix = matrix @ ideal[gate.position]
         if gate.qubits == block.qubits:
             product = matrix @ product
         elif len(gate.qubits) == 2:
