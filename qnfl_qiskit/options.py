@@ -83,8 +83,9 @@ def _topologies() -> Iterable[str]:
 
 def _overlaps() -> Iterable[str]:
     from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
+    from qnfl_qiskit.circuits.randomized import RANDOMIZED
 
-    return OVERLAP_TESTS
+    return [*OVERLAP_TESTS, RANDOMIZED]
 
 
 def _optimizers() -> Iterable[str]:
@@ -108,6 +109,12 @@ def _qubits(name: str, qubits: Any) -> int:
             "on a line as the target, and leave qubits out."
         )
     return count
+
+
+def _true_or_none(name: str, flag: Any) -> bool | None:
+    if flag not in (True, False):
+        raise InputError(f"{name} must be true or false, not {flag!r}.")
+    return bool(flag) or None
 
 
 def _name_or_object(name: str, optimizer: Any) -> Any:
@@ -137,12 +144,13 @@ OPTIONS: list[Option] = [
     _first("optimizer", str, "training", "conditioned, lbfgs, adam, likelihood, spsa or nft; by "
            "default the best for the backend. In Python also a qiskit-machine-learning Optimizer.",
            check=_name_or_object, choices=_optimizers, phrase="{value}"),
-    _first("overlap", str, "backend", "On shots: destructive-swap, ancilla-swap or "
-           "compute-uncompute.",
-           default="destructive-swap", choices=_overlaps, shots=True, phrase="{value}"),
+    _first("overlap", str, "backend", "On shots: destructive-swap, ancilla-swap, "
+           "compute-uncompute or randomized; by default the first, unless that is too large.",
+           choices=_overlaps, shots=True, phrase="{value}"),
     _first("shots", int, "backend", "Shots for each circuit and angle setting.",
            check=_count, shots=True, phrase="{value} shot{s}"),
-    _first("budget", int, "training", "The most shots in all, the last measurement included.",
+    _first("budget", int, "training", "The most shots in all, the last measurement included. "
+           "A larger one on a run's folder buys only the difference.",
            check=_count, shots=True),
     _first("tol", float, "training", f"The loss at which to stop: {DEFAULT_TOL:g}, or the floor of "
            "rounded data if that is higher.", check=check_nonnegative, shots=False),
@@ -169,6 +177,9 @@ OPTIONS: list[Option] = [
            check=partial(_count, minimum=0), shots=False, phrase="{value} restart{s}"),
     Option("widths", str, "network", "Train a dissipative network of these layers, as 2-3-2.",
            check=_widths, phrase="network {value}"),
+    Option("as_written", bool, "backend", "On shots: make each output by running the target's "
+           "circuit unchanged, as a black box.", check=_true_or_none, shots=True,
+           phrase="as written"),
     Option("validation", Path, "training", "Held-out pairs, from which the risk is estimated.",
            is_key=False),
     Option("for_device", bool, "ansatz", "Use a device's shorter ansatz, on any backend.",

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -11,7 +12,7 @@ from qnfl_qiskit.backends.devices import USUAL_REPETITION_DELAY
 from qnfl_qiskit.backends.requests import Circuits, Fitted, Request, Value, requests_of
 from qnfl_qiskit.backends.session import Session
 from qnfl_qiskit.circuits.counts import Counts
-from qnfl_qiskit.compiling.native import binding_rows, compile_circuits
+from qnfl_qiskit.compiling.native import Compiler, binding_rows
 from qnfl_qiskit.support.errors import InputError, check_count
 from qnfl_qiskit.support.limits import require_memory
 
@@ -36,6 +37,10 @@ class Runner(Session, ABC):
     def repetition_delay(self) -> float:
         """The device's pause between two shots, in seconds."""
         return USUAL_REPETITION_DELAY
+
+    @cached_property
+    def compiler(self) -> Compiler:
+        return Compiler(self.target)
 
     @abstractmethod
     def check_size(self, qubits: int, gates: int = 1) -> None:
@@ -64,13 +69,7 @@ class Runner(Session, ABC):
     def answer(self, request: Request | Fitted) -> list[Counts] | np.ndarray:
         if isinstance(request, Fitted):
             return self._pin(request.angles)
-        tasks = [
-            (circuit, binding_rows(circuit, part.parameters, part.rows))
-            for part in request.parts
-            for circuit in self.compiled(part.circuits)
-        ]
-        outcomes = zip(tasks, self.run(tasks, request.shots), strict=True)
-        return [Counts.of(shots, circuit.num_clbits) for (circuit, _), shots in outcomes]
+        return self._counts(request)
 
     def run(
         self, tasks: Sequence[tuple[QuantumCircuit, np.typing.ArrayLike]], shots: int
@@ -81,10 +80,25 @@ class Runner(Session, ABC):
         A real device may return another number of shots, and rows that are short are masked.
         """
         shots = check_count("shots", shots)
-        checked = [(circuit, _checked_rows(circuit, rows)) for circuit, rows in tasks]
+        checked = self._checked(tasks)
         total = shots * sum(len(rows) for _, rows in checked)
         require_memory(24 * total, f"A job of {total:,} shots", "Ask for fewer shots.")
         return self._run(checked, shots) if checked else []
+
+    def _counts(self, request: Request) -> list[Counts]:
+        tasks = self._tasks(request)
+        outcomes = zip(tasks, self.run(tasks, request.shots), strict=True)
+        return [Counts.of(shots, circuit.num_clbits) for (circuit, _), shots in outcomes]
+
+    def _tasks(self, request: Request) -> list[Task]:
+        return [
+            (circuit, binding_rows(circuit, part.parameters, part.rows))
+            for part in request.parts
+            for circuit in self.compiled(part.circuits)
+        ]
+
+    def _checked(self, tasks: Sequence[tuple[QuantumCircuit, np.typing.ArrayLike]]) -> list[Task]:
+        return [(circuit, _checked_rows(circuit, rows)) for circuit, rows in tasks]
 
     def _pin(self, angles: np.ndarray) -> np.ndarray:
         return angles
@@ -93,7 +107,8 @@ class Runner(Session, ABC):
         circuits = unbuilt.build()
         for circuit in circuits:
             self.check_size(circuit.num_qubits, len(circuit))
-        return list(compile_circuits(circuits, self.target))
+        first = next(iter(self._compiled.values()), ())
+        return self.compiler.compile(circuits, peers=first)
 
     @abstractmethod
     def _run(self, tasks: list[Task], shots: int) -> list[np.ndarray]:
@@ -109,7 +124,7 @@ def check_width(qubits: int, device: str, available: int | None) -> None:
     if available and qubits > available:
         raise InputError(
             f"The circuits need {qubits} qubits, and {device} has {available}. "
-            "Use a larger device, or overlap compute-uncompute, which needs half as many."
+            "Use a larger device, or overlap randomized, which needs half as many."
         )
 
 

@@ -14,7 +14,7 @@ from qnfl_qiskit.data.training_set import TrainingSet, mention_other_target
 from qnfl_qiskit.grid import describe, grid_options, varying_keys
 from qnfl_qiskit.losses.choice import problem_type
 from qnfl_qiskit.losses.problem import CircuitProblem
-from qnfl_qiskit.methods.registry import choose_method, method_defaults
+from qnfl_qiskit.methods.registry import choose_method, choose_overlap, method_defaults
 from qnfl_qiskit.options import DEFAULT_TOL, design_of
 from qnfl_qiskit.studies.definition import Study
 from qnfl_qiskit.studies.networks import IGNORED_KEYS, network_defaults, network_setup
@@ -146,6 +146,7 @@ def _completed(asked: GridPoint, experiment: Experiment) -> GridPoint:
     problem.ansatz, point["layers"], point["topology"], problem.wall = choice
     if problem.ansatz.num_parameters == 0:
         raise InputError("The ansatz has no parameters to train. Give it unbound ones.")
+    point["overlap"] = choose_overlap(problem, backend, point, to_train=True)
     method = choose_method(problem, backend, point)
     if backend.takes_shots:
         loss = backend.loss(problem, point)

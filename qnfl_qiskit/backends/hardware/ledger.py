@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from qnfl_qiskit.backends.hardware.journal import Journal, Record, with_margin
-from qnfl_qiskit.backends.hardware.spending import SECONDS_PER_JOB, Declined, Order, Quote
+from qnfl_qiskit.backends.hardware.spending import Declined, Order, Quote
+from qnfl_qiskit.backends.requests import Outlook
+from qnfl_qiskit.backends.timing import SECONDS_PER_JOB
 from qnfl_qiskit.backends.work import Wallet
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, RunError, check_count, check_nonnegative
@@ -28,7 +30,7 @@ class Ledger(Wallet):
         self.max_shots = None if shots is None else check_count("max_shots", shots, 0)
         self.confirm = wallet.confirm
         self.journals: dict[Path, Journal] = {}
-        self._folder = folder
+        self.folder = folder
         self._approved_shots: int | None = None
 
     def journal(self, run: Path | None) -> Journal:
@@ -56,7 +58,7 @@ class Ledger(Wallet):
 
     def approve(self, orders: Sequence[Order]) -> None:
         """Show one quote for all the orders, check them, and ask."""
-        quote = self._quote(orders)
+        quote = self.quote(orders)
         say(repr(quote))
         self.check(orders)
         if self.confirm is None and not all(map(self._is_capped, orders)):
@@ -71,7 +73,7 @@ class Ledger(Wallet):
 
     def check(self, orders: Sequence[Order]) -> None:
         """Refuse orders that are past a cap or a quota."""
-        quote = self._quote(orders)
+        quote = self.quote(orders)
         if self.max_shots is not None and quote.spent_shots + quote.shots > self.max_shots:
             spent = f", with {quote.spent_shots:,} spent" if quote.spent_shots else ""
             raise InputError(
@@ -125,13 +127,13 @@ class Ledger(Wallet):
             return " A charge that is not final counts at its job's limit, so this may pass later."
         return ""
 
-    def _quote(self, orders: Sequence[Order]) -> Quote:
+    def quote(self, orders: Sequence[Order]) -> Quote:
         def names(key: str) -> str:
             return ", ".join(dict.fromkeys(getattr(order.destination, key) for order in orders))
 
         has_price = any(order.has_price for order in orders)
         worst = min((order.cost for order in orders), key=lambda cost: cost.success)
-        errors, risks, warnings = zip(*(order.outlook for order in orders), strict=True)
+        outlook = Outlook.worst([order.outlook for order in orders])
         quota = min(order.quota for order in orders)
         return Quote(
             device=names("name"),
@@ -145,14 +147,16 @@ class Ledger(Wallet):
             max_qpu_seconds=self.max_qpu_seconds if self.max_qpu_seconds < math.inf else None,
             spent_shots=self.spent_shots,
             max_shots=self.max_shots,
-            folder=str(self._folder),
+            folder=str(self.folder),
             success=worst.success,
             qubits=worst.qubits,
             two_qubit_gates=worst.two_qubit_gates,
+            side_by_side=max(order.side_by_side for order in orders),
+            preparation=outlook.preparation,
             quota_seconds=quota if quota < math.inf else None,
-            expected_error=max((each for each in errors if each is not None), default=None),
-            expected_risk=max((each for each in risks if each is not None), default=None),
-            warnings=tuple(dict.fromkeys(line for each in warnings for line in each)),
+            expected_error=outlook.error,
+            expected_risk=outlook.risk,
+            warnings=outlook.warnings,
         )
 
     def _is_capped(self, order: Order) -> bool:

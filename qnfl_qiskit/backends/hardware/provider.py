@@ -7,7 +7,9 @@ from typing import Literal
 import numpy as np
 from qiskit.transpiler import Target
 
+from qnfl_qiskit.backends.packing.limits import ChipLimits
 from qnfl_qiskit.backends.runner import Task
+from qnfl_qiskit.backends.twirling import Twirling
 from qnfl_qiskit.support.errors import RunError
 
 State = Literal["queued", "running", "done", "failed", "unknown"]
@@ -53,6 +55,9 @@ class Provider(ABC):
 
     has_price = True
     """Whether it charges device time, and keeps to a job's time limit."""
+    twirling = Twirling()
+    limits = ChipLimits(max_copies=1)
+    """Circuits run side by side only on devices whose users can limit that."""
 
     @abstractmethod
     def connect(self, earlier: Destination | None) -> Destination:
@@ -64,14 +69,6 @@ class Provider(ABC):
     def current_target(self) -> Target:
         """Read the device's calibration again."""
         return self.target()
-
-    def rounded(self, shots: int) -> int:
-        """Return the shots that are sent for a row: at most these. This needs no network."""
-        return shots
-
-    def twirls(self, shots: int) -> int:
-        """Return how many randomized circuits share a row's shots. This needs no network."""
-        return 1
 
     @abstractmethod
     def seconds_left(self) -> float:
@@ -93,7 +90,7 @@ class Provider(ABC):
 
     @abstractmethod
     def outcomes(self, job_id: str) -> list[np.ndarray]:
-        """Return a finished job's shots for each row, with the rows of all tasks in order."""
+        """Return a finished job's shots for each row: task by task, and register by register."""
 
     @abstractmethod
     def charge(self, job_id: str, estimate: float) -> float | None:
