@@ -84,8 +84,9 @@ def _topologies() -> Iterable[str]:
 def _overlaps() -> Iterable[str]:
     from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
     from qnfl_qiskit.circuits.randomized import RANDOMIZED
+    from qnfl_qiskit.circuits.tomography import TOMOGRAPHY
 
-    return [*OVERLAP_TESTS, RANDOMIZED]
+    return [*OVERLAP_TESTS, RANDOMIZED, TOMOGRAPHY]
 
 
 def _optimizers() -> Iterable[str]:
@@ -141,11 +142,13 @@ OPTIONS: list[Option] = [
     _first("backend", str, "backend", "exact, aer_statevector, aer_shots, a device model such as "
            "fake_fez, ibm, or an entry of backends.yaml. In Python also a Qiskit BackendV2.",
            default="exact", phrase="{value}"),
-    _first("optimizer", str, "training", "conditioned, lbfgs, adam, likelihood, spsa or nft; by "
-           "default the best for the backend. In Python also a qiskit-machine-learning Optimizer.",
+    _first("optimizer", str, "training", "conditioned, lbfgs, adam, likelihood, tomography, spsa "
+           "or nft; by default the best for the backend and the data. In Python also a "
+           "qiskit-machine-learning Optimizer.",
            check=_name_or_object, choices=_optimizers, phrase="{value}"),
     _first("overlap", str, "backend", "On shots: destructive-swap, ancilla-swap, "
-           "compute-uncompute or randomized; by default the first, unless that is too large.",
+           "compute-uncompute, randomized or tomography; by default the first, unless that is too "
+           "large or the pairs are mixed.",
            choices=_overlaps, shots=True, phrase="{value}"),
     _first("shots", int, "backend", "Shots for each circuit and angle setting.",
            check=_count, shots=True, phrase="{value} shot{s}"),

@@ -8,9 +8,11 @@ import numpy as np
 from qiskit import QuantumCircuit, QuantumRegister
 
 from qnfl_qiskit.circuits.counts import Counts, Estimate
-from qnfl_qiskit.circuits.overlap import OverlapTest
+from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS, DestructiveSwap
+from qnfl_qiskit.compiling.purification import compared_with, prepare_purified, require_swap_test
 from qnfl_qiskit.data.densities import purities
 from qnfl_qiskit.dqnn.pairs import Pairs
+from qnfl_qiskit.support.errors import check_choice
 from qnfl_qiskit.support.limits import require_memory
 
 Run = tuple[QuantumCircuit, list[int]]
@@ -47,8 +49,6 @@ class Preparations:
         return runs
 
     def _side(self, side: int) -> list[QuantumCircuit]:
-        from qnfl_qiskit.compiling.purification import prepare_purified  # loads numba
-
         d = 2 ** self.pairs.qubits[side]
         return [prepare_purified(state, d, self._fit) for state in self.pairs[side]]
 
@@ -59,13 +59,14 @@ class SwapTests:
     Mixed outputs need Tr(rho^2) too, from a second test of each against a copy of the network.
     """
 
-    def __init__(self, preparations: Preparations, test: OverlapTest) -> None:
-        self.preparations, self.test = preparations, test
+    def __init__(self, preparations: Preparations, overlap: str | None) -> None:
+        name = check_choice("overlap for a network", overlap or DestructiveSwap.name, OVERLAP_TESTS)
+        self.preparations, self.test = preparations, OVERLAP_TESTS[name]
         pairs = preparations.pairs
         self._size, self._has_twin = pairs.size, pairs.has_mixed_outputs
         self._impurity = 1 - float(purities(pairs.outputs).mean())
         if self._has_twin:
-            test.require_mixed()
+            require_swap_test(self.test)
 
     def __len__(self) -> int:
         return self._size * (1 + self._has_twin)
@@ -80,7 +81,9 @@ class SwapTests:
         if self._has_twin:
             runs = runs * 2
             expected = expected + [_compared_first(*run) for run in self.preparations.through(twin)]
-        return [self.test.circuit(*run, other) for run, other in zip(runs, expected, strict=True)]
+        return [
+            compared_with(self.test, *run, other) for run, other in zip(runs, expected, strict=True)
+        ]
 
     def losses(self, counts: Sequence[Counts], twin_weight: float = 0.5) -> np.ndarray:
         """Return the loss at each setting."""

@@ -16,11 +16,14 @@ from qnfl_qiskit.widths import stack_shapes
 class AngleLoss(Objective):
     """In the paper's angles."""
 
+    moments: Averaged
     _chain: Chain
 
-    def __init__(self, widths: Sequence[int], moments: Averaged) -> None:
-        self._widths, self.moments = widths, moments
-        self._shapes = stack_shapes(widths)
+    def __init__(self, widths: Sequence[int], moments: Averaged | None = None) -> None:
+        """The moments may be set later, when they have been measured."""
+        self._widths, self._shapes = widths, stack_shapes(widths)
+        if moments is not None:
+            self.moments = moments
 
     def running(self) -> AbstractContextManager[object]:
         return one_blas_thread(4 ** max(self._widths))

@@ -18,7 +18,8 @@ class PolarLbfgs(Stepping):
     max_iterations = 10_000
 
     def steps(self, objective: Objective, monitor: Monitor) -> Iterator[Iterate]:
-        return lbfgs(monitor.counting(objective.value_and_gradient), monitor.angles)
+        function = monitor.counting(objective.value_and_gradient)
+        return lbfgs(function, monitor.angles, stall=self.options.get("stall", 1e-8))
 
 
 class Ascent(Stepping):

@@ -7,7 +7,6 @@ import numpy as np
 
 from qnfl_qiskit.backends.requests import Batch, Circuits, Part, Plan, Request, ask
 from qnfl_qiskit.circuits.counts import Estimate
-from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
 from qnfl_qiskit.data.densities import as_matrices
 from qnfl_qiskit.dqnn.comparisons import Preparations, SwapTests
 from qnfl_qiskit.dqnn.losses import AngleLoss
@@ -30,7 +29,7 @@ class NetworkProblem:
         return _StatevectorLoss(self, aer_options)
 
     def sampled(self, is_noisy: bool, options: Mapping[str, Any]) -> Loss:
-        tests = SwapTests(Preparations(self.pairs), OVERLAP_TESTS[options["overlap"]])
+        tests = SwapTests(Preparations(self.pairs), options["overlap"])
         return BoundLoss(self.widths, tests, options["shots"] or ESTIMATE_SHOTS)
 
 
@@ -81,5 +80,7 @@ class BoundLoss(Loss):
             body = Network.from_angles(self._widths, parameters).circuit()
             return self._tests.circuits(body, body)
 
-        circuits = self._circuits.setdefault(parameters.tobytes(), Circuits(self._name, build))
+        circuits = self._circuits.setdefault(
+            parameters.tobytes(), Circuits(self._name, build, self._tests.qubits(self._widths))
+        )
         return Plan(circuits, [Batch(1, len(self._tests), self._shots)])

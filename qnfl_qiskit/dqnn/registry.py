@@ -1,9 +1,10 @@
 """Which method trains a network on a given backend, and the loss that it works on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from qnfl_qiskit.backends.backend import Backend
+from qnfl_qiskit.dqnn.comparisons import Preparations, SwapTests
 from qnfl_qiskit.dqnn.methods import METHODS
 from qnfl_qiskit.dqnn.pairs import Pairs
 from qnfl_qiskit.methods.method import Method
@@ -17,9 +18,12 @@ def choose_training(
     widths: Sequence[int],
     pairs: Pairs,
     backend: Backend,
-    options: Mapping[str, Any],
+    options: dict[str, Any],
 ) -> tuple[Method, Any]:
-    """The loss also turns its parameters into a `network` or a `chain_at`, and back."""
+    """The loss also turns its parameters into a `network` or a `chain_at`, and back.
+
+    On shots, a default `overlap` is filled in.
+    """
     name = check_choice("optimizer", optimizer, OPTIMIZERS)
     if backend.takes_shots:
         return _on_shots(name, widths, pairs, backend, options)
@@ -38,14 +42,16 @@ def choose_training(
 
 
 def _on_shots(
-    name: str, widths: Sequence[int], pairs: Pairs, backend: Backend, options: Mapping[str, Any]
+    name: str, widths: Sequence[int], pairs: Pairs, backend: Backend, options: dict[str, Any]
 ) -> tuple[Method, Any]:
-    from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
-    from qnfl_qiskit.dqnn.comparisons import Preparations, SwapTests
-    from qnfl_qiskit.dqnn.swap_loop import SwapLoss
-    from qnfl_qiskit.methods.external import MeasuredSpsa
-    from qnfl_qiskit.methods.variational import MeasuredAdam
+    # These load numba, which exact training does without.
+    from qnfl_qiskit.dqnn.from_outputs import EstimatedLoss, FromOutputs
+    from qnfl_qiskit.dqnn.swap_loop import SWAP_METHODS, SwapLoss
 
-    tests = SwapTests(Preparations(pairs, backend.is_noisy), OVERLAP_TESTS[options["overlap"]])
-    method = MeasuredSpsa if name == "spsa" else MeasuredAdam
-    return method(options), SwapLoss(widths, tests)
+    if options["as_written"]:
+        raise InputError("A dissipative network's outputs are prepared. Leave as_written out.")
+    tests = SwapTests(Preparations(pairs, backend.is_noisy), options["overlap"])
+    options["overlap"] = tests.test.name
+    if name in METHODS:
+        return FromOutputs(options, name), EstimatedLoss(widths, tests, name)
+    return SWAP_METHODS[name](options), SwapLoss(widths, tests)

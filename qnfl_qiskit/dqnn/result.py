@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from qnfl_qiskit.backends.backend import Backend
+from qnfl_qiskit.backends.kept import KeptCounts
 from qnfl_qiskit.dqnn.baselines import CONSTANT, NOTHING, Comparison, Costs
 from qnfl_qiskit.dqnn.ceiling import ceiling
 from qnfl_qiskit.dqnn.commutators import uncertainty_rows
@@ -16,7 +17,7 @@ from qnfl_qiskit.dqnn.pairs import Pairs
 from qnfl_qiskit.dqnn.problem import NetworkProblem
 from qnfl_qiskit.optimize.monitor import StopReason
 from qnfl_qiskit.storage.identity import Identity, fingerprint
-from qnfl_qiskit.support.display import Summary, counted, format_number
+from qnfl_qiskit.support.display import Summary, counted, device_time, format_number
 from qnfl_qiskit.widths import format_widths
 
 _PLAIN_FIELDS = (
@@ -76,7 +77,15 @@ class Fit(Summary):
     jobs: int = 0
     qpu_seconds: float = 0.0
     device: str | None = None
+    kept_counts: KeptCounts | None = None
     folder: Path | None = None
+
+    @property
+    def counts(self) -> KeptCounts | None:
+        """All that a run on shots measured, with its circuits."""
+        if self.kept_counts is None and self.folder is not None:
+            return KeptCounts.load(self.folder)
+        return self.kept_counts
 
     @property
     def cost(self) -> float:
@@ -225,7 +234,7 @@ class Fit(Summary):
             rows.append(("circuit", counted(self.cnots, "CNOT")))
         work = [counted(self.steps, "step"), counted(self.evaluations, "evaluation")]
         work += [counted(self.shots, "shot"), counted(self.jobs, "job")] * bool(self.shots)
-        work += [f"{self.qpu_seconds:,.1f} s of device time"] * bool(self.qpu_seconds)
+        work += [device_time(self.qpu_seconds, self.device)] * bool(self.qpu_seconds)
         rows += [("work", f"{', '.join(work)}, {self.seconds:.3g} s"), ("seed", str(self.seed))]
         return rows if self.folder is None else [*rows, ("saved in", str(self.folder))]
 
@@ -242,6 +251,8 @@ class Fit(Summary):
             return [
                 f"The cost is more than {self.tol:g} below {format_cost(self.ceiling or 1)}. Raise "
                 f"the budget. If exact training ends here too, the network needs {widen}."
+                + " A device's noise in preparing and reading mixed outputs is learned with them."
+                * (self.training.has_mixed_outputs and self.device is not None)
             ]
         if self.ceiling is None:
             return [

@@ -31,7 +31,7 @@ DEFAULT_TOL = 1e-8
 _STARTS = {"haar": Network.random, "pass-through": Network.pass_through}
 # The diagnostics cost far more than a step, so their steps lie this factor apart.
 _DIAGNOSIS_SPACING = 1.1
-_OF_OUTCOME = "stop_reason evaluations seconds overlap shots jobs qpu_seconds device"
+_OF_OUTCOME = "stop_reason evaluations seconds overlap shots jobs qpu_seconds device kept_counts"
 
 
 def default_tol(pairs: Pairs, floor: float, takes_shots: bool) -> float:

@@ -62,6 +62,8 @@ def save_fit(manifest: Manifest, fit: Fit) -> None:
     network = fit.network
     write_arrays(manifest.folder / "network.npz", widths=network.widths, angles=network.angles)
     save_circuit(manifest.folder, network)
+    if fit.kept_counts is not None:
+        fit.kept_counts.save(manifest.folder)
     histories = {"history": fit.history, "validation_history": fit.validation_history}
     manifest.record({**fit.as_dict(), **histories})
     fit.folder = manifest.folder
@@ -90,6 +92,7 @@ def load_fit(folder: str | Path) -> Fit:
         Fit,
         network=Network.from_angles(widths, read_arrays(path / "network.npz").get("angles", ())),
         target=stored_target(path),
+        kept_counts=None,
         **pairs,
         **(_NOTHING_MEASURED if is_exact else {}),
     )

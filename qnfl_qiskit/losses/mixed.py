@@ -5,11 +5,16 @@ from functools import cached_property
 from typing import Any
 
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
+from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
+from qnfl_qiskit.circuits.randomized import RANDOMIZED
+from qnfl_qiskit.circuits.tomography import TOMOGRAPHY
 from qnfl_qiskit.data.mixed.distances import Distances
 from qnfl_qiskit.engine.cpu.engine import step_seconds
 from qnfl_qiskit.losses.exact import ExactLoss
+from qnfl_qiskit.losses.mixed_swap import MixedSwapLoss
 from qnfl_qiskit.losses.objective import Objective
 from qnfl_qiskit.losses.problem import CircuitProblem
+from qnfl_qiskit.support.errors import InputError
 
 
 class MixedLoss(ExactLoss):
@@ -38,6 +43,17 @@ class MixedProblem(CircuitProblem):
         from qnfl_qiskit.losses.mixed_on_aer import MixedStatevectorLoss
 
         return MixedStatevectorLoss(self.data, self.ansatz, aer_options)
+
+    def sampled(self, is_noisy: bool, options: Mapping[str, Any]) -> Any:
+        if options["as_written"] or options["overlap"] == RANDOMIZED:
+            name = "as_written" if options["as_written"] else "The overlap randomized"
+            raise InputError(
+                f"{name} is for pure states, and these pairs have mixed ones. Leave it out."
+            )
+        if options["overlap"] == TOMOGRAPHY:
+            return super().sampled(is_noisy, options)
+        test = OVERLAP_TESTS[options["overlap"]]
+        return MixedSwapLoss(self.data, self.ansatz, test, is_noisy, options["shots"])
 
     def check_on_aer(self, parameters: Any) -> Any:
         from qnfl_qiskit.losses.mixed_on_aer import mixed_aer_check

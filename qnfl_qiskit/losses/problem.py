@@ -13,10 +13,11 @@ from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.cpu.engine import sweep_work
 from qnfl_qiskit.losses.exact import ExactLoss
 from qnfl_qiskit.losses.objective import Objective
-from qnfl_qiskit.losses.on_shots import OnShots
 from qnfl_qiskit.losses.randomized import RandomizedLoss
 from qnfl_qiskit.losses.sampled import SampledLoss
+from qnfl_qiskit.losses.tomography import TomographyLoss
 from qnfl_qiskit.storage.identity import Identity, contents, digest
+from qnfl_qiskit.support.errors import InputError
 
 _SECONDS_PER_WORK = 3e-10
 
@@ -63,7 +64,12 @@ class CircuitProblem:
 
         return StatevectorLoss(self.data, self.ansatz, aer_options)
 
-    def sampled(self, is_noisy: bool, options: Mapping[str, Any]) -> OnShots:
+    def sampled(self, is_noisy: bool, options: Mapping[str, Any]) -> Any:
+        """Return an `OnShots`, or for tomography as much of one as its method needs."""
+        if options["overlap"] == TomographyLoss.overlap:
+            if options["as_written"]:
+                raise InputError("Tomography prepares the outputs. Leave as_written out.")
+            return TomographyLoss(self.data, self.ansatz, is_noisy, options["shots"])
         details = is_noisy, options["shots"], bool(options["as_written"])
         if options["overlap"] == RandomizedLoss.overlap:
             return RandomizedLoss(self.data, self.ansatz, *details)

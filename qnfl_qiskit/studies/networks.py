@@ -13,7 +13,7 @@ from qnfl_qiskit.dqnn.setup import NetworkSetup
 
 IGNORED_KEYS = ("layers", "topology", "ansatz", "initial_circuit", "restarts")
 
-_PASSED_ON = ("overlap", "shots", "budget", "tol", "max_iterations")
+_PASSED_ON = ("overlap", "shots", "budget", "tol", "max_iterations", "as_written")
 
 
 def network_setup(data: TrainingSet, point: Mapping[str, Any], backend: Backend) -> NetworkSetup:

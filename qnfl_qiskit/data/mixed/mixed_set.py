@@ -66,6 +66,13 @@ class MixedSet(Summary):
         self.input_circuits: tuple[QuantumCircuit | None, ...] = (None,) * len(inputs)
         self.output_circuits = self.input_circuits
 
+    @classmethod
+    def like(cls, data: Any, outputs: np.ndarray) -> MixedSet:
+        """Return a set's inputs with other outputs, which may be mere estimates of states."""
+        other = cls(data.input_states, outputs, data.dimension, data.precision)
+        other.geometry = data.geometry
+        return other
+
     def __len__(self) -> int:
         return len(self.input_states)
 

@@ -113,7 +113,7 @@ def test_a_channel_may_change_the_qubits_but_then_no_unitary_is_trained():
     data = qnfl.random_training_set(random_quantum_channel(4, 2, seed=1), 2, rank=2, seed=1)
     assert (data.system_qubits, data.output_qubits, data.outputs[0].num_qubits) == (2, 1, 2)
     for function in (qnfl.train, qnfl.analyze):
-        with pytest.raises(qnfl.InputError, match="no unitary fits them.*dissipative"):
+        with pytest.raises(qnfl.InputError, match=r"no unitary fits them.*dissipative"):
             function(data)
 
 

@@ -1,0 +1,172 @@
+"""The `tomography` optimizer: estimate the outputs in one job, and train exactly on the estimates.
+
+The fit reads the inputs and the counts alone. Its error comes from fitting again, after adding as
+much shot noise again.
+"""
+
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from qnfl_qiskit.backends.requests import Batch, Plan
+from qnfl_qiskit.circuits.tomography import TOMOGRAPHY
+from qnfl_qiskit.data.densities import blocks
+from qnfl_qiskit.data.mixed.mixed_set import MixedSet
+from qnfl_qiskit.losses.mixed import MixedLoss
+from qnfl_qiskit.losses.tomography import TomographyLoss
+from qnfl_qiskit.methods.conditioned import Conditioned
+from qnfl_qiskit.methods.likelihood.checks import MOST_MISS, infidelity
+from qnfl_qiskit.methods.likelihood.plan import TRUSTED_ERROR, rough
+from qnfl_qiskit.methods.measured import Measured, MeasuredMonitor, Schedule
+from qnfl_qiskit.methods.method import Outcome
+from qnfl_qiskit.methods.outlook import foreseen, is_free, unknowns_of
+from qnfl_qiskit.optimize.isometries import descend
+from qnfl_qiskit.optimize.lbfgs import lbfgs
+from qnfl_qiskit.optimize.monitor import State, StopReason
+from qnfl_qiskit.support.linalg import adjoint
+
+_USUAL_ERROR = 0.003
+_MOST_DEFAULT_SHOTS = 2_000_000
+_USUAL_UNEVENNESS, _MOST_EXACT_DIMENSION = 2.5, 16
+_REFITS, _REFIT_STEPS = 12, 150
+_TOL = 1e-6
+
+
+class Tomography(Measured[Any]):
+    name = TOMOGRAPHY
+
+    _fitted: MixedLoss | None = None
+
+    def objection(self, problem: Any) -> str | None:
+        if self.options["overlap"] == TOMOGRAPHY:
+            return None
+        return "The optimizer tomography measures in its own way. Leave overlap out."
+
+    def schedule(self, loss: TomographyLoss) -> Schedule:
+        rows, shots, budget = loss.outputs.rows, self.options["shots"], self.options["budget"]
+        if budget is not None and budget < rows * (shots or 1):
+            self.refuse_budget(rows * (shots or 1))
+        usual = min(_needed(loss) / _USUAL_ERROR, _MOST_DEFAULT_SHOTS)
+        shots = shots or max(1, int(budget or usual) // rows)
+        if self.options["max_iterations"] == 0:
+            return Schedule(1, 0, shots, shots, 0, StopReason.MAX_ITERATIONS)
+        return Schedule(1, rows // len(loss.data), shots, shots, 1, StopReason.FINISHED)
+
+    def plan(self, objective: TomographyLoss) -> Plan:
+        batch = Batch(1, objective.outputs.rows, self.schedule(objective).shots)
+
+        def outlook(success: float) -> Any:
+            needed = _needed(objective) / max(success, 1e-3) ** 2
+            error = min(1.0, needed / (batch.rows * batch.shots))
+            warning = (
+                f"This run is unlikely to converge: expect an infidelity of about {error:.1g} on "
+                f"the inputs' span. It needs a budget of about {rough(needed / 0.01):,} shots."
+            )
+            return foreseen(objective, error, *[warning] * (error > TRUSTED_ERROR))  # type: ignore[arg-type]
+
+        return Plan(objective.circuits, [batch], outlook)
+
+    def run(
+        self, objective: TomographyLoss, monitor: MeasuredMonitor, rng: np.random.Generator
+    ) -> None:
+        self._rng = rng
+        objective.tomogram = objective.outputs.measure(monitor.spend(monitor.schedule.rows))
+        self._fitted = _loss_on(objective, objective.tomogram.states)
+        exact = Conditioned({**self.options, "tol": _TOL, "max_iterations": None, "restarts": None})
+        with exact.monitor(self._fitted, State(monitor.latest), None, False) as inner:
+            exact.run(self._fitted, inner, rng)
+        if inner.stop_reason == StopReason.INTERRUPTED:
+            raise KeyboardInterrupt
+        monitor.step(objective.value(monitor.latest), inner.angles)
+
+    def conclude(self, objective: TomographyLoss, monitor: MeasuredMonitor) -> Outcome:
+        if objective.tomogram is None:
+            objective.tomogram = objective.outputs.measure(monitor.schedule.shots)
+        measured, fitted = objective.measure(monitor.latest), self._fitted
+        if fitted is None or monitor.stop_reason != StopReason.FINISHED:
+            return self.outcome(objective, monitor, measured)
+        error, overfit = _refitted(objective, fitted, monitor.latest, self._rng)
+        # The counts flatter the fit by as much as they have led it astray.
+        fair = replace(measured.loss, value=measured.loss.value + 2 * overfit)
+        faults, shots = [], objective.outputs.rows * monitor.schedule.shots
+        # An ansatz with few angles rightly stays as far from the free fit as shot noise takes that.
+        slack = 3 * _shots_for_unit_error(objective) / shots
+        miss = fitted.span.excess(fitted.value(monitor.latest))
+        if miss > MOST_MISS + slack * (not is_free(objective)):  # type: ignore[arg-type]
+            faults.append(
+                "Not converged: the circuit stays above the floor of the measured outputs. The "
+                "ansatz is too shallow, or the fit ended in a local minimum."
+            )
+        elif error > TRUSTED_ERROR:
+            faults.append(
+                f"Not converged: {shots:,} shots were too few to trust the fit. They leave an "
+                f"infidelity of about {error:.2f}, even where the loss is at the floor. Raise the "
+                f"budget to about {rough(shots * error / 0.01):,}, or add purer inputs."
+            )
+        systematic = _systematic_error(objective, fitted, error) if objective.is_noisy else None
+        if systematic and not faults and systematic + error > TRUSTED_ERROR:
+            faults.append(
+                "Not converged: the device's own errors move the result by an infidelity of about "
+                f"{systematic:.1g}, which more shots would not lower. Use purer inputs, or twirling."
+            )
+        outcome = self.outcome(objective, monitor, replace(measured, loss=fair), faults)
+        outcome.fit_error, outcome.systematic_error = error, systematic
+        return outcome
+
+
+def _loss_on(loss: TomographyLoss, estimates: np.ndarray) -> MixedLoss:
+    return MixedLoss(MixedSet.like(loss.data, estimates), loss.ansatz)
+
+
+def _refitted(
+    loss: TomographyLoss, fitted: MixedLoss, angles: np.ndarray, rng: np.random.Generator
+) -> tuple[float, float]:
+    """Return how far further shot noise moves the fit: as an infidelity, and in its loss."""
+    assert loss.tomogram is not None
+    own, moves = fitted.engine.apply(angles).output, []
+    for _ in range(_REFITS):
+        other = _loss_on(loss, loss.tomogram.redrawn(rng))
+        if is_free(loss):  # type: ignore[arg-type]
+            own = fitted.data.known_outputs
+            moved = descend(other.overlaps.loss_and_cotangent, own, steps=_REFIT_STEPS).isometry
+        else:
+            *_, end = islice(lbfgs(other.value_and_gradient, angles, stall=1e-6), _REFIT_STEPS)
+            moved = fitted.engine.apply(end.x).output
+        rise = fitted.overlaps.loss(moved) - fitted.overlaps.loss(own)
+        moves.append((infidelity(own, moved, fitted.data.geometry.cluster_dimensions), rise))
+    error, rise = np.mean(moves, axis=0)
+    return float(error), float(rise)
+
+
+def _systematic_error(loss: TomographyLoss, fitted: MixedLoss, error: float) -> float:
+    """Return how much further than shot noise explains the fit lies from what the pairs give."""
+    own, true = fitted.data.known_outputs, loss.data.distances(fitted.basis)
+    right = descend(true.loss_and_cotangent, own, steps=_REFIT_STEPS).isometry
+    return max(0.0, infidelity(own, right, loss.data.geometry.cluster_dimensions) - 3 * error)
+
+
+def _shots_for_unit_error(loss: Any) -> float:
+    """A free fit's error is about this over the shots.
+
+    An estimate errs by (5/4)^qubits / shots in the square of each direction. That moves the fit by
+    the inverse of the loss's curvature, which the target's own noise lowers further.
+    """
+    data, geometry, d = loss.data, loss.data.geometry, loss.data.dimension
+    clean = float(MixedSet.like(data, data.input_states).distances(geometry.basis).by_chance.mean())
+    signal = min(1.0, max(loss.span.contrast, 1e-9) / max(clean, 1e-9))
+    softness = _USUAL_UNEVENNESS * geometry.unknowns * d / (2 * max(clean, 1e-9))
+    if d <= _MOST_EXACT_DIMENSION:
+        operators = blocks(data.input_states, d).reshape(-1, d, d)
+        squares, rows = np.sum(operators @ adjoint(operators), axis=0), operators.reshape(-1, d * d)
+        crossed = (rows.T @ rows.conj()).reshape(d, d, d, d).swapaxes(1, 2).reshape(d * d, -1)
+        hessian = np.kron(squares, np.eye(d)) + np.kron(np.eye(d), squares.T) - 2 * crossed
+        curvatures = np.linalg.eigvalsh(hessian / len(data))[::-1][: geometry.unknowns]
+        softness = float(np.sum(1 / np.maximum(curvatures, 1e-12)))
+    return 1.25**loss.outputs.qubits * softness / (data.known_dimension * signal**2)
+
+
+def _needed(loss: Any) -> float:
+    """The same for the ansatz, which may have fewer angles to fix."""
+    return _shots_for_unit_error(loss) * unknowns_of(loss) / max(1, loss.data.geometry.unknowns)
