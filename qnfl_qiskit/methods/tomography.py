@@ -31,6 +31,7 @@ _USUAL_ERROR = 0.003
 _MOST_DEFAULT_SHOTS = 2_000_000
 _USUAL_UNEVENNESS, _MOST_EXACT_DIMENSION = 2.5, 16
 _REFITS, _REFIT_STEPS = 12, 150
+_BY_CHANCE = 4  # shot noise in one soft direction gives this many times its mean in 1 of 20 runs
 _TOL = 1e-6
 
 
@@ -90,26 +91,27 @@ class Tomography(Measured[Any]):
         error, overfit = _refitted(objective, fitted, monitor.latest, self._rng)
         # The counts flatter the fit by as much as they have led it astray.
         fair = replace(measured.loss, value=measured.loss.value + 2 * overfit)
-        faults, shots = [], objective.outputs.rows * monitor.schedule.shots
+        true_error = _true_error(objective, fitted, monitor.latest)
+        systematic = max(0.0, true_error - _BY_CHANCE * error) if objective.is_noisy else None
+        shots = objective.outputs.rows * monitor.schedule.shots
         # An ansatz with few angles rightly stays as far from the free fit as shot noise takes that.
-        slack = 3 * _shots_for_unit_error(objective) / shots
-        miss = fitted.span.excess(fitted.value(monitor.latest))
-        if miss > MOST_MISS + slack * (not is_free(objective)):  # type: ignore[arg-type]
+        slack = 0 if is_free(objective) else 3 * _shots_for_unit_error(objective) / shots  # type: ignore[arg-type]
+        faults = []
+        if fitted.span.excess(fitted.value(monitor.latest)) > MOST_MISS + slack:
             faults.append(
                 "Not converged: the circuit stays above the floor of the measured outputs. The "
                 "ansatz is too shallow, or the fit ended in a local minimum."
             )
-        elif error > TRUSTED_ERROR:
-            faults.append(
-                f"Not converged: {shots:,} shots were too few to trust the fit. They leave an "
-                f"infidelity of about {error:.2f}, even where the loss is at the floor. Raise the "
-                f"budget to about {rough(shots * error / 0.01):,}, or add purer inputs."
-            )
-        systematic = _systematic_error(objective, fitted, error) if objective.is_noisy else None
-        if systematic and not faults and systematic + error > TRUSTED_ERROR:
+        elif systematic and true_error > TRUSTED_ERROR:
             faults.append(
                 "Not converged: the device's own errors move the result by an infidelity of about "
                 f"{systematic:.1g}, which more shots would not lower. Use purer inputs, or twirling."
+            )
+        elif (worse := max(error, true_error)) > TRUSTED_ERROR:
+            faults.append(
+                f"Not converged: {shots:,} shots were too few to trust the fit. They leave an "
+                f"infidelity of about {worse:.2f}, even where the loss is at the floor. Raise the "
+                f"budget to about {rough(shots * worse / 0.01):,}, or add purer inputs."
             )
         outcome = self.outcome(objective, monitor, replace(measured, loss=fair), faults)
         outcome.fit_error, outcome.systematic_error = error, systematic
@@ -140,11 +142,11 @@ def _refitted(
     return float(error), float(rise)
 
 
-def _systematic_error(loss: TomographyLoss, fitted: MixedLoss, error: float) -> float:
-    """Return how much further than shot noise explains the fit lies from what the pairs give."""
-    own, true = fitted.data.known_outputs, loss.data.distances(fitted.basis)
+def _true_error(loss: TomographyLoss, fitted: MixedLoss, angles: np.ndarray) -> float:
+    """Return the infidelity with the nearest best fit to the pairs themselves. It only judges."""
+    own, true = fitted.engine.apply(angles).output, loss.data.distances(fitted.basis)
     right = descend(true.loss_and_cotangent, own, steps=_REFIT_STEPS).isometry
-    return max(0.0, infidelity(own, right, loss.data.geometry.cluster_dimensions) - 3 * error)
+    return infidelity(own, right, loss.data.geometry.cluster_dimensions)
 
 
 def _shots_for_unit_error(loss: Any) -> float:
