@@ -17,6 +17,7 @@ _HOMES = {
     "StudyResult": "studies.result",
     "TrainingResult": "training.result",
     "TrainingSet": "data.training_set",
+    "Waiting": "support.errors",
     "analyze": "analysis.report",
     "evaluate": "runs.evaluation",
     "list_backends": "backends.listing",

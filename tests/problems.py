@@ -71,3 +71,13 @@ def with_noise(data, size=0.02):
     outputs += size * np.random.default_rng(0).normal(size=outputs.shape)
     outputs /= np.linalg.norm(outputs, axis=1, keepdims=True)
     return qnfl.TrainingSet(data.inputs, outputs, data.system_qubits).with_target(data.target)
+
+
+def ising_step(qubits):
+    """A Trotter step with an angle for each bond and each field."""
+    circuit, angles = QuantumCircuit(qubits), iter(ParameterVector("t", 2 * qubits - 1))
+    for qubit in [*range(0, qubits - 1, 2), *range(1, qubits - 1, 2)]:
+        circuit.rzz(next(angles), qubit, qubit + 1)
+    for qubit in range(qubits):
+        circuit.rx(next(angles), qubit)
+    return circuit

@@ -105,12 +105,17 @@ class IbmEntry(DeviceEntry):
         return {"false": False, "true": "XX"}.get(spelled, spelled)
 
 
-Entry = AerEntry | FakeEntry | IbmEntry
+class FilesEntry(_Entry):
+    type: Literal["files"]
+
+
+Entry = AerEntry | FakeEntry | FilesEntry | IbmEntry
 
 _ENTRY_TYPES: dict[str, type[Entry]] = {
     "aer_statevector": AerEntry,
     "aer_shots": AerEntry,
     "fake": FakeEntry,
+    "files": FilesEntry,
     "ibm": IbmEntry,
 }
 

@@ -12,7 +12,7 @@ from qnfl_qiskit.backends.devices import (
     is_simulator,
     is_snapshot,
 )
-from qnfl_qiskit.backends.hardware.backends import Ibm, OtherDevice
+from qnfl_qiskit.backends.hardware.backends import Files, Ibm, OtherDevice
 from qnfl_qiskit.backends.simulated.backends import DeviceModel, Simulator
 from qnfl_qiskit.support.errors import InputError, check_choice
 from qnfl_qiskit.support.tokens import redact
@@ -97,6 +97,8 @@ def _built_in(name: str) -> Backend:
 def _from_entry(name: str, entry: Entry) -> Backend:
     if entry.type == "ibm":
         return Ibm(name, entry)
+    if entry.type == "files":
+        return Files(name)
     if entry.type == "fake":
         return DeviceModel(name, entry.device, entry.twirling, entry.limits)
     return _ON_AER[entry.type](name, entry.options)

@@ -29,3 +29,8 @@ my_ibm:
   dynamical_decoupling: false  # or XX, XpXm, XY4
   twirl_gates: false
   twirl_measurements: false
+
+# Any other device. The circuits are written to the run's folder, and the same command goes on once
+# you have put their counts there.
+my_lab:
+  type: files

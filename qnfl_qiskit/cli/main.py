@@ -23,7 +23,7 @@ from qnfl_qiskit.cli.shorten import shorten
 from qnfl_qiskit.cli.sweep import sweep
 from qnfl_qiskit.cli.train import train
 from qnfl_qiskit.cli.transpile import transpile
-from qnfl_qiskit.support.errors import InputError, Notice, RunError
+from qnfl_qiskit.support.errors import InputError, Notice, RunError, Waiting
 from qnfl_qiskit.support.progress import replace_closed_streams, say
 
 _COMMANDS: tuple[Any, ...] = (
@@ -74,7 +74,7 @@ def run() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run a command. The exit status is 2 for bad input, 1 for a failure and 130 for Ctrl-C."""
+    """Run a command. Exit statuses: 1 failure, 2 bad input, 3 waiting for counts, 130 Ctrl-C."""
     with warnings.catch_warnings():
         warnings.simplefilter("default", Notice)
         warnings.showwarning = _show_warning
@@ -84,6 +84,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
             _fail(_describe_unused(error), 2)
         except (CycloptsError, InputError) as error:
             _fail(str(error), 2)
+        except Waiting as wait:
+            say(str(wait))
+            sys.exit(3)
         except BrokenPipeError:
             # The reader has left, as `head` does. The flush at exit must not fail again.
             _discard(sys.stdout)

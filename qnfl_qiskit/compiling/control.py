@@ -42,6 +42,6 @@ def _with_other_angles(flat: QuantumCircuit, rng: np.random.Generator) -> Quantu
     for step in flat.data:
         angles = np.array(step.params, float)
         is_quarter = np.abs(np.sin(2 * angles)) < 1e-9
-        factors = np.where(is_quarter, 1, rng.uniform(1 - _SPREAD, 1 + _SPREAD, len(angles)))
-        twin._append(step.replace(params=(angles * factors).tolist()) if len(angles) else step)
+        angles += ~is_quarter * angles.clip(-1, 1) * rng.uniform(-_SPREAD, _SPREAD, len(angles))
+        twin._append(step.replace(params=angles.tolist()) if len(angles) else step)
     return twin

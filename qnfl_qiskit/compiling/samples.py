@@ -17,6 +17,7 @@ from qnfl_qiskit.support.linalg import nearest_isometry
 _NEGLIGIBLE_ON_DEVICES = 2e-7
 _NEGLIGIBLE_ON_SIMULATORS = 1e-13
 _ROUNDING = 1e-24
+_SHARING_MARGIN = 1.2
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,13 @@ def sample_pairs(data: TrainingSet, fit: bool = True, as_written: bool = False) 
     if as_written and target is not None:
         target = _between_barriers(target)
         return [min(_through_target(data, i, target, fit), key=_length) for i in range(len(data))]
-    pairs = [_shortest_pair(data, 0, target)]
-    # Product inputs are alike: if the target's circuit is the shortest for one, it serves all.
-    is_settled = pairs[0].target is not None and data.has_product_inputs
-    return pairs + [_shortest_pair(data, i, target, is_settled) for i in range(1, len(data))]
+    first = _shortest_pair(data, 0, target)
+    if target is not None and len(data) > 1 and data.has_product_inputs:
+        # One circuit can then serve all samples, which is worth a few gates.
+        shared = _shortest_pair(data, 0, target, is_settled=True)
+        if shared.target is not None and _length(shared) <= _SHARING_MARGIN * _length(first):
+            return [shared, *(_shortest_pair(data, i, target, True) for i in range(1, len(data)))]
+    return [first, *(_shortest_pair(data, index, target) for index in range(1, len(data)))]
 
 
 def check_as_written(data: TrainingSet) -> None:

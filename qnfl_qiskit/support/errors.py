@@ -15,6 +15,10 @@ class RunError(RuntimeError):
     """Work on valid input could not go on: a job failed, a service refused, a worker died."""
 
 
+class Waiting(RunError):
+    """The work goes on once the user has supplied something."""
+
+
 class Notice(UserWarning):
     """Something that the user should know, which does not stop the work."""
 

@@ -212,7 +212,9 @@ class TrainingResult(Outcome, Summary):
 
     def _rows(self) -> Sequence[Sequence[str]]:
         rows = [("loss", format_number(self.loss))]
-        if self.overlap is not None:
+        if self.overlap is not None and not self.shots:
+            rows = [("loss", f"{self.loss:.4f} ± {self.stderr:.4f} (estimated from the counts)")]
+        if self.shots:
             rows = [
                 ("loss", f"{self.loss:.4f} ± {self.stderr:.4f} (measured by {self.overlap})"),
                 ("noise floor", f"{self.noise_floor:.4f} ± {self.noise_floor_stderr:.4f}"),
@@ -222,9 +224,8 @@ class TrainingResult(Outcome, Summary):
                 ("fit error", f"{format_number(self.fit_error)} (estimated from the counts)")
             )
         if self.systematic_error is not None:
-            rows.append(
-                ("systematic error", f"{format_number(self.systematic_error)} (by a control)")
-            )
+            size = format_number(self.systematic_error) if self.systematic_error else "none seen"
+            rows.append(("systematic error", f"{size} (by a control)"))
         if self.misfit is not None:
             rows.append(("misfit", f"{self.misfit:.1%} of the counts' structure is unexplained"))
         if self.aer_check is not None:

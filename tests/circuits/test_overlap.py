@@ -36,18 +36,17 @@ def test_some_qubits_of_a_circuit_are_compared_in_the_given_order(test, seed, sm
 def test_its_model_gives_the_probabilities_of_its_circuit(test):
     circuit, expected = random_circuit(3, 5, seed=1), random_circuit(3, 5, seed=2)
     counts = expected_counts(test.circuit(circuit, range(3), expected))
-    probe = Statevector(circuit).data[None]
-    rows, offsets, slopes, truth = test.evidence(probe, counts)
-    in_pure_noise = test.evidence(
-        probe, counts._replace(counts=2.0**-counts.bits + 0 * counts.counts)
-    )
-    ratios = 1 + offsets + slopes * np.abs(rows @ Statevector(expected).data) ** 2
-    np.testing.assert_allclose(in_pure_noise.counts * ratios, truth, atol=1e-6)
+    model = test.model(Statevector(circuit).data[None], counts.bits)
+    amplitudes = model.amplitudes(Statevector(expected).data[None])
+    truth = np.bincount(model.cells(counts.outcomes), counts.counts)
+    np.testing.assert_allclose(model.probabilities(abs(amplitudes) ** 2)[0], truth, atol=1e-6)
+    in_pure_noise = np.bincount(model.cells(counts.outcomes)) / len(counts.outcomes)
+    np.testing.assert_allclose(model.by_chance, in_pure_noise)
 
 
 def test_shots_are_counted_by_setting_without_those_that_are_missing():
     shots = np.ma.masked_equal([[5, 1, 5, 9], [9, 9, 1, 1], [1, 0, 0, 2]], 9).astype(np.uint64)
-    settings, outcomes, counts, _ = Counts.of(shots, 3)
+    settings, outcomes, counts, *_ = Counts.of(shots, 3)
     found = list(zip(settings, outcomes, counts, strict=True))
     assert found == [(0, 1, 1), (0, 5, 2), (1, 1, 2), (2, 0, 2), (2, 1, 1), (2, 2, 1)]
 

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit.random import random_circuit
-from qiskit.quantum_info import Statevector, random_statevector, random_unitary
+from qiskit.quantum_info import Operator, Statevector, random_statevector, random_unitary
 
 import qnfl_qiskit as qnfl
 from qnfl_qiskit.compiling.samples import floor_pair, loss_body, sample_pairs
 from tests.oracle import cnots, exact_fidelities
-from tests.problems import schmidt_state
+from tests.problems import ising_step, schmidt_state
 
 TARGET = random_unitary(4, seed=5).data
 
@@ -92,3 +92,17 @@ def test_the_floor_has_the_pairs_shape_and_no_loss():
     floor = floor_pair(pair, unitary.data)
     assert floor.output_circuit.count_ops() == pair.output_circuit.count_ops()
     assert Statevector(pair.input_circuit).evolve(unitary, [0, 1]).equiv(floor.output_circuit)
+
+
+@pytest.mark.parametrize("qubits", [3, 5, 7])
+def test_bell_pairs_and_products_need_no_more_cnots_at_any_size(qubits):
+    target = ising_step(qubits).assign_parameters(np.linspace(0.2, 1.3, 2 * qubits - 1))
+    designs = {qubits: {"rank": 2**qubits, "amplitudes": "equal"}, 0: {"structure": "product"}}
+    for expected, design in designs.items():
+        (pair,) = sample_pairs(qnfl.random_training_set(target, 1, seed=1, **design))
+        assert cnots(pair.input_circuit) == expected
+        assert cnots(pair.output_circuit) <= expected + 2 * (qubits - 1)
+        assert Statevector(pair.input_circuit).equiv(pair.input_matrix.T.ravel())
+        assert Statevector(pair.output_circuit).equiv(
+            (Operator(target).data @ pair.input_matrix).T.ravel()
+        )

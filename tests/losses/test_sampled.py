@@ -76,7 +76,7 @@ def test_circuits_keep_the_users_parameters(backend):
 
 def test_a_noisy_simulation_past_the_machine_is_refused_before_anything_is_built():
     with pytest.raises(ValueError, match="fake_fez"):
-        qnfl.FidelityLoss(problem(qubits=7, rank=128), backend="fake_fez")
+        qnfl.FidelityLoss(problem(qubits=7, rank=128), backend="fake_fez", overlap="ancilla-swap")
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,7 @@ def test_it_reads_neither_the_outputs_nor_the_target():
             if hide:
                 data.output_matrices = data.target = None
                 for pair in loss.pairs:
+                    pair.output_matrix[:] = 0
                     pair.output_circuit.clear()
             monitor = setup.method.monitor(loss, State(np.arange(30.0)), None, False)
             with monitor:
@@ -115,7 +116,7 @@ def test_past_its_size_limit_it_is_refused_or_gives_way_to_spsa():
     with pytest.raises(ValueError, match=r"fix 111 real numbers.*at most 63"):
         train(data, optimizer="likelihood", **options)
     with pytest.warns(qnfl.Notice, match="spsa is used"):
-        assert train(data, max_iterations=1, layers=2, **options).optimizer == "spsa"
+        assert train(data, max_iterations=1, **options).optimizer == "spsa"
 
 
 def test_a_seed_repeats_the_run_and_a_folder_keeps_it(tmp_path):

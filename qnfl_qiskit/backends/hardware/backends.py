@@ -6,10 +6,11 @@ import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qnfl_qiskit.backends.backend import Sampling
-from qnfl_qiskit.backends.work import Work
+from qnfl_qiskit.backends.work import Wallet, Work
 from qnfl_qiskit.support.errors import RunError
 
 if TYPE_CHECKING:
@@ -32,7 +33,8 @@ class Hardware(Sampling):
         return math.inf
 
     @abstractmethod
-    def provider(self) -> Provider: ...
+    def provider(self, folder: Path | None = None) -> Provider:
+        """`folder` is that of the work whose jobs it will be given."""
 
     def on_device(self, name: str | None) -> Hardware:
         """Return the backend with its choice of device made, if it had one to make."""
@@ -45,7 +47,7 @@ class Hardware(Sampling):
         wallet = work.wallet
         if not isinstance(wallet, Ledger):  # the trials of a study share one
             wallet = Ledger(wallet, self.max_qpu_seconds, work.folder)
-        return HardwareRunner(self.provider(), work, wallet)
+        return HardwareRunner(self.provider(work.folder), work, wallet)
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Ibm(Hardware):
     def max_qpu_seconds(self) -> float:
         return self.entry.max_qpu_seconds or DEFAULT_MAX_QPU_SECONDS
 
-    def provider(self) -> Provider:
+    def provider(self, folder: Path | None = None) -> Provider:
         from qnfl_qiskit.backends.hardware.ibm.provider import IbmProvider
 
         return IbmProvider(self.entry, self.given)
@@ -91,10 +93,29 @@ class OtherDevice(Hardware):
 
     given: BackendV2
 
-    def provider(self) -> Provider:
+    def provider(self, folder: Path | None = None) -> Provider:
         from qnfl_qiskit.backends.hardware.other_provider import OtherProvider
 
         return OtherProvider(self.given)
 
     def describe(self, online: bool = False) -> str:
         return f"real hardware: your {type(self.given).__name__} object"
+
+
+class Files(Hardware):
+    """Circuits that the user runs somewhere else."""
+
+    kind = "files"
+
+    def provider(self, folder: Path | None = None) -> Provider:
+        from qnfl_qiskit.backends.hardware.lab import Lab
+
+        return Lab(self.name, folder)
+
+    def open(self, work: Work) -> HardwareRunner:
+        if type(work.wallet) is Wallet:  # writing files spends nothing, so nobody is asked
+            work = replace(work, wallet=replace(work.wallet, confirm=lambda _: True))
+        return super().open(work)
+
+    def describe(self, online: bool = False) -> str:
+        return "circuits written to files, for any lab to run"

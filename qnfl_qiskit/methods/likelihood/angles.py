@@ -16,6 +16,7 @@ from qnfl_qiskit.engine.cpu.engine import step_seconds
 from qnfl_qiskit.methods.likelihood import isometry
 from qnfl_qiskit.methods.likelihood.checks import (
     angle_error,
+    even_error,
     isometry_error,
     residuals,
     whitening,
@@ -152,7 +153,7 @@ class OwnAngles:
             return fit(*self._search_directly(start, rng))
         # Steps towards the free fit's states cost far less than those on the counts.
         likelihood, restarts = self._likelihood, Restarts(self._ansatz, rng, None)
-        noise = likelihood.unknowns / likelihood.shots / max(likelihood.visibility, 0.05) ** 2
+        noise = 2 * even_error(likelihood, likelihood.unknowns)
         is_free_fit_good = noise < 0.1 and residuals(likelihood, free).are_small
         nearest, angles, tried = start, None, np.inf
         for end in self._minima(self._loss_against(free), start, restarts, self._step_seconds):

@@ -23,7 +23,8 @@ class Residuals(NamedTuple):
     """What a fit leaves of the counts, beyond shot noise.
 
     Attributes:
-        miss: The mean infidelity with the states that the counts point to, as far as it is small.
+        miss: The mean infidelity with the states that the counts point to, to within a factor
+            of about 2.
         misfit: The share of the counts' departure from pure noise that is left unexplained.
     """
 
@@ -141,6 +142,17 @@ def infidelity(first: np.ndarray, second: np.ndarray, groups: Sequence[int]) -> 
     """Compare two sets of outputs, whatever the phase of each cluster."""
     traces = np.add.reduceat(np.vecdot(first.T, second.T), np.cumsum(groups) - groups)
     return max(0.0, 1 - float(np.abs(traces).sum() / first.shape[1]) ** 2)
+
+
+def loss_between(likelihood: Likelihood, first: np.ndarray, second: np.ndarray) -> float:
+    """Return the loss of one set of outputs, on the samples, if the other were the true one."""
+    overlaps = [np.vecdot(block.states(first), block.states(second)) for block in likelihood.blocks]
+    return max(0.0, 1 - float(np.mean(np.abs(np.concatenate(overlaps)) ** 2)))
+
+
+def even_error(likelihood: Likelihood, unknowns: int) -> float:
+    """About what shot noise leaves in so many unknowns, if the counts tell of all alike."""
+    return unknowns / (2 * likelihood.shots * max(likelihood.visibility, 0.01) ** 2)
 
 
 def _cramer_rao(

@@ -31,7 +31,7 @@ class Block:
 
     Attributes:
         coordinates: Each input in the known subspace's basis, (samples, k, reference).
-        owners, places: Each row's sample, in order, and its place.
+        owners, places: Each row's sample, in order, and its place among `numbers`.
         noise: For each place, the visibility and then the two flips of each bit.
     """
 
@@ -42,7 +42,9 @@ class Block:
         counts, count = Counts.joined(each), len(evidence.settings)
         owners = np.repeat(range(len(each)), [len(part.counts) for part in each])
         settings = np.concatenate([part.settings for part in each])
-        places = 0 * owners if counts.places is None else np.unique_inverse(counts.places)[1]
+        self.numbers, places = np.unique_inverse(
+            0 * owners if counts.places is None else counts.places
+        )
         shape = len(each), count, places.max() + 1
         keys, rows = np.unique_inverse(np.ravel_multi_index((owners, settings, places), shape))
         self.owners, settings, self.places = np.unravel_index(keys, shape)

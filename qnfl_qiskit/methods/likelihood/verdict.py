@@ -6,7 +6,14 @@ from qnfl_qiskit.circuits.counts import Estimate
 from qnfl_qiskit.losses.objective import NOISE_REMARK, Measurement
 from qnfl_qiskit.losses.on_shots import OnShots
 from qnfl_qiskit.methods.likelihood.angles import Fit, fit_error
-from qnfl_qiskit.methods.likelihood.checks import MOST_MISS, infidelity, isometry_error, residuals
+from qnfl_qiskit.methods.likelihood.checks import (
+    MOST_MISS,
+    even_error,
+    infidelity,
+    isometry_error,
+    loss_between,
+    residuals,
+)
 from qnfl_qiskit.methods.likelihood.model import Likelihood
 from qnfl_qiskit.methods.likelihood.plan import TRUSTED_ERROR, rough
 from qnfl_qiskit.methods.outlook import UNEVEN, unevenness
@@ -31,6 +38,8 @@ class Verdict(NamedTuple):
 
     def beside(self, measured: Measurement) -> "Verdict":
         """Hold it against a measurement that played no part in the fit."""
+        if self.faults and not measured.resolves and measured.signal < _FAINT:
+            return self._replace(faults=[f"Not converged. {NOISE_REMARK}"])
         if self.faults or measured.excess <= 2 * TRUSTED_ERROR + 4 * measured.stderr:
             return self
         fault = f"Not converged: the loss lies well above the noise floor. {_REFIT}"
@@ -45,7 +54,7 @@ def judge(
 ) -> Verdict:
     likelihood.fit_noise(fit.outputs, 1 if fit.kind == "free" else 2)
     left, error = residuals(likelihood, fit.outputs), fit_error(likelihood, loss.ansatz, fit)
-    even = _even_error(likelihood, fit)
+    even = even_error(likelihood, min(likelihood.unknowns, len(fit.angles)))
     faults: list[str] = []
     notes: list[str] = []
     # A short control would mostly report its own noise, so part of that is taken off.
@@ -59,21 +68,26 @@ def judge(
             faults.append(f"Not converged: the {text}")
         else:
             notes.append(f"The {text}")
-    # Such errors also spoil the fit, so they are its cause unless the ansatz misses by more.
+    # The fit has taken up the part of the residuals that is its own error.
+    miss = max(0.0, left.miss.value + 2 * min(error, even))
     if not left.are_small or _is_short(likelihood, fit):
-        if not faults or left.miss.value > 3 * (systematic or 0):
+        miss = miss if fit.free is None else loss_between(likelihood, fit.outputs, fit.free)
+        # The device's errors spoil the fit too, and are the cause unless it misses by more.
+        if not faults or miss > 3 * (systematic or 0):
             faults.append(_cause_of_miss(likelihood, fit))
     elif error > TRUSTED_ERROR:
         faults.append(_cause_of_error(likelihood, fit, error, unevenness(loss)))
-    # The fit has taken up the part of the residuals that is its own error.
-    miss = Estimate(left.miss.value + 2 * min(error, even), left.miss.stderr)
-    return Verdict(error, systematic, max(0.0, left.misfit.value), miss, faults, notes)
+    loss_told = Estimate(min(miss, 1.0), left.miss.stderr)
+    return Verdict(error, systematic, max(0.0, left.misfit.value), loss_told, faults, notes)
 
 
 def _is_short(likelihood: Likelihood, fit: Fit) -> bool:
-    """Whether an ansatz of the free fit's size stays far from it, be it in faint directions."""
-    if fit.kind == "free" or fit.free is None or len(fit.angles) < likelihood.unknowns:
+    """Whether the ansatz stays far from the free fit. For a large one, faint directions count."""
+    if fit.kind == "free" or fit.free is None:
         return False
+    if len(fit.angles) < likelihood.unknowns:
+        distance = loss_between(likelihood, fit.outputs, fit.free)
+        return distance > MOST_MISS + 10 * even_error(likelihood, likelihood.unknowns)
     distance = infidelity(fit.outputs, fit.free, likelihood.groups)
     return distance > MOST_MISS + 3 * isometry_error(likelihood, fit.free)
 
@@ -90,7 +104,7 @@ def _cause_of_miss(likelihood: Likelihood, fit: Fit) -> str:
 
 
 def _cause_of_error(likelihood: Likelihood, fit: Fit, error: float, uneven: float) -> str:
-    even = _even_error(likelihood, fit)
+    even = even_error(likelihood, min(likelihood.unknowns, len(fit.angles)))
     needed = rough(1.4 * likelihood.shots * error / 0.01)
     remedy = f"Repeat the run on its folder with a budget of about {needed:,} shots."
     if likelihood.visibility < _FAINT:
@@ -104,9 +118,3 @@ def _cause_of_error(likelihood: Likelihood, fit: Fit, error: float, uneven: floa
         f"the fit. They leave an infidelity of about {error:.2f}, even where the loss is "
         f"small. {remedy}"
     )
-
-
-def _even_error(likelihood: Likelihood, fit: Fit) -> float:
-    """About what these shots would leave if they told of all directions alike."""
-    unknowns = min(likelihood.unknowns, len(fit.angles))
-    return unknowns / (2 * likelihood.shots * max(likelihood.visibility, 0.01) ** 2)
