@@ -27,6 +27,7 @@ _HOMES = {
     "read_target": "data.io.files",
     "refit": "runs.refitting",
     "reproduce": "papers.mandl",
+    "reproduce_device": "papers.mandl_device",
     "risk": "theory",
     "shorten": "runs.shortening",
     "sweep": "studies.sweep",

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit import CircuitInstruction
 
 from qnfl_qiskit.backends.requests import Answered, Circuits
 from qnfl_qiskit.circuits.counts import Counts
@@ -93,7 +94,7 @@ class KeptCounts(Summary):
                 )
                 arrays[f"{role}-{number}"] = table.astype(np.min_scalar_type(table.max()))
         notes = {"roles": roles, "inputs": len(self.inputs), "is_noisy": self.is_noisy}
-        write_qpy(folder / CIRCUITS_FILE, [c if survives_qpy(c) else _plain(c) for c in circuits])
+        write_qpy(folder / CIRCUITS_FILE, list(map(_storable, circuits)))
         with atomic_file(folder / COUNTS_FILE) as file:
             np.savez_compressed(file, notes=json.dumps(notes), **arrays)  # type: ignore[arg-type]
 
@@ -149,5 +150,9 @@ def _shots(reading: Reading) -> int:
     return int(sum(each.counts.sum() for each in reading.counts))
 
 
-def _plain(circuit: QuantumCircuit) -> QuantumCircuit:
-    return flattened(circuit, keep=lambda step: step.is_standard_gate() or bool(step.clbits))
+def _storable(circuit: QuantumCircuit) -> QuantumCircuit:
+    def is_plain(step: CircuitInstruction) -> bool:
+        return step.is_standard_gate() or bool(step.clbits) or step.is_directive()
+
+    survives = all(map(is_plain, circuit.data)) or survives_qpy(circuit)
+    return circuit if survives else flattened(circuit, keep=is_plain)

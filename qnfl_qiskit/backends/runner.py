@@ -9,8 +9,9 @@ from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.devices import USUAL_REPETITION_DELAY
-from qnfl_qiskit.backends.requests import Circuits, Fitted, Request, Value, requests_of
+from qnfl_qiskit.backends.requests import Circuits, Fitted, Plan, Request, Value, requests_of
 from qnfl_qiskit.backends.session import Session
+from qnfl_qiskit.backends.timing import estimate_seconds
 from qnfl_qiskit.circuits.counts import Counts
 from qnfl_qiskit.compiling.native import Compiler, binding_rows
 from qnfl_qiskit.support.errors import InputError, check_count
@@ -51,6 +52,12 @@ class Runner(Session, ABC):
             self.check_size(circuits.qubits, circuits.gates)
             self._compiled[circuits] = self._compile(circuits)
         return self._compiled[circuits]
+
+    def seconds_for(self, plan: Plan, circuits: Sequence[QuantumCircuit]) -> tuple[float, int]:
+        """Estimate a plan's time on the device, and the most circuits that run side by side."""
+        assert self.target is not None
+        size, delay = {"jobs": plan.jobs, "shots": plan.shots}, self.repetition_delay
+        return estimate_seconds(circuits, self.target, **size, repetition_delay=delay), 1
 
     def serve(self, task: Callable[[], Value]) -> Value:
         requests = requests_of(task)

@@ -31,7 +31,7 @@ def plot(
 
 def _draw(folder: Path, x: str | None, y: str | None) -> list[Path]:
     from qnfl_qiskit.papers import hiesmayr
-    from qnfl_qiskit.plots import dqnn, front, runs
+    from qnfl_qiskit.plots import chip, dqnn, front, runs
     from qnfl_qiskit.plots.figure import save_figures
     from qnfl_qiskit.runs.loading import load_result
     from qnfl_qiskit.storage.folders import open_folder
@@ -45,5 +45,6 @@ def _draw(folder: Path, x: str | None, y: str | None) -> list[Path]:
     if manifest.kind == hiesmayr.KIND:
         return hiesmayr.draw_paper(manifest)
     if plots := {"training": runs, "shortening": front, "dqnn": dqnn}.get(manifest.kind):
-        return save_figures(plots.run_figures(load_result(folder)), manifest.folder)
+        figures = plots.run_figures(load_result(folder)) | chip.run_chip_figures(manifest.folder)
+        return save_figures(figures, manifest.folder)
     raise InputError(f"{folder} holds no run or study ({manifest.kind}), and has nothing to draw.")

@@ -34,21 +34,26 @@ _OPTIMIZERS = ("conditioned", "lbfgs", "adam")
 _PROTOCOL = {"optimizer": "adam", "tol": 0}
 
 
-def paper_study(
-    qubits: int = QUBITS, repetitions: int = REPETITIONS, optimizer: str = "conditioned"
-) -> dict[str, Any]:
-    """Return the paper's experiments as a study. Other sizes keep its angles per matrix entry."""
+def experiment_grids(qubits: int) -> list[dict[str, Any]]:
+    """Return the data of the three experiments. The first grid is that of varying rank."""
     d = 2**qubits
     sizes = [2**power for power in range(qubits + 1)]
     varying = {"structure": "varying-rank", "rank": sorted({1, 2, min(4, d), d}), "samples": sizes}
-    grids = [varying] + [
+    return [varying] + [
         {"structure": structure, "rank": d // samples, "samples": samples}
         for structure in ("orthogonal", "dependent")
         for samples in sizes
     ]
+
+
+def paper_study(
+    qubits: int = QUBITS, repetitions: int = REPETITIONS, optimizer: str = "conditioned"
+) -> dict[str, Any]:
+    """Return the paper's experiments as a study. Other sizes keep its angles per matrix entry."""
+    grids = experiment_grids(qubits)
     if optimizer != "adam":
         grids.append(
-            {**varying, **_PROTOCOL, "repetitions": min(repetitions, PROTOCOL_REPETITIONS)}
+            {**grids[0], **_PROTOCOL, "repetitions": min(repetitions, PROTOCOL_REPETITIONS)}
         )
     return {
         "qubits": qubits,
@@ -99,7 +104,7 @@ class Reproduction(StudyResult):
     @property
     def points(self) -> list[Row]:
         rows = [row for row in self.summary if row["optimizer"] == self.optimizer]
-        return sorted(rows, key=_place_in_paper)
+        return sorted(rows, key=place_in_paper)
 
     @property
     def protocol_points(self) -> list[Row]:
@@ -160,6 +165,6 @@ class Reproduction(StudyResult):
         )
 
 
-def _place_in_paper(row: Row) -> tuple[int, int, int]:
+def place_in_paper(row: Row) -> tuple[int, int, int]:
     figure = FIGURES[row["structure"]]
     return figure, row["rank"] if figure == 3 else 0, row["samples"]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qnfl_qiskit.backends.packing.chip import HOME
+from qnfl_qiskit.circuits.counts import Counts
 from qnfl_qiskit.methods.likelihood.model import Likelihood
 from qnfl_qiskit.runs.refitting import evidence_of
 from qnfl_qiskit.training.result import TrainingResult
@@ -23,19 +24,24 @@ class PlaceNoise(NamedTuple):
 
 def place_noise(run: TrainingResult) -> dict[int, PlaceNoise]:
     """Fit each place's noise as `likelihood` does, with the trained circuit held fixed."""
-    if run.counts is None or not run.counts.readings:
+    readings = run.counts.readings.values() if run.counts else ()
+    if all(each.places is None for reading in readings for each in reading.counts):
         return {}
     evidence, geometry = evidence_of(run), run.data.geometry
     likelihood = Likelihood(evidence, geometry.basis, geometry.cluster_dimensions)
     likelihood.fit_noise(run.unitary @ geometry.basis, _STEPS)
-    found = {}
+    found: dict[int, PlaceNoise] = {}
     for block in likelihood.blocks:
+        width = block.coordinates.shape[2]
+        own = zip(evidence.inputs, evidence.counts, strict=True)
+        counts = Counts.joined([each for state, each in own if state.shape[1] == width])
+        numbers = [HOME] if counts.places is None else np.unique(counts.places)
         shots = np.bincount(block.places, block.shots[:, 0])
-        misread = block.noise[:, 1:].reshape(len(shots), -1, 2).mean(axis=2)
+        misread = (block.noise[:, 1::2] + block.noise[:, 2::2]) / 2
         noise = 1 - block.noise[:, 0] * np.prod(1 - misread, axis=1)
         found |= {
             int(number): PlaceNoise(int(count), float(share))
-            for number, count, share in zip(block.numbers, shots, noise, strict=True)
+            for number, count, share in zip(numbers, shots, noise, strict=True)
         }
     return {number: each for number, each in found.items() if number != HOME}
 

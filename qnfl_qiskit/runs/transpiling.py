@@ -11,10 +11,9 @@ from qiskit.transpiler import Target
 from qnfl_qiskit.backends.backend import Sampling
 from qnfl_qiskit.backends.hardware.spending import PURE_NOISE
 from qnfl_qiskit.backends.requests import Plan
-from qnfl_qiskit.backends.timing import estimate_seconds
 from qnfl_qiskit.backends.work import Work
 from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
-from qnfl_qiskit.compiling.native import CircuitCost, circuit_cost, compile_circuits
+from qnfl_qiskit.compiling.native import CircuitCost, Compiler, circuit_cost
 from qnfl_qiskit.compiling.samples import sample_pairs
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.runs.circuit_export import write_circuits
@@ -37,10 +36,12 @@ class Spending:
 
     jobs: int
     shots: int
-    seconds: float | None
+    seconds: float | None = None
+    side_by_side: int = 1
 
     def __str__(self) -> str:
         time = "" if self.seconds is None else f", about {self.seconds:,.1f} s of device time"
+        time += f" with up to {self.side_by_side} circuits side by side" * (self.side_by_side > 1)
         return f"{counted(self.jobs, 'job')} and {counted(self.shots, 'shot')}{time}"
 
 
@@ -114,18 +115,20 @@ def transpile_from_options(
     loss = problem.sampled(backend.is_noisy, setup.options)
     training = setup.method.plan(loss)
     assert training is not None
-    with backend.open(Work()) as runner:
-        target, delay = runner.target, runner.repetition_delay
-    # Not by the runner, so also where they are too large to simulate or pay for; and always in
-    # elementary gates, which noiseless Aer would do without.
+    # Not through `compiled`, so also where they are too large to simulate or pay for; and always
+    # in elementary gates, which noiseless Aer would do without.
     loss.pairs = sample_pairs(problem.data, as_written=loss.as_written)
-    gates = target or Target.from_configuration(["u", "cx", "measure"])
-    circuits = compile_circuits(loss.circuits.build(), gates)
+    with backend.open(Work()) as runner:
+        target, gates = runner.target, Target.from_configuration(["u", "cx", "measure"])
+        compiler = Compiler(gates) if target is None else runner.compiler
+        circuits = compiler.compile(loss.circuits.build())
 
-    def spending(plan: Plan) -> Spending:
-        cost: dict[str, Any] = {"jobs": plan.jobs, "shots": plan.shots}
-        seconds = target and estimate_seconds(circuits, target, **cost, repetition_delay=delay)
-        return Spending(**cost, seconds=seconds)
+        def spending(plan: Plan) -> Spending:
+            on_device = () if target is None else runner.seconds_for(plan, circuits)
+            return Spending(plan.jobs, plan.shots, *on_device)
+
+        measuring = loss.plan_measurement(np.zeros(problem.ansatz.num_parameters))
+        spendings = spending(measuring), spending(training)
 
     identity = problem.identity_on(backend) | measuring_identity(setup.options)
     out = out or default_folder(KIND, identity, seed=seed)
@@ -136,8 +139,7 @@ def transpile_from_options(
             setup.method.name,
             seed,
             [circuit_cost(circuit, target) for circuit in circuits],
-            spending(loss.plan_measurement(np.zeros(problem.ansatz.num_parameters))),
-            spending(training),
+            *spendings,
             manifest.folder,
             write_circuits(circuits, manifest.folder, progress),
         )

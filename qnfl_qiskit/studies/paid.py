@@ -133,7 +133,7 @@ class PaidTrials(ExitStack):
             return PaidGuest(host, work, point, self._ledger.journal(work.folder))
 
         backend = backend.on_device(host.device)
-        return SharedTrials(self._experiment, backend, host, guest_of, self._folder)
+        return SharedTrials(self._experiment, backend, host, guest_of, folder)
 
     def _device_of_started_trials(self, name: str) -> str | None:
         """Trials that were killed before the first job have their device in their folders."""

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.hardware.journal import Journal
 from qnfl_qiskit.backends.hardware.provider import Destination
 from qnfl_qiskit.backends.hardware.spending import REHEARSAL, Order
@@ -41,7 +42,7 @@ class RehearsedTrials(PaidTrials):
         missing = [trial.paid_folder(self._folder).name for trial in self._trials]
         seed = int(digest([self._experiment.seed, missing]), 16)
         host = self.enter_context(_counting_jobs(model.open(Work(seed, folder)), folder))
-        return SharedTrials(self._experiment, model, host, partial(Guest, host), self._folder)
+        return SharedTrials(self._experiment, model, host, partial(Guest, host), folder)
 
     def _order_at(self, trials: SharedTrials, price: Price, cost: CircuitCost) -> Order:
         host = trials.host
@@ -52,6 +53,10 @@ class RehearsedTrials(PaidTrials):
         if self._progress is not False:
             say(repr(self._ledger.quote(orders)))
         self._ledger.check(orders)
+
+
+def can_rehearse(backend: Backend) -> bool:
+    return isinstance(backend, DeviceModel)
 
 
 def device_jobs(study: Path) -> int:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from qnfl_qiskit.backends.work import Work
 from qnfl_qiskit.compiling.native import CircuitCost
 from qnfl_qiskit.storage.folders import find_folder
 from qnfl_qiskit.studies.dispatch import Keep
+from qnfl_qiskit.studies.places import NotingPlaces
 from qnfl_qiskit.studies.trials import Experiment, GridPoint, Measures, Trial
 from qnfl_qiskit.support.errors import InputError, RunError
 
@@ -52,7 +52,10 @@ class _Turns:
 
 
 class SharedTrials:
-    """The missing trials of one device. `failures` says why some failed, for each point."""
+    """The missing trials of one device, whose host keeps its jobs and places in `folder`.
+
+    `failures` says why some failed, for each point.
+    """
 
     def __init__(
         self,
@@ -73,8 +76,9 @@ class SharedTrials:
         """Run a trial up to its first new request. A new one that fails stops the whole study."""
         name = self._backend.name
         hosted = Hosted(name, self._backend, lambda work: self._guest_of(work, trial.point))
-        experiment = replace(self._experiment, backends={name: hosted})
-        turns = _Turns(experiment, trial, trial.paid_folder(self._folder))
+        given: dict[str, Any] = vars(self._experiment) | {"backends": {name: hosted}}
+        experiment = NotingPlaces(**given, chip_folder=self._folder)
+        turns = _Turns(experiment, trial, trial.paid_folder(self._folder.parents[1]))
         self._waiting.append(turns)
         if not self._go_on(turns):
             self._waiting.pop()

@@ -16,7 +16,7 @@ from qnfl_qiskit.studies.dispatch import Dispatcher, missing_trials
 from qnfl_qiskit.studies.drawing import draw_study
 from qnfl_qiskit.studies.paid import PaidTrials
 from qnfl_qiskit.studies.points import as_stored, plan_points
-from qnfl_qiskit.studies.rehearsal import RehearsedTrials
+from qnfl_qiskit.studies.rehearsal import RehearsedTrials, can_rehearse
 from qnfl_qiskit.studies.result import KIND, StudyResult
 from qnfl_qiskit.studies.sources import WHOLE_TARGET, keep_sources
 from qnfl_qiskit.studies.store import Store, open_store
@@ -96,7 +96,7 @@ def run_study(
 ) -> StudyResult:
     """Store the missing trials and write the tables. `paper` marks a folder of `reproduce`.
 
-    With `rehearse`, all backends are device models, and the trials share jobs as paid ones do.
+    With `rehearse`, the trials on the study's device, if it is a model, share jobs as paid ones do.
     """
     if workers is not None and scheduler is not None:
         raise InputError("Give either workers or a scheduler: a cluster brings its own workers.")
@@ -122,14 +122,16 @@ def run_study(
         experiment = Experiment(
             manifest.seed, study.backends, study.sources, measures_gradient=not paper
         )
+        rehearsed = can_rehearse if rehearse else lambda _: False
         free: dict[GridPoint, bytearray] = {}
         paid: dict[GridPoint, bytearray] = {}
         for point, repetitions in points.items():
             if 0 in (flags := store.done(point, repetitions)):
-                is_paid = rehearse or study.backends[point["backend"]].is_paid
+                is_paid = rehearsed(backend := study.backends[point["backend"]]) or backend.is_paid
                 (paid if is_paid else free)[point] = flags
         if paid:
-            on_devices = (RehearsedTrials if rehearse else PaidTrials)(
+            kind = RehearsedTrials if any(map(rehearsed, study.backends.values())) else PaidTrials
+            on_devices = kind(
                 experiment, missing_trials(paid), manifest.folder, wallet or Wallet(), progress
             )
             stack.enter_context(on_devices).approve()

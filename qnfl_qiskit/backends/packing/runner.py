@@ -116,6 +116,13 @@ class ChipRunner(Client):
             price = price.plus(self._seat(demands, packs), stop - start)
         return price
 
+    def seconds_for(self, plan: Plan, circuits: Sequence[QuantumCircuit]) -> tuple[float, int]:
+        whole = [Forecast(circuits, plan.batches, plan.compares_rows)]
+        if not self.should_pack([], whole):
+            return super().seconds_for(plan, circuits)
+        price = self.price([], whole, packs=True)
+        return price.seconds, price.copies
+
     def typical_cost(self, circuits: Sequence[QuantumCircuit], packs: bool) -> CircuitCost:
         """Return the cost of the circuit that errs most; if packed, on a middling place."""
         chip = self.chip

@@ -15,6 +15,7 @@ from qnfl_qiskit.backends.packing.limits import ChipLimits
 from qnfl_qiskit.backends.packing.runner import ChipRunner
 from qnfl_qiskit.backends.requests import Request
 from qnfl_qiskit.backends.runner import Task, check_width
+from qnfl_qiskit.backends.simulated.noise import GateNoise
 from qnfl_qiskit.backends.simulated.noisy_circuit import NoisyCircuit, runs_of
 from qnfl_qiskit.backends.simulated.runner import SimulatedRunner
 from qnfl_qiskit.backends.timing import SECONDS_PER_JOB
@@ -45,12 +46,13 @@ class DeviceModelRunner(SimulatedRunner, ChipRunner):
     ) -> None:
         super().__init__(work)
         self._device, self.twirling, self.limits = device, twirling, limits
+        self._noise = GateNoise(device.target, twirling.gates)
         self._folder, self._seconds = work.folder, 0.0
         self._noisy: dict[tuple[int, int], NoisyCircuit] = {}
 
     @property
     def target(self) -> Target:
-        return self._device.target
+        return self._noise.target
 
     @property
     def repetition_delay(self) -> float:
@@ -123,10 +125,11 @@ class DeviceModelRunner(SimulatedRunner, ChipRunner):
     def _with_noise(self, circuit: QuantumCircuit, place: int, keep: bool) -> NoisyCircuit:
         # The entry holds on to its circuit, so the id stays that circuit's.
         if (noisy := self._noisy.get((id(circuit), place))) is None:
-            check_fits_device(circuit, self.target)
+            if place == HOME:
+                check_fits_device(circuit, self.target)
             self.check_size(self.chip.cost(circuit).qubits, len(circuit))
             moves = None if place == HOME else self.chip.moves(circuit, place)
-            noisy = NoisyCircuit(circuit, self.target, self.twirling.gates, moves)
+            noisy = NoisyCircuit(circuit, self._noise, moves)
         if keep:
             self._noisy[id(circuit), place] = noisy
         return noisy

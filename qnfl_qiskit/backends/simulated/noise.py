@@ -38,9 +38,20 @@ def gate_noise(target: Target, name: str, qubits: tuple[int, ...]) -> np.ndarray
     return relaxation * shrink
 
 
-def twirled(noise: np.ndarray) -> np.ndarray:
-    """Average a Clifford gate's noise over random Paulis around it, which leaves its diagonal."""
-    return np.diag(np.diag(noise))
+class GateNoise:
+    """A device's gate noise, worked out once for each gate."""
+
+    def __init__(self, target: Target, twirl_gates: bool = False) -> None:
+        self.target, self._twirl_gates = target, twirl_gates
+        self._known: dict[tuple[str, tuple[int, ...]], np.ndarray] = {}
+
+    def __call__(self, name: str, qubits: tuple[int, ...]) -> np.ndarray:
+        if (name, qubits) not in self._known:
+            noise = gate_noise(self.target, name, qubits)
+            # Random Paulis around a Clifford gate leave, on average, its noise's diagonal.
+            is_twirled = self._twirl_gates and len(qubits) == 2
+            self._known[name, qubits] = np.diag(np.diag(noise)) if is_twirled else noise
+        return self._known[name, qubits]
 
 
 def readout(target: Target, qubit: int) -> np.ndarray:

@@ -6,21 +6,19 @@ two halves of a swap test then stay apart until its last gates, which a density 
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import lru_cache
 from itertools import count
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction
-from qiskit.transpiler import Target
 
-from qnfl_qiskit.backends.simulated.contraction import Legs, cheap_order, contract
+from qnfl_qiskit.backends.simulated.contraction import Legs, Order, cheap_order, contract
 from qnfl_qiskit.backends.simulated.noise import (
     ZERO_STATE,
-    gate_noise,
+    GateNoise,
     readout,
     transfer_matrices,
-    twirled,
 )
 from qnfl_qiskit.support.errors import InputError
 
@@ -50,13 +48,12 @@ class NoisyCircuit:
     def __init__(
         self,
         circuit: QuantumCircuit,
-        target: Target,
-        twirl_gates: bool = False,
+        noise: GateNoise,
         moves: Mapping[int, int] | None = None,
     ) -> None:
         """`moves` gives the device's qubit for each of the circuit's, if it is to run elsewhere."""
         self._circuit = circuit
-        self._blocks, measured = _blocks(circuit, target, twirl_gates, moves or {})
+        self._blocks, measured = _blocks(circuit, noise, moves or {})
         self._bit_values = [1 << bit for bit in measured.values()]
         new_leg = count()
         self._output = tuple(next(new_leg) for _ in measured)
@@ -72,9 +69,8 @@ class NoisyCircuit:
             else:
                 outputs = tuple(reads[qubit] for qubit in block.qubits if qubit in reads)
             self._network.append(outputs + inputs)
-        sizes = {leg: 4 for legs in self._network for leg in legs} | dict.fromkeys(self._output, 2)
         self.qubits = len(wires)
-        self.order = cheap_order(self._network, sizes, self._output)
+        self.order = _order(tuple(self._network), self._output)
 
     def sample(self, rows: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
         """Return outcomes (rows, shots), in which bit i is classical bit i."""
@@ -108,11 +104,17 @@ def runs_of(rows: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)])
 
 
+@lru_cache(maxsize=64)
+def _order(network: tuple[Legs, ...], output: Legs) -> Order:
+    """Circuits of one shape have the same network, on whichever qubits they run."""
+    sizes = {leg: 4 for legs in network for leg in legs} | dict.fromkeys(output, 2)
+    return cheap_order(network, sizes, output)
+
+
 def _blocks(
-    circuit: QuantumCircuit, target: Target, twirl_gates: bool, moves: Mapping[int, int]
+    circuit: QuantumCircuit, noise: GateNoise, moves: Mapping[int, int]
 ) -> tuple[list[_Block], dict[int, int]]:
     """Group the gates, and return each measured qubit's classical bit, the highest bit first."""
-    noise = cache(partial(gate_noise, target))
     index = {qubit: moves.get(number, number) for number, qubit in enumerate(circuit.qubits)}
     blocks: list[_Block] = []
     waiting: dict[int, list[_Gate]] = {}
@@ -134,8 +136,6 @@ def _blocks(
             measured[qubits[0]] = circuit.find_bit(step.clbits[0]).index
             continue
         gate = _Gate(qubits, noise(step.name, qubits), position)
-        if twirl_gates and len(qubits) == 2:
-            gate.matrix = twirled(gate.matrix)
         if position in ideal:
             gate = _Gate(qubits, gate.matrix @ ideal[position])
         if len(qubits) == 1:
@@ -149,7 +149,7 @@ def _blocks(
             waiting[qubit], latest[qubit] = [], block
         block.gates.append(gate)
     for qubit, gates in waiting.items():
-        ending = readout(target, qubit) if qubit in measured else _TRACE
+        ending = readout(noise.target, qubit) if qubit in measured else _TRACE
         blocks.append(_Block((qubit,), gates, ending))
     return blocks, dict(sorted(measured.items(), key=lambda item: -item[1]))
 

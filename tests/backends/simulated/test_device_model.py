@@ -12,6 +12,7 @@ from qiskit_ibm_runtime import fake_provider
 from qnfl_qiskit.backends.devices import fake_device, fake_device_names
 from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.backends.simulated import device_model
+from qnfl_qiskit.backends.simulated.noise import GateNoise
 from qnfl_qiskit.backends.simulated.noisy_circuit import NoisyCircuit
 from qnfl_qiskit.compiling.native import compile_circuits
 from qnfl_qiskit.support.errors import InputError
@@ -58,7 +59,7 @@ def test_probabilities_equal_those_of_aer_with_the_whole_noise_model(name):
     for qubits in (2, 4, 5):
         (circuit,) = compile_circuits([random_measured_circuit(qubits, rng)], device.target)
         rows = rng.uniform(0, 6, (2, circuit.num_parameters))
-        ours = NoisyCircuit(circuit, device.target).probabilities(rows)
+        ours = NoisyCircuit(circuit, GateNoise(device.target)).probabilities(rows)
         expected = [probabilities_on_aer(circuit.assign_parameters(row), noise) for row in rows]
         np.testing.assert_allclose(ours, expected, atol=1e-7)
 
@@ -69,7 +70,7 @@ def test_shots_follow_the_probabilities_and_skip_unused_bits():
     circuit.x(2)
     circuit.sx(0)
     circuit.measure([2, 0], [3, 1])
-    noisy = NoisyCircuit(circuit, target)
+    noisy = NoisyCircuit(circuit, GateNoise(target))
     (outcomes,) = noisy.sample(np.empty((1, 0)), 20_000, np.random.default_rng(1))
     expected = np.zeros(16)
     expected[[0b0000, 0b0010, 0b1000, 0b1010]] = noisy.probabilities(np.empty((1, 0)))[0]
@@ -85,7 +86,7 @@ def test_every_snapshot_of_the_client_has_its_name():
 def test_a_job_of_too_much_work_is_refused(monkeypatch):
     runner = opened("fake_manila", 1)
     (circuit,) = compiled(runner, probe())
-    work = NoisyCircuit(circuit, runner.target).order.work
+    work = NoisyCircuit(circuit, GateNoise(runner.target)).order.work
     monkeypatch.setattr(device_model, "MAX_NOISY_WORK", 10 * work)
     runner.run([(circuit, random_rows(10))], 10)
     with pytest.raises(InputError, match="too large"):
@@ -128,7 +129,9 @@ def test_twirled_gates_equal_the_mean_of_aer_over_all_pauli_twirls():
 
     mean = np.mean([probabilities_on_aer(with_twirl(each), noise) for each in pauli_basis(2)], 0)
     plain, twirled = (
-        NoisyCircuit(with_twirl(None), device.target, twirl).probabilities(np.empty((1, 0)))[0]
+        NoisyCircuit(with_twirl(None), GateNoise(device.target, twirl)).probabilities(
+            np.empty((1, 0))
+        )[0]
         for twirl in (False, True)
     )
     np.testing.assert_allclose(twirled, mean, atol=1e-7)
