@@ -3,6 +3,7 @@
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import Operator, Statevector
+from qiskit_aer import AerSimulator
 
 
 def exact_fidelities(data, bound_ansatz):
@@ -51,3 +52,21 @@ def noiseless_fidelity(circuit, overlap):
 
 def cnots(circuit):
     return sum(len(step.qubits) == 2 and step.name != "barrier" for step in circuit.data)
+
+
+def probabilities_on_aer(circuit, noise):
+    """Aer's exact probabilities under its own noise model, followed by its readout errors."""
+    read = sorted(
+        (circuit.find_bit(step.clbits[0]).index, circuit.find_bit(step.qubits[0]).index)
+        for step in circuit.get_instructions("measure")
+    )
+    qubits = [qubit for _, qubit in read]
+    unmeasured = circuit.remove_final_measurements(inplace=False)
+    unmeasured.save_probabilities(qubits)
+    result = AerSimulator(method="density_matrix", noise_model=noise).run(unmeasured).result()
+    errors = [error for error in noise.to_dict()["errors"] if error["type"] == "roerror"]
+    flips = {error["gate_qubits"][0][0]: error["probabilities"] for error in errors}
+    confusion = np.ones((1, 1))
+    for qubit in qubits:
+        confusion = np.kron(flips[qubit], confusion)
+    return result.data()["probabilities"] @ confusion

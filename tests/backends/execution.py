@@ -4,6 +4,7 @@ import json
 import zlib
 from functools import cache
 from importlib import import_module
+from itertools import combinations
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -12,11 +13,14 @@ import numpy as np
 from ibm_quantum_schemas.common import CompressedTensorModel
 from qiskit import QuantumCircuit
 from qiskit.primitives import DataBin, PubResult
+from qiskit.transpiler.passes import GatesInBasis
 from qiskit_aer import AerSimulator
 from qiskit_aer.primitives import SamplerV2
 from qiskit_ibm_runtime import fake_provider
 from qiskit_ibm_runtime.options_models.simulator import SimulatorOptions
 from qiskit_ibm_runtime.quantum_program.params_converters import QUANTUM_PROGRAM_PARAMS_CONVERTERS
+
+from qnfl_qiskit.backends.devices import fake_device
 
 executor = import_module("qiskit_ibm_runtime.fake_provider.executor.run_quantum_program")
 
@@ -78,6 +82,20 @@ def decode(params):
 def shot_count(params):
     program = decode(params)
     return program.shots * sum(item.size() for item in program.items)
+
+
+def check_on_device(request):
+    """Check a job by Qiskit's own pass, and return the most circuits that it runs side by side."""
+    target = fake_device(request["backend"].replace("ibm_", "fake_")).target
+    distances, most = target.build_coupling_map().distance_matrix, 0
+    for item in decode(request["params"]).items:
+        check, circuit = GatesInBasis(target=target), item.circuit
+        check(circuit)
+        assert check.property_set["all_gates_in_basis"]
+        places = [[circuit.find_bit(q).index for q in cone.qubits] for cone in light_cones(circuit)]
+        assert all(distances[np.ix_(a, b)].min() >= 2 for a, b in combinations(places, 2))
+        most = max(most, len(places))
+    return most
 
 
 def execute(params, runs):

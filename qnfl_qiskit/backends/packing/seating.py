@@ -124,13 +124,24 @@ class SharedJob:
         return len(layer[0].rows) * self.shots * (self.repetition_delay + duration)
 
 
+class _Turn(NamedTuple):
+    """Rows of one task that lack the same number of shots. Only a resume leaves unequal ones."""
+
+    task: int
+    rows: np.ndarray
+    need: Need
+
+
 class _Lane(NamedTuple):
     demand: Demand
-    tasks: list[int]
+    turns: list[_Turn]
 
-    def need(self, task: int) -> Need:
-        missing = self.demand.missing[task]
-        return Need(int(np.count_nonzero(missing)), int(missing.max()), self.demand.compares_rows)
+
+def _turns(demand: Demand, task: int) -> Iterator[_Turn]:
+    missing = demand.missing[task]
+    for shots in np.unique(missing[missing > 0]).tolist():
+        rows = np.flatnonzero(missing == shots)
+        yield _Turn(task, rows, Need(len(rows), shots, demand.compares_rows))
 
 
 def seat(
@@ -146,10 +157,12 @@ def seat(
                 if tiling is not None and places_of and tiling not in places:
                     places[tiling] = places_of(tiling, circuit) or [HOME]
                 key = demand, demand.samples[task]
-                by_tiling[tiling].setdefault(key, _Lane(demand, [])).tasks.append(task)
+                by_tiling[tiling].setdefault(key, _Lane(demand, [])).turns.extend(
+                    _turns(demand, task)
+                )
     work = [(places[tiling], list(lanes.values())) for tiling, lanes in by_tiling.items()]
     needs = tuple(
-        (len(numbers), tuple(tuple(map(lane.need, lane.tasks)) for lane in lanes))
+        (len(numbers), tuple(tuple(turn.need for turn in lane.turns) for lane in lanes))
         for numbers, lanes in work
     )
     shots, groups = schedule(needs, terms.twirling)
@@ -172,15 +185,19 @@ def seat(
 def _rotated(
     group: Group, lanes: list[_Lane], places: list[int], met: Counter, rng: np.random.Generator
 ) -> dict[int, list[int]]:
-    """Give each lane the places that its grid point has met least, and draw lots among equals."""
-    turns = [number for number, copies in group.copies.items() for _ in range(copies)]
-    free = rng.permutation(places[: len(turns)]).tolist()
+    """Give the lanes the places that their grid points have met least, or else draw lots."""
+    if len(places) == 1:
+        return dict.fromkeys(group.copies, places)
+    from scipy.optimize import linear_sum_assignment
+
+    takers = [number for number, copies in group.copies.items() for _ in range(copies)]
+    points, best = [lanes[number].demand.point for number in takers], places[: len(takers)]
+    visits = np.array([[met[point, place] for place in best] for point in points])
+    _, chosen = linear_sum_assignment(visits**2 + rng.random(visits.shape) / len(best))
     given = defaultdict(list)
-    for number in rng.permutation(turns).tolist():
-        point = lanes[number].demand.point
-        free.remove(place := min(free, key=lambda place: met[point, place]))
-        given[number].append(place)
-        met[point, place] += 1
+    for number, point, index in zip(takers, points, chosen, strict=True):
+        given[number].append(best[index])
+        met[point, best[index]] += 1
     return given
 
 
@@ -191,19 +208,18 @@ def _layers(
         yield [
             seat
             for number in group.copies
-            if turn < len(lanes[number].tasks)
+            if turn < len(lanes[number].turns)
             for seat in _seats(lanes[number], turn, sorted(places[number]), shots, length)
         ]
 
 
 def _seats(lane: _Lane, turn: int, places: list[int], shots: int, length: int) -> Iterator[Seat]:
     """Cut each row into equal pieces, and deal those out. A place that is done repeats a row."""
-    task, copies = lane.tasks[turn], len(places)
-    need, missing = lane.need(task), lane.demand.missing[task]
+    (task, rows, need), copies = lane.turns[turn], len(places)
     splits = need.splits_rows(copies)
     pieces = need.length(shots, copies) // need.rows * copies if splits else -(-need.shots // shots)
-    rows = np.flatnonzero(missing).repeat(pieces)
-    kept = (missing[rows] + np.arange(len(rows)) % pieces) // pieces
+    rows = rows.repeat(pieces)
+    kept = (need.shots + np.arange(len(rows)) % pieces) // pieces
     lines = np.arange(len(rows))
     dealt = lines.reshape(-1, copies).T if splits else np.array_split(lines, copies)
     for place, own in zip(places, dealt, strict=True):

@@ -66,7 +66,7 @@ def test_a_declined_plan_sends_nothing_and_ties_the_run_to_no_device(ibm, tmp_pa
 @pytest.mark.parametrize("run", [one_job, three_jobs])
 def test_work_past_the_default_cap_is_refused_before_asking(ibm, tmp_path, run):
     with pytest.raises(ValueError, match=r"max_qpu_seconds is 60\. They were not sent"):
-        run(tmp_path, shots=120_000, confirm=pytest.fail)
+        run(tmp_path, shots=600_000, confirm=pytest.fail)
     assert ibm.calls["submit"] == 0
 
 

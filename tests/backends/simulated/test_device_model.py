@@ -5,7 +5,6 @@ from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import CXGate, UnitaryGate
 from qiskit.providers import QubitProperties
 from qiskit.quantum_info import pauli_basis
-from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
 from qiskit_ibm_runtime import fake_provider
 
@@ -17,6 +16,7 @@ from qnfl_qiskit.backends.simulated.noisy_circuit import NoisyCircuit
 from qnfl_qiskit.compiling.native import compile_circuits
 from qnfl_qiskit.support.errors import InputError
 from tests.backends.circuits import compiled, distance, opened, probe, random_rows
+from tests.oracle import probabilities_on_aer
 
 
 def random_measured_circuit(qubits, rng):
@@ -31,24 +31,6 @@ def random_measured_circuit(qubits, rng):
     circuit.add_register(ClassicalRegister(qubits - 1, "meas"))
     circuit.measure(rng.permutation(qubits)[1:].tolist(), range(qubits - 1))
     return circuit
-
-
-def probabilities_on_aer(circuit, noise):
-    """Aer's exact probabilities under its own noise model, followed by its readout errors."""
-    read = sorted(
-        (circuit.find_bit(step.clbits[0]).index, circuit.find_bit(step.qubits[0]).index)
-        for step in circuit.get_instructions("measure")
-    )
-    qubits = [qubit for _, qubit in read]
-    unmeasured = circuit.remove_final_measurements(inplace=False)
-    unmeasured.save_probabilities(qubits)
-    result = AerSimulator(method="density_matrix", noise_model=noise).run(unmeasured).result()
-    errors = [error for error in noise.to_dict()["errors"] if error["type"] == "roerror"]
-    flips = {error["gate_qubits"][0][0]: error["probabilities"] for error in errors}
-    confusion = np.ones((1, 1))
-    for qubit in qubits:
-        confusion = np.kron(flips[qubit], confusion)
-    return result.data()["probabilities"] @ confusion
 
 
 @pytest.mark.parametrize("name", ["fake_manila", "fake_nairobi", "fake_fractional", "fake_essex"])
