@@ -37,7 +37,8 @@ def _draw_risks(result: StudyResult, x: str | None, y: str | None) -> list[Path]
     from qnfl_qiskit.plots.studies import measure_of, risk_figure
 
     if not result.manifest.settings["paper"]:
-        name = ("risk" if y is None else measure_of(result.summary, y)) + (f"-by-{x}" if x else "")
+        measure = measure_of(result.summary, y)
+        name = ("risk" if y is None and measure == "loss" else measure) + (f"-by-{x}" if x else "")
         return save_figures({name: risk_figure(result.summary, x, y)}, result.folder)
     figures = {}
     candidates = [
