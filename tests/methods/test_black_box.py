@@ -53,7 +53,7 @@ def test_past_the_swap_tests_limit_it_is_the_default():
 
 def test_a_small_ansatz_needs_shots_for_its_own_angles_alone():
     ansatz = ising_step(6)
-    result = train(products(ansatz, 3), ansatz, "fake_fez", overlap=None)
+    result = train(products(ansatz, 3), ansatz, "fake_fez", overlap=None, as_written=True)
     assert result.shots <= 320 * ansatz.num_parameters < 20 * result.data.geometry.unknowns
     assert result.converged
     assert result.risk < 0.01
