@@ -3,6 +3,7 @@
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import DensityMatrix, Operator, Statevector
+from qiskit_aer import AerSimulator
 
 
 def exact_fidelities(data, bound_ansatz):
@@ -59,3 +60,21 @@ def half_squared_distances(data, operation):
     made = [DensityMatrix(state).evolve(operation, system).data for state in data.inputs]
     wanted = [DensityMatrix(state).data for state in data.outputs]
     return np.linalg.norm(np.subtract(made, wanted), axis=(1, 2)) ** 2 / 2
+
+
+def probabilities_on_aer(circuit, noise):
+    """Aer's exact probabilities under its own noise model, followed by its readout errors."""
+    read = sorted(
+        (circuit.find_bit(step.clbits[0]).index, circuit.find_bit(step.qubits[0]).index)
+        for step in circuit.get_instructions("measure")
+    )
+    qubits = [qubit for _, qubit in read]
+    unmeasured = circuit.remove_final_measurements(inplace=False)
+    unmeasured.save_probabilities(qubits)
+    result = AerSimulator(method="density_matrix", noise_model=noise).run(unmeasured).result()
+    errors = [error for error in noise.to_dict()["errors"] if error["type"] == "roerror"]
+    flips = {error["gate_qubits"][0][0]: error["probabilities"] for error in errors}
+    confusion = np.ones((1, 1))
+    for qubit in qubits:
+        confusion = np.kron(flips[qubit], confusion)
+    return result.data()["probabilities"] @ confusion

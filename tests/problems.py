@@ -98,3 +98,13 @@ def mixed_problems():
         "a channel": qnfl.random_training_set(channel, 5, seed=3),
         "all at once": qnfl.TrainingSet.from_target(channel, densities(2, 3, 4, 3)).with_noise(0.1),
     }
+
+
+def ising_step(qubits):
+    """A Trotter step with an angle for each bond and each field."""
+    circuit, angles = QuantumCircuit(qubits), iter(ParameterVector("t", 2 * qubits - 1))
+    for qubit in [*range(0, qubits - 1, 2), *range(1, qubits - 1, 2)]:
+        circuit.rzz(next(angles), qubit, qubit + 1)
+    for qubit in range(qubits):
+        circuit.rx(next(angles), qubit)
+    return circuit
