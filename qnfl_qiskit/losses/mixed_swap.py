@@ -76,12 +76,13 @@ class MixedSwapLoss(SampledLoss):
     def measure(self, parameters: np.ndarray, shots: int | None = None) -> Measurement:
         measured, floor = super().measure(parameters, shots), Estimate(self.span.floor, 0.0)
         if self.is_noisy and measured.floor is not None:
-            missed = self.true_loss(self._best_angles(parameters)) - self.span.floor
-            floor = self._lowered(measured.floor, missed)
+            at_best = self.data.loss_of(unitary_of(self.ansatz, self._best_angles(parameters)))
+            floor = self._lowered(measured.floor, at_best - self.span.floor)
         return replace(measured, loss=self._lowered(measured.loss), floor=floor)
 
-    def true_loss(self, parameters: np.ndarray) -> float:
-        return self.data.loss_of(unitary_of(self.ansatz, parameters))
+    def true_error(self, parameters: np.ndarray) -> float:
+        """Even at the floor these tests fail often, and their error bar hides a large risk."""
+        return self.data.infidelity_of(unitary_of(self.ansatz, parameters))
 
     @property
     def _is_plain_shift(self) -> bool:

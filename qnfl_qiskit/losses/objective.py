@@ -104,3 +104,7 @@ class Objective(Loss):
 
     @abstractmethod
     def value_and_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]: ...
+
+    def true_error(self, parameters: np.ndarray) -> float | None:
+        """Where a measurement is too coarse to judge a run: its infidelity, from the pairs."""
+        return None

@@ -52,10 +52,6 @@ class CircuitProblem:
 
         return aer_check(self.data, self.ansatz, parameters)
 
-    def on(self, data: TrainingSet) -> "CircuitProblem":
-        """Return the same ansatz with other pairs."""
-        return type(self)(data, self.ansatz, self.layers, self.topology)
-
     def exact(self) -> Objective:
         return ExactLoss(self.data, self.ansatz)
 

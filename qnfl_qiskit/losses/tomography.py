@@ -79,11 +79,16 @@ class TomographyLoss(Objective):
     def running(self) -> AbstractContextManager[object]:
         return one_blas_thread(4**self.outputs.qubits, beside_engine=True)
 
+    def measured(self, shots: int | None = None) -> Tomogram:
+        """Run the one job, with so many shots for each setting, unless it has been run."""
+        self.tomogram = self.tomogram or self.outputs.measure(shots or self._shots_a_row)
+        return self.tomogram
+
     def value(self, parameters: np.ndarray) -> float:
         return self.value_and_gradient(parameters)[0]
 
     def value_and_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        distances, offset = self._distances(self._measured().states)
+        distances, offset = self._distances(self.measured().states)
         sweep = self._engine.apply(parameters)
         value, cotangent = distances.loss_and_cotangent(sweep.output)
         return value + offset, sweep.vjp(cotangent)
@@ -113,10 +118,6 @@ class TomographyLoss(Objective):
     def _top(self) -> float:
         return float(self.data.distances(self.data.geometry.basis).tops.mean())
 
-    def _measured(self) -> Tomogram:
-        self.tomogram = self.tomogram or self.outputs.measure(self._shots_a_row)
-        return self.tomogram
-
     def _distances(self, estimates: np.ndarray) -> tuple[Distances, float]:
         """Shot noise inflates the estimates' purity. Adding the offset takes that out."""
         distances = Distances(self.data.roots, estimates, 0.0, self.data.geometry.basis)
@@ -127,7 +128,7 @@ class TomographyLoss(Objective):
             distances, offset = self._distances(estimates)
             return distances.loss(outputs) + offset
 
-        tomogram, rng = self._measured(), np.random.default_rng(self.seed)
+        tomogram, rng = self.measured(), np.random.default_rng(self.seed)
         value = loss(tomogram.states)
         errors = [loss(tomogram.redrawn(rng)) - value for _ in range(_REDRAWS)]
         return Estimate(value, float(np.sqrt(np.mean(np.square(errors)))))

@@ -19,6 +19,7 @@ from qnfl_qiskit.support.errors import InputError
 LossT = TypeVar("LossT", bound=OnShots)
 
 _MOST_HIDDEN = 0.1
+_MOST_ERROR = 0.03
 _REMEDIES = {
     StopReason.FINISHED: (
         "The optimizer stopped by its own rule. Give it more steps, or more shots for each value."
@@ -117,7 +118,7 @@ class Measured(Method[LossT, MeasuredMonitor]):
             with suppress(Stop):
                 monitor.record(monitor.latest, measured.loss.value)
         if faults is None:
-            faults = self._faults(objective, measured, monitor.stop_reason)
+            faults = self._faults(objective, measured, monitor)
         return Outcome(
             parameters=monitor.latest,
             loss=measured.loss.value,
@@ -133,7 +134,13 @@ class Measured(Method[LossT, MeasuredMonitor]):
             remarks=faults,
         )
 
-    def _faults(self, objective: LossT, measured: Measurement, reason: StopReason) -> list[str]:
+    def _faults(
+        self, objective: LossT, measured: Measurement, monitor: MeasuredMonitor
+    ) -> list[str]:
+        reason = monitor.stop_reason
+        if (error := objective.true_error(monitor.latest)) is not None:
+            above = f"it has an infidelity of {error:.2f} with the best fit to the pairs"
+            return [f"Not converged: {above}. {_REMEDIES[reason]}"] * (error > _MOST_ERROR)
         if not measured.resolves:
             return [f"Not converged. {NOISE_REMARK}"]
         if not measured.at_floor:

@@ -23,8 +23,8 @@ def is_free(loss: OnShots) -> bool:
 
 
 def foreseen(loss: OnShots, error: float | None = None, *warnings: str) -> Outlook:
-    clusters = loss.data.geometry.cluster_dimensions
-    risk = theory.expected_risk(loss.data.dimension, clusters) if is_free(loss) else None
+    blocks = loss.data.geometry.cluster_dimensions, loss.data.geometry.multiplicities
+    risk = theory.expected_risk(loss.data.dimension, *blocks) if is_free(loss) else None
     return Outlook(error, risk, warnings, loss.preparation)
 
 

@@ -1,7 +1,7 @@
 """The `tomography` optimizer: estimate the outputs in one job, and train exactly on the estimates.
 
 The fit reads the inputs and the counts alone. Its error comes from fitting again, after adding as
-much shot noise again.
+much shot noise again. Only the verdict also looks at the pairs' own outputs.
 """
 
 from dataclasses import replace
@@ -13,11 +13,13 @@ import numpy as np
 from qnfl_qiskit.backends.requests import Batch, Plan
 from qnfl_qiskit.circuits.tomography import TOMOGRAPHY
 from qnfl_qiskit.data.densities import blocks
+from qnfl_qiskit.data.geometry.outputs import infidelity
 from qnfl_qiskit.data.mixed.mixed_set import MixedSet
+from qnfl_qiskit.engine.choice import unitary_of
 from qnfl_qiskit.losses.mixed import MixedLoss
 from qnfl_qiskit.losses.tomography import TomographyLoss
 from qnfl_qiskit.methods.conditioned import Conditioned
-from qnfl_qiskit.methods.likelihood.checks import MOST_MISS, infidelity
+from qnfl_qiskit.methods.likelihood.checks import MOST_MISS
 from qnfl_qiskit.methods.likelihood.plan import TRUSTED_ERROR, rough
 from qnfl_qiskit.methods.measured import Measured, MeasuredMonitor, Schedule
 from qnfl_qiskit.methods.method import Outcome
@@ -73,8 +75,8 @@ class Tomography(Measured[Any]):
         self, objective: TomographyLoss, monitor: MeasuredMonitor, rng: np.random.Generator
     ) -> None:
         self._rng = rng
-        objective.tomogram = objective.outputs.measure(monitor.spend(monitor.schedule.rows))
-        self._fitted = _loss_on(objective, objective.tomogram.states)
+        tomogram = objective.measured(monitor.spend(monitor.schedule.rows))
+        self._fitted = _loss_on(objective, tomogram.states)
         exact = Conditioned({**self.options, "tol": _TOL, "max_iterations": None, "restarts": None})
         with exact.monitor(self._fitted, State(monitor.latest), None, False) as inner:
             exact.run(self._fitted, inner, rng)
@@ -83,15 +85,14 @@ class Tomography(Measured[Any]):
         monitor.step(objective.value(monitor.latest), inner.angles)
 
     def conclude(self, objective: TomographyLoss, monitor: MeasuredMonitor) -> Outcome:
-        if objective.tomogram is None:
-            objective.tomogram = objective.outputs.measure(monitor.schedule.shots)
+        objective.measured(monitor.schedule.shots)
         measured, fitted = objective.measure(monitor.latest), self._fitted
         if fitted is None or monitor.stop_reason != StopReason.FINISHED:
             return self.outcome(objective, monitor, measured)
         error, overfit = _refitted(objective, fitted, monitor.latest, self._rng)
         # The counts flatter the fit by as much as they have led it astray.
         fair = replace(measured.loss, value=measured.loss.value + 2 * overfit)
-        true_error = _true_error(objective, fitted, monitor.latest)
+        true_error = objective.data.infidelity_of(unitary_of(objective.ansatz, monitor.latest))
         systematic = max(0.0, true_error - _BY_CHANCE * error) if objective.is_noisy else None
         shots = objective.outputs.rows * monitor.schedule.shots
         # An ansatz with few angles rightly stays as far from the free fit as shot noise takes that.
@@ -105,7 +106,7 @@ class Tomography(Measured[Any]):
         elif systematic and true_error > TRUSTED_ERROR:
             faults.append(
                 "Not converged: the device's own errors move the result by an infidelity of about "
-                f"{systematic:.1g}, which more shots would not lower. Use purer inputs, or twirling."
+                f"{systematic:.1g}, which more shots would not lower. Use purer inputs."
             )
         elif (worse := max(error, true_error)) > TRUSTED_ERROR:
             faults.append(
@@ -126,10 +127,9 @@ def _refitted(
     loss: TomographyLoss, fitted: MixedLoss, angles: np.ndarray, rng: np.random.Generator
 ) -> tuple[float, float]:
     """Return how far further shot noise moves the fit: as an infidelity, and in its loss."""
-    assert loss.tomogram is not None
     own, moves = fitted.engine.apply(angles).output, []
     for _ in range(_REFITS):
-        other = _loss_on(loss, loss.tomogram.redrawn(rng))
+        other = _loss_on(loss, loss.measured().redrawn(rng))
         if is_free(loss):  # type: ignore[arg-type]
             own = fitted.data.known_outputs
             moved = descend(other.overlaps.loss_and_cotangent, own, steps=_REFIT_STEPS).isometry
@@ -140,13 +140,6 @@ def _refitted(
         moves.append((infidelity(own, moved, fitted.data.geometry.cluster_dimensions), rise))
     error, rise = np.mean(moves, axis=0)
     return float(error), float(rise)
-
-
-def _true_error(loss: TomographyLoss, fitted: MixedLoss, angles: np.ndarray) -> float:
-    """Return the infidelity with the nearest best fit to the pairs themselves. It only judges."""
-    own, true = fitted.engine.apply(angles).output, loss.data.distances(fitted.basis)
-    right = descend(true.loss_and_cotangent, own, steps=_REFIT_STEPS).isometry
-    return infidelity(own, right, loss.data.geometry.cluster_dimensions)
 
 
 def _shots_for_unit_error(loss: Any) -> float:

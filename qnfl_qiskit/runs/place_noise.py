@@ -9,7 +9,7 @@ import numpy as np
 from qnfl_qiskit.backends.packing.chip import HOME
 from qnfl_qiskit.circuits.counts import Counts
 from qnfl_qiskit.methods.likelihood.model import Likelihood
-from qnfl_qiskit.runs.refitting import evidence_of
+from qnfl_qiskit.runs.refitting import evidence_of, has_likelihood
 from qnfl_qiskit.training.result import TrainingResult
 
 _STEPS = 4
@@ -24,7 +24,7 @@ class PlaceNoise(NamedTuple):
 
 def place_noise(run: TrainingResult) -> dict[int, PlaceNoise]:
     """Fit each place's noise as `likelihood` does, with the trained circuit held fixed."""
-    readings = run.counts.readings.values() if run.counts else ()
+    readings = run.counts.readings.values() if run.counts and has_likelihood(run) else ()
     if all(each.places is None for reading in readings for each in reading.counts):
         return {}
     evidence, geometry = evidence_of(run), run.data.geometry

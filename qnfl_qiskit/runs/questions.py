@@ -10,6 +10,7 @@ from qnfl_qiskit.analysis.held_out import held_out
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.circuits.counts import Estimate
 from qnfl_qiskit.data.training_set import TrainingSet, check_training_set
+from qnfl_qiskit.losses.choice import problem_type
 from qnfl_qiskit.losses.mirror import MirrorLoss
 from qnfl_qiskit.losses.objective import ESTIMATE_SHOTS, Loss, Measurement
 from qnfl_qiskit.methods.registry import choose_overlap
@@ -31,7 +32,8 @@ class LossQuestion:
         self._problem, self.parameters = run.trained()
         self.settings: dict[str, Any] = {}
         if data is not None:
-            self._problem = self._problem.on(data)
+            own = self._problem
+            self._problem = problem_type(data)(data, own.ansatz, own.layers, own.topology)
             self.settings["data"] = data.fingerprint
         self._options = {**options, "overlap": choose_overlap(self._problem, backend, options)}
         if backend.takes_shots:
@@ -55,7 +57,7 @@ class HeldOutRisk(LossQuestion):
         if told.risk is None or told.stderr is None or told.repeated:
             return None, [
                 "These pairs do not tell the risk. That takes two or more random ones, none of "
-                "which training saw."
+                "which training saw, with pure states on both sides."
             ]
         loss, factor = measured.corrected, told.risk / told.loss if told.loss > 1e-12 else 1.0
         return Estimate(factor * loss.value, math.hypot(factor * loss.stderr, told.stderr)), []
@@ -74,6 +76,8 @@ class MirroredRisk(LossQuestion):
     def __init__(self, run: Any, backend: Backend, options: Mapping[str, Any]) -> None:
         if options["overlap"] is not None:
             raise InputError("The risk is measured by mirror circuits. Leave overlap out.")
+        if run.least_risk is not None:
+            raise InputError("Mirror circuits run a unitary, and this run's target is a channel.")
         self._run, self._backend, self.parameters = run, backend, run.parameters
         self._factor = run.data.dimension / (run.data.dimension + 1)
         self.settings = {"overlap": "mirror circuits", "shots": options["shots"] or ESTIMATE_SHOTS}

@@ -14,7 +14,6 @@ from qnfl_qiskit.backends.requests import Plan
 from qnfl_qiskit.backends.work import Work
 from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
 from qnfl_qiskit.compiling.native import CircuitCost, Compiler, circuit_cost
-from qnfl_qiskit.compiling.samples import sample_pairs
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.runs.circuit_export import write_circuits
 from qnfl_qiskit.runs.from_options import draw_data, split_options
@@ -117,11 +116,11 @@ def transpile_from_options(
     assert training is not None
     # Not through `compiled`, so also where they are too large to simulate or pay for; and always
     # in elementary gates, which noiseless Aer would do without.
-    loss.pairs = sample_pairs(problem.data, as_written=loss.as_written)
+    built = problem.sampled(True, setup.options).circuits.build()
     with backend.open(Work()) as runner:
         target, gates = runner.target, Target.from_configuration(["u", "cx", "measure"])
         compiler = Compiler(gates) if target is None else runner.compiler
-        circuits = compiler.compile(loss.circuits.build())
+        circuits = compiler.compile(built)
 
         def spending(plan: Plan) -> Spending:
             on_device = () if target is None else runner.seconds_for(plan, circuits)

@@ -5,7 +5,8 @@ import pytest
 from qiskit.quantum_info import random_unitary
 
 from qnfl_qiskit.circuits.counts import Counts
-from qnfl_qiskit.methods.likelihood.checks import infidelity, isometry_error, residuals
+from qnfl_qiskit.data.geometry.outputs import infidelity
+from qnfl_qiskit.methods.likelihood.checks import isometry_error, residuals
 from qnfl_qiskit.methods.likelihood.isometry import most_likely
 from qnfl_qiskit.methods.likelihood.model import Likelihood
 from qnfl_qiskit.options import OPTIONS

@@ -1,5 +1,7 @@
 """Where pure pairs say that the known subspace goes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from qnfl_qiskit.data.geometry.subspace import Geometry
@@ -31,3 +33,9 @@ def _aligning_phases(geometry: Geometry, outputs: np.ndarray) -> np.ndarray:
         if parents[sample] >= 0:
             angles[sample] += angles[parents[sample]]
     return np.exp(1j * np.array(angles))
+
+
+def infidelity(first: np.ndarray, second: np.ndarray, groups: Sequence[int]) -> float:
+    """Compare two sets of outputs, whatever the phase of each cluster."""
+    traces = np.add.reduceat(np.vecdot(first.T, second.T), np.cumsum(groups) - groups)
+    return max(0.0, 1 - float(np.abs(traces).sum() / first.shape[1]) ** 2)

@@ -13,14 +13,14 @@ import numpy as np
 
 from qnfl_qiskit.channels import as_channel_target, loss_on
 from qnfl_qiskit.data.densities import depolarised, purities, square_roots
-from qnfl_qiskit.data.geometry.outputs import outputs_of_basis
+from qnfl_qiskit.data.geometry.outputs import infidelity, outputs_of_basis
 from qnfl_qiskit.data.geometry.subspace import Geometry, find_geometry
 from qnfl_qiskit.data.haar import are_products
 from qnfl_qiskit.data.io.set_arrays import SetArrays, write_set
 from qnfl_qiskit.data.mixed.distances import Distances, LossSpan
 from qnfl_qiskit.data.mixed.geometry import MixedGeometry, find_mixed_geometry
 from qnfl_qiskit.data.states import EXACT, chosen_samples
-from qnfl_qiskit.optimize.isometries import lowest_minimum, random_starts
+from qnfl_qiskit.optimize.isometries import descend, lowest_minimum, random_starts
 from qnfl_qiskit.storage.identity import fingerprint
 from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.errors import InputError, check_share
@@ -126,10 +126,7 @@ class MixedSet(Summary):
 
     @property
     def output_matrices(self) -> NoReturn:
-        raise InputError(
-            "This needs pure states on both sides, and the training set has mixed ones. Train on "
-            "it first, and go on with result.circuit."
-        )
+        raise InputError("This needs pure states on both sides, and these pairs have mixed ones.")
 
     @cached_property
     def geometry(self) -> Geometry:
@@ -224,6 +221,15 @@ class MixedSet(Summary):
     def floor(self) -> float:
         """The least loss that a unitary has on these pairs."""
         return self.span.floor
+
+    def infidelity_of(self, unitary: np.ndarray) -> float:
+        """Return how far a unitary is, on the inputs' span, from the nearest one at the floor."""
+        basis = self.geometry.basis
+        own, distances = unitary @ basis, self.distances(basis)
+        nearest = descend(distances.loss_and_cotangent, own, self.span.goal(1e-9))
+        if nearest.value > self.span.goal(1e-3):  # it has met a local minimum, or a plateau
+            nearest = nearest._replace(isometry=self.known_outputs)
+        return infidelity(own, nearest.isometry, self.geometry.cluster_dimensions)
 
     def save(self, path: str | Path) -> None:
         """Write an `.npz` file with the pairs, their precision and circuits, but not the target."""

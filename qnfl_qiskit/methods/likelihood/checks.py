@@ -138,12 +138,6 @@ def whitening(
     return (axes[:, is_fixed] / np.sqrt(sizes[is_fixed] + damping * sizes[-1])).T
 
 
-def infidelity(first: np.ndarray, second: np.ndarray, groups: Sequence[int]) -> float:
-    """Compare two sets of outputs, whatever the phase of each cluster."""
-    traces = np.add.reduceat(np.vecdot(first.T, second.T), np.cumsum(groups) - groups)
-    return max(0.0, 1 - float(np.abs(traces).sum() / first.shape[1]) ** 2)
-
-
 def loss_between(likelihood: Likelihood, first: np.ndarray, second: np.ndarray) -> float:
     """Return the loss of one set of outputs, on the samples, if the other were the true one."""
     overlaps = [np.vecdot(block.states(first), block.states(second)) for block in likelihood.blocks]

@@ -6,11 +6,11 @@ import numpy as np
 
 from qnfl_qiskit.circuits.counts import Estimate
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
+from qnfl_qiskit.data.geometry.outputs import infidelity
 from qnfl_qiskit.data.geometry.subspace import Geometry
 from qnfl_qiskit.losses.on_shots import Evidence
 from qnfl_qiskit.methods.likelihood import isometry
 from qnfl_qiskit.methods.likelihood.angles import Fit, OwnAngles
-from qnfl_qiskit.methods.likelihood.checks import infidelity
 from qnfl_qiskit.methods.likelihood.model import Likelihood
 from qnfl_qiskit.support.linalg import adjoint, nearest_isometry
 

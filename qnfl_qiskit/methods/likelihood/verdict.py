@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from qnfl_qiskit.circuits.counts import Estimate
+from qnfl_qiskit.data.geometry.outputs import infidelity
 from qnfl_qiskit.losses.objective import NOISE_REMARK, Measurement
 from qnfl_qiskit.losses.on_shots import OnShots
 from qnfl_qiskit.methods.likelihood.angles import Fit, fit_error
 from qnfl_qiskit.methods.likelihood.checks import (
     MOST_MISS,
     even_error,
-    infidelity,
     isometry_error,
     loss_between,
     residuals,
