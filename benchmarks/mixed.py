@@ -1,4 +1,4 @@
-"""Mixed states and channels: a unitary from mixed inputs, random channels, and a network on shots."""
+"""Mixed states and channels: a unitary from mixed inputs, random channels, a network on shots."""
 
 import argparse
 import time

@@ -28,7 +28,6 @@ from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.widths import MAX_CIRCUIT_WIDTH, format_widths
 
 _FINAL_SHARE = 0.2
-_STALL = 1e-4  # the estimates are far coarser than this
 # For each of the pairs that a channel needs, and each of the 5^qubits of an estimate's variance.
 _USUAL_SHOTS, _USUAL_SHOTS_IF_MIXED = 160, 800
 _MOST_DEFAULT_SHOTS = 2_000_000
@@ -73,7 +72,7 @@ class FromOutputs(Method[EstimatedLoss, Monitor]):
 
     def __init__(self, options: Mapping[str, Any], optimizer: str) -> None:
         super().__init__(options)
-        self.name, self._exact = optimizer, METHODS[optimizer][0]({**options, "stall": _STALL})
+        self.name, self._exact = optimizer, METHODS[optimizer][0](options)
 
     @classmethod
     def runs_on(cls, backend: Backend) -> bool:

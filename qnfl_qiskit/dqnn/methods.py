@@ -19,7 +19,7 @@ class PolarLbfgs(Stepping):
 
     def steps(self, objective: Objective, monitor: Monitor) -> Iterator[Iterate]:
         function = monitor.counting(objective.value_and_gradient)
-        return lbfgs(function, monitor.angles, stall=self.options.get("stall", 1e-8))
+        return lbfgs(function, monitor.angles, **self.options.get("lbfgs", {}))
 
 
 class Ascent(Stepping):

@@ -12,6 +12,9 @@ from qnfl_qiskit.support.errors import InputError, check_choice
 
 OPTIMIZERS = (*METHODS, "spsa", "adam")
 
+_LONG_MEMORY = 40  # a channel's faint Kraus operators make narrow valleys
+_STALL_ON_SHOTS = 1e-4  # estimates are far coarser than this
+
 
 def choose_training(
     optimizer: str,
@@ -22,10 +25,12 @@ def choose_training(
 ) -> tuple[Method, Any]:
     """The loss also turns its parameters into a `network` or a `chain_at`, and back.
 
-    On shots, a default `overlap` is filled in.
+    `options` gains the settings of L-BFGS, and on shots a default `overlap`.
     """
     name = check_choice("optimizer", optimizer, OPTIMIZERS)
+    options["lbfgs"] = {"memory": _LONG_MEMORY} if pairs.has_mixed_outputs else {}
     if backend.takes_shots:
+        options["lbfgs"]["stall"] = _STALL_ON_SHOTS
         return _on_shots(name, widths, pairs, backend, options)
     if not backend.has_amplitudes:
         raise InputError(

@@ -107,6 +107,7 @@ def _measuring(
     if options["overlap"] == Tomography.name:
         kept, cause = [each for each in methods if each is Tomography], "overlap tomography"
     elif _has_mixed_pairs(problem):
+        problem.sampled(False, options)  # which refuses the measurements that need pure states
         kept, cause = [each for each in methods if each is not MaximumLikelihood], "mixed states"
     else:
         return methods

@@ -12,7 +12,7 @@ from qnfl_qiskit.compiling.search.gates import Gates
 from qnfl_qiskit.data.io.circuit_files import write_qpy
 from qnfl_qiskit.data.io.files import read_arrays
 from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.losses.problem import CircuitProblem
+from qnfl_qiskit.losses.choice import problem_type
 from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.support.display import counted, format_number
 from qnfl_qiskit.support.errors import InputError, check_count
@@ -94,7 +94,7 @@ class ShortResult(TrainingResult):
 
 def fields_at(point: Gates, data: TrainingSet, tol: float) -> dict[str, Any]:
     """Return what a result says of its own circuit."""
-    problem = CircuitProblem(data, point.ansatz())
+    problem = problem_type(data)(data, point.ansatz())
     return {
         "problem": problem,
         "parameters": point.angles,

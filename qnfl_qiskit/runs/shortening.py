@@ -217,7 +217,7 @@ def _identity(goal: Goal, data: TrainingSet, given: list[Gates]) -> Identity:
     return Identity(
         {
             "qubits": goal.qubits,
-            "data": fingerprint(data.input_matrices, data.output_matrices),
+            "data": data.fingerprint,
             "precision": float(f"{data.precision:.2g}"),
             "edges": goal.edges,
             "tol": goal.tol,
@@ -250,7 +250,9 @@ def _remarks(result: ShortResult, exact: Gates, is_by_counts: bool) -> list[str]
             f"No circuit as short as the run's fits its pairs within tol. One of {exact.cnots:,} "
             "CNOTs does: shorten the training set to get it."
         )
-    if result.converged and result.loss > 10 * max(result.tol, result.data.loss_floor, 1e-14):
+    if result.converged and result.loss - result.floor > 10 * max(
+        result.tol, result.data.loss_floor, 1e-14
+    ):
         remarks.append(
             f"No unitary fits these pairs: the one that is read off them leaves a loss of "
             f"{format_number(result.loss)}. A tol above their noise spares the CNOTs that fit it."

@@ -41,6 +41,7 @@ DISTANCE_READING = (
 
 _OF_CHANNELS = {"least_risk": "least risk", "choi_distance": "Choi distance"}
 _ALWAYS_NAMED = (
+    "structure",
     "rank",
     "samples",
     "backend",

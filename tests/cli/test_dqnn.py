@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from qiskit.quantum_info import Kraus, random_quantum_channel
 
+import qnfl_qiskit as qnfl
 from qnfl_qiskit import dqnn
 from tests.backends.stand_in import ibm  # noqa: F401
 from tests.cli.invoke import invoke, invoke_json
@@ -39,6 +41,16 @@ def test_own_pairs_from_files():
     result = invoke_json("dqnn", "--data", "pairs.npz", "--validation", "fresh.npz", "--seed", 1)
     assert (result["widths"], result["converged"]) == ([1, 1, 1], True)
     assert result["validation_cost"] > 0.9999
+
+
+def test_a_channel_from_a_file_and_from_a_saved_training_set():
+    channel = Kraus(random_quantum_channel(2, seed=1))
+    np.save("channel.npy", channel.data)
+    qnfl.random_training_set(channel, 1, rank=2, seed=1).save("pairs.npz")
+    for source in ((), ("--data", "pairs.npz")):
+        result = invoke_json("dqnn", "--target", "channel.npy", *source, "--seed", 1)
+        assert (result["widths"], result["converged"]) == ([1, 2, 1], True)
+        assert result["distance"] < 1e-3
 
 
 def test_a_run_without_a_seed_is_found_again_evaluated_and_drawn(tmp_path):
@@ -85,6 +97,8 @@ def test_the_stand_in_is_paid_once_and_only_within_the_cap(ibm):  # noqa: F811
         ("--data bad.npz", "bad.npz: inputs[0] has norm 2"),
         ("--example unitry", "Did you mean 'unitary'"),
         ("--shots 100", "--shots needs --backend"),
+        ("--budget 100", "--budget needs --train-on"),
+        ("--train-on aer_shots --backend aer_shots", "leave --backend out"),
         ("--backend nowhere", "nowhere"),
         ("--backend aer_shots --overlap swap", "Unknown overlap"),
     ],

@@ -129,7 +129,7 @@ def test_a_channel_may_change_the_qubits_but_then_no_unitary_is_trained():
         (lambda: qnfl.TrainingSet(densities(1, 1, 1), [np.eye(2)], 1), "trace differs"),
         (lambda: qnfl.TrainingSet(densities(3, 1, 1).T, densities(3, 1, 1), 1), "first axis"),
         (lambda: PROBLEMS["a channel"].with_target(np.eye(2)), "target has dimension 2"),
-        (lambda: qnfl.shorten(PROBLEMS["mixed inputs"]), "needs pure states"),
+        (lambda: PROBLEMS["mixed inputs"].output_matrices, "needs pure states"),
     ],
 )
 def test_bad_input(call, cause):
