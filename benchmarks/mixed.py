@@ -39,7 +39,7 @@ def two_input_rows(seeds):
 
 
 def one_input_rows(trials):
-    for qubits in (1, 2, 3, 4):
+    for qubits in (2, 3, 4):
         design = {"samples": 1, "rank": 2**qubits, "structure": "mixed"}
         results = [trained(qubits, seed, **design)[0] for seed in range(trials)]
         risks = [result.risk for result in results]
@@ -98,8 +98,8 @@ def main():
         print_table(header, shot_rows("lbfgs", options.seeds // 2, budget=40_000))
     if "loop" in chosen:
         print_table(header, shot_rows("spsa", 1, budget=40_000, max_iterations=144))
-    if "long-loop" in chosen:  # its default of 4,320 steps takes over ten minutes to simulate
-        print_table(header, shot_rows("spsa", 1))
+    if "long-loop" in chosen:
+        print_table(header, shot_rows("spsa", 1, max_iterations=1000))
 
 
 if __name__ == "__main__":

@@ -45,6 +45,8 @@ def as_unitary(target: Any, name: str = "target") -> np.ndarray:
         raise InputError(
             f"{name} is not unitary: U^H U differs from the identity by {error:.2g}. Check for a "
             "missing factor or imaginary part, and give at least three decimals."
+            + " For a channel, give a Qiskit object or an array of Kraus operators."
+            * (name != "unitary")
         )
     if error > _SILENT_ERROR:
         notify(f"{name} is unitary only to {error:.0e}, so the nearest unitary is used.")

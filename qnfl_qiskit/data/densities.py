@@ -57,6 +57,12 @@ def as_matrices(states: np.ndarray) -> np.ndarray:
     return states if states.ndim == 3 else states[:, :, None] * states[:, None, :].conj()
 
 
+def qiskit_states(states: np.ndarray) -> tuple[Any, ...]:
+    from qiskit.quantum_info import DensityMatrix, Statevector
+
+    return tuple(map(Statevector if states.ndim == 2 else DensityMatrix, states.copy()))
+
+
 def purities(states: np.ndarray) -> np.ndarray:
     if states.ndim == 2:
         return np.ones(len(states))

@@ -4,11 +4,12 @@ from typing import Any
 
 from qnfl_qiskit.data.densities import as_vectors_if_pure, read_any_states
 from qnfl_qiskit.data.precision import printed_precision
-from qnfl_qiskit.data.states import GivenStates
-from qnfl_qiskit.support.errors import InputError, check_count
+from qnfl_qiskit.data.states import EXACT, GivenStates
+from qnfl_qiskit.support.errors import InputError, check_count, check_nonnegative
 from qnfl_qiskit.support.limits import require_memory
 
 MAX_SAMPLES = 1_000_000
+MAX_PRECISION = 1e-2
 
 # Inputs, outputs, and the copies that analysing them takes.
 _WORKING_COPIES = 7
@@ -45,6 +46,17 @@ def read_outputs(outputs: Any, inputs: GivenStates, d: int) -> GivenStates:
             "Give one output for each input, on the same qubits."
         )
     return wanted
+
+
+def checked_precision(precision: float | None) -> float | None:
+    if precision is None:
+        return None
+    if check_nonnegative("precision", precision) > MAX_PRECISION:
+        raise InputError(
+            f"precision must be at most {MAX_PRECISION}, not {precision}. "
+            "Give the size of the error, such as 1e-4 for four decimals."
+        )
+    return max(float(precision), EXACT)
 
 
 def stated_precision(states: GivenStates) -> float | None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from qnfl_qiskit.channels import applied_to, as_channel_target, loss_on, target_qubits
 from qnfl_qiskit.data.chain.chain_set import ChainSet
+from qnfl_qiskit.data.densities import qiskit_states
 from qnfl_qiskit.data.geometry.outputs import outputs_of_basis
 from qnfl_qiskit.data.geometry.subspace import Geometry, find_geometry
 from qnfl_qiskit.data.haar import are_products
@@ -19,7 +20,7 @@ from qnfl_qiskit.data.io.files import read_arrays
 from qnfl_qiskit.data.io.set_arrays import SetArrays, parse_set, write_set
 from qnfl_qiskit.data.mixed.mixed_set import MixedSet
 from qnfl_qiskit.data.precision import hidden_precision
-from qnfl_qiskit.data.sides import read_inputs, read_outputs, stated_precision
+from qnfl_qiskit.data.sides import checked_precision, read_inputs, read_outputs, stated_precision
 from qnfl_qiskit.data.states import EXACT, chosen_samples, mention_normalising
 from qnfl_qiskit.storage.identity import fingerprint
 from qnfl_qiskit.support.display import Summary
@@ -39,7 +40,6 @@ if TYPE_CHECKING:
     from qiskit import QuantumCircuit
     from qiskit.quantum_info import Statevector
 
-MAX_PRECISION = 1e-2
 # Far above what rounding leaves, and far below what a wrong qubit order does.
 _OTHER_TARGET_LOSS = 0.05
 
@@ -91,7 +91,7 @@ class TrainingSet(Summary):
         d = 2**qubits
         given = read_inputs(inputs, d)
         wanted = read_outputs(outputs, given, d)
-        precision = _checked(precision) or stated_precision(given)
+        precision = checked_precision(precision) or stated_precision(given)
         mention_normalising(given, wanted)
         if given.rows.ndim == 3 or wanted.rows.shape != given.rows.shape:
             data: Any = MixedSet(given.normalised(), wanted.normalised(), d, precision or EXACT)
@@ -110,7 +110,7 @@ class TrainingSet(Summary):
             return cast(TrainingSet, ChainSet.from_target(target, inputs))
         matrix, circuit = as_channel_target(target)
         given = read_inputs(inputs, matrix.shape[-1])
-        precision = _checked(precision) or stated_precision(given) or EXACT
+        precision = checked_precision(precision) or stated_precision(given) or EXACT
         mention_normalising(given)
         data = cls.from_checked(matrix, circuit, given.normalised(), precision)
         data.input_circuits = given.circuits
@@ -166,12 +166,12 @@ class TrainingSet(Summary):
     @cached_property
     def inputs(self) -> tuple[Statevector, ...]:
         """The input states."""
-        return _statevectors(self.input_matrices)
+        return qiskit_states(self.input_states)
 
     @cached_property
     def outputs(self) -> tuple[Statevector, ...]:
         """The output states."""
-        return _statevectors(self.output_matrices)
+        return qiskit_states(self.states()[1])
 
     @cached_property
     def has_product_inputs(self) -> bool:
@@ -339,20 +339,3 @@ def check_training_set(name: str, data: Any) -> TrainingSet:
             "TrainingSet.from_target, TrainingSet.load or random_training_set."
         )
     return data
-
-
-def _checked(precision: float | None) -> float | None:
-    if precision is None:
-        return None
-    if check_nonnegative("precision", precision) > MAX_PRECISION:
-        raise InputError(
-            f"precision must be at most {MAX_PRECISION}, not {precision}. "
-            "Give the size of the error, such as 1e-4 for four decimals."
-        )
-    return max(float(precision), EXACT)
-
-
-def _statevectors(matrices: np.ndarray) -> tuple[Statevector, ...]:
-    from qiskit.quantum_info import Statevector
-
-    return tuple(Statevector(matrix.T.flatten()) for matrix in matrices)

@@ -18,11 +18,11 @@ MAX_QUBITS = 8
 
 _WORK = 2e9  # steps times the cube of the Choi matrix's size: a few seconds
 _MOST_STEPS = 3000
-_TIGHT = 0.02  # of the loss
+_TIGHT, _SLACK = 0.02, 1e-5  # how far the proof may stay above: a share of the loss, and a cost
 
 
 def ceiling(network: Network, moments: Averaged) -> float | None:
-    """Return a cost that no channel exceeds and some channel nearly has, if it is found soon."""
+    """Return a cost that some channel has, if it can be proved that none clearly tops it."""
     inputs, outputs = 2 ** network.widths[0], 2 ** network.widths[-1]
     size = inputs * outputs
     if size > 2**MAX_QUBITS:
@@ -40,19 +40,20 @@ def ceiling(network: Network, moments: Averaged) -> float | None:
         moved = operators.mT.reshape(size, size) @ slope.T
         return 1 - cost, -2 * moved.reshape(size, inputs, outputs).mT.reshape(isometry.shape)
 
-    def proved(choi: np.ndarray, slack: float) -> float | None:
+    def proved(choi: np.ndarray, share: float, slack: float) -> float | None:
         cost, slope = tangent(choi)
         dual = np.trace((slope @ choi).reshape((inputs, outputs) * 2), axis1=1, axis2=3)
         excess = np.linalg.eigvalsh(slope - np.kron(dual + adjoint(dual), np.eye(outputs)) / 2)[-1]
-        bound = min(1.0, cost + inputs * max(0.0, float(excess)))
-        return bound if bound - cost <= slack * (1 - cost) + 1e-9 else None
+        gap = min(1 - cost, inputs * float(excess))
+        return cost if gap <= share * (1 - cost) + slack else None
 
     with one_blas_thread(size):
-        if (bound := proved(network.chain.choi(), _TIGHT / 100)) is not None:
-            return bound
+        if (own := proved(network.chain.choi(), _TIGHT / 100, 0)) is not None:
+            return own
         # With as many Kraus operators as J has rows, the cost has no lower maximum to be caught in.
         (start,) = random_starts((size * outputs, inputs), 1)
         best = descend(loss, start, 1e-10, min(_MOST_STEPS, int(_WORK / size**3)))
         if best.value <= _TIGHT * (1 - network.chain.cost(moments)):
             return 1.0
-        return proved(choi_matrix(best.isometry.reshape(size, outputs, inputs)), _TIGHT)
+        found = proved(choi_matrix(best.isometry.reshape(size, outputs, inputs)), _TIGHT, _SLACK)
+        return found and max(found, network.chain.cost(moments))

@@ -132,7 +132,8 @@ class Network(Summary):
         # The mean of |psi><psi| twice over is (1 + swap) / (d (d + 1)). The 1 meets these outputs.
         made, given = (np.trace(blocks(each[None], len(each) // d)[0]) for each in (own, wanted))
         if np.vdot(wanted, wanted).real > d * d - _UNITARY:
-            return max(0.0, 1 - (np.vdot(wanted, own) + np.vdot(given, made)).real / (d * (d + 1)))
+            overlaps = float((np.vdot(wanted, own) + np.vdot(given, made)).real)
+            return max(0.0, 1 - overlaps / (d * (d + 1)))
         squares = np.linalg.norm(own - wanted) ** 2 + np.linalg.norm(made - given) ** 2
         return float(squares / (2 * d * (d + 1)))
 

@@ -239,7 +239,7 @@ class Fit(Summary):
         return rows if self.folder is None else [*rows, ("saved in", str(self.folder))]
 
     def _notes(self) -> list[str]:
-        return [*self._verdict(), *self._comparison.notes(self._least_lead), *self._on_span()]
+        return [*self._verdict(), *self._comparison.notes(self._least_lead), *self._on_mixed()]
 
     def _verdict(self) -> list[str]:
         if self.stop_reason == StopReason.TOLERANCE or (self.shots and self.converged):
@@ -256,8 +256,8 @@ class Fit(Summary):
             ]
         if self.ceiling is None:
             return [
-                "The cost is at a maximum. Whether any channel does better is not known at this "
-                f"size: another seed or {widen} will tell."
+                "The cost is at a maximum. Whether any channel does better is not known: "
+                f"another seed or {widen} will tell."
             ]
         if self.converged:
             return [
@@ -268,16 +268,22 @@ class Fit(Summary):
             f"Try {widen}, or another seed."
         ]
 
-    def _on_span(self) -> list[str]:
+    def _on_mixed(self) -> list[str]:
         """Pure outputs pin a channel down far more than mixed ones, so only those are counted."""
         if not self.training.has_mixed_outputs:
             return []
-        inputs = self.training.residuals().inputs
-        spanned, needed = np.linalg.matrix_rank(inputs, rtol=1e-8), inputs.shape[1]
-        return [
-            f"The inputs span {spanned:,} of the {needed:,} dimensions of operators, so other "
-            "channels may fit them as well. Add random inputs."
-        ] * bool(spanned < needed)
+        inputs, notes = self.training.residuals().inputs, []
+        if (spanned := np.linalg.matrix_rank(inputs, rtol=1e-8)) < inputs.shape[1]:
+            notes.append(
+                f"The inputs span {spanned:,} of the {inputs.shape[1]:,} dimensions of operators, "
+                "so other channels may fit them as well. Add random inputs."
+            )
+        if self.target is not None and len(self.target) == 1 and self.training.inputs.ndim == 2:
+            notes.append(
+                "The target keeps states pure, and the outputs are mixed. The network learns their "
+                "noise too, which the risk and the distance count as its error."
+            )
+        return notes
 
 
 def format_cost(cost: float) -> str:

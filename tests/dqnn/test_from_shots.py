@@ -60,7 +60,8 @@ def test_two_jobs_train_on_a_device_model(tmp_path):
     fit = dqnn.train(*TRAINING, (1, 1), **options, seed=1)
     assert (fit.jobs, fit.converged, fit.counts.shots) == (2, True, fit.shots)
     assert 3900 < fit.shots <= 4000
-    assert fit.measured_cost < 0.99 < fit.validation_cost
+    assert fit.validation_cost > 0.99
+    assert 0.9 < fit.measured_cost < fit.cost
     assert fit.validation_history[-1] == pytest.approx(fit.validation_cost)
     for again in (qnfl.load_result(tmp_path), dqnn.train(*TRAINING, (1, 1), **options)):
         assert again.as_dict() == fit.as_dict()

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from qnfl_qiskit.channels import as_channel_target, loss_on
-from qnfl_qiskit.data.densities import depolarised, purities, square_roots
+from qnfl_qiskit.data.densities import depolarised, purities, qiskit_states, square_roots
 from qnfl_qiskit.data.geometry.outputs import infidelity, outputs_of_basis
 from qnfl_qiskit.data.geometry.subspace import Geometry, find_geometry
 from qnfl_qiskit.data.haar import are_products
@@ -100,12 +100,12 @@ class MixedSet(Summary):
     @cached_property
     def inputs(self) -> tuple[Any, ...]:
         """The input states, as `Statevector`s or `DensityMatrix` objects."""
-        return _qiskit_states(self.input_states)
+        return qiskit_states(self.input_states)
 
     @cached_property
     def outputs(self) -> tuple[Any, ...]:
         """The output states, likewise."""
-        return _qiskit_states(self.states()[1])
+        return qiskit_states(self.states()[1])
 
     @property
     def has_mixed_inputs(self) -> bool:
@@ -281,12 +281,6 @@ class MixedSet(Summary):
             for side in (self.input_states, self._outputs)
         )
         return float(np.mean(np.sum((given - wanted) ** 2, axis=1)) / 2)
-
-
-def _qiskit_states(states: np.ndarray) -> tuple[Any, ...]:
-    from qiskit.quantum_info import DensityMatrix, Statevector
-
-    return tuple(map(Statevector if states.ndim == 2 else DensityMatrix, states.copy()))
 
 
 def _purity(states: np.ndarray) -> str:
