@@ -21,6 +21,7 @@ _ARITHMETIC_ERROR = 1e-12
 _ROUNDING_ERROR = 5e-3
 # Long circuits gather more than arithmetic error, which is mended without a word.
 _SILENT_ERROR = 1e-10
+_PROBED_SIZE = 128
 _NOT_GATES = {"barrier", "delay", "reset", "initialize", "for_loop", "box"}
 
 
@@ -36,6 +37,8 @@ def as_unitary(target: Any, name: str = "target") -> np.ndarray:
         raise InputError(f"{name} must be a square matrix, but has shape {matrix.shape}.")
     _check_qubits(qubits_of(len(matrix), f"{name} has {len(matrix):,} rows"), name)
     with np.errstate(all="ignore"), one_blas_thread(len(matrix)):
+        if len(matrix) >= _PROBED_SIZE and _returns_probes(matrix):
+            return matrix
         gram = matrix.conj().T @ matrix
     gram.flat[:: len(gram) + 1] -= 1
     error = np.abs(gram).max()
@@ -49,6 +52,13 @@ def as_unitary(target: Any, name: str = "target") -> np.ndarray:
     if error > _SILENT_ERROR:
         notify(f"{name} is unitary only to {error:.0e}, so the nearest unitary is used.")
     return nearest_isometry(matrix)
+
+
+def _returns_probes(matrix: np.ndarray) -> bool:
+    """A few random vectors show any entry's fault, for far less work than the whole product."""
+    probes = np.exp(2j * np.pi * np.random.default_rng(0).random((4, len(matrix))))
+    returned = ((probes @ matrix.T).conj() @ matrix).conj()
+    return bool(np.abs(returned - probes).max() <= _ARITHMETIC_ERROR)
 
 
 def is_wide_circuit(target: Any) -> bool:
