@@ -11,12 +11,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from qnfl_qiskit.support.errors import InputError, check_choice, check_count, check_nonnegative
+from qnfl_qiskit.support.errors import (
+    InputError,
+    check_choice,
+    check_count,
+    check_nonnegative,
+    check_share,
+)
 
 DEFAULT_TOL = 1e-6
 MAX_SHOTS = 10**12
 
-Group = Literal["data", "ansatz", "backend", "training"]
+Group = Literal["data", "ansatz", "backend", "training", "network"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -78,14 +84,21 @@ def _topologies() -> Iterable[str]:
 def _overlaps() -> Iterable[str]:
     from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
     from qnfl_qiskit.circuits.randomized import RANDOMIZED
+    from qnfl_qiskit.circuits.tomography import TOMOGRAPHY
 
-    return [*OVERLAP_TESTS, RANDOMIZED]
+    return [*OVERLAP_TESTS, RANDOMIZED, TOMOGRAPHY]
 
 
 def _optimizers() -> Iterable[str]:
     from qnfl_qiskit.methods.registry import method_names
 
-    return method_names()
+    return [*method_names(), "ascent"]  # which only a dissipative network takes
+
+
+def _widths(name: str, widths: Any) -> str:
+    from qnfl_qiskit.widths import check_widths
+
+    return "-".join(map(str, check_widths(widths)))
 
 
 def _qubits(name: str, qubits: Any) -> int:
@@ -115,7 +128,8 @@ _first = partial(Option, format=1)
 # The keys of format 1 keep this order, from which the seeds and folders of trials derive.
 # fmt: off
 OPTIONS: list[Option] = [
-    _first("structure", str, "data", "random, varying-rank, orthogonal, dependent or product.",
+    _first("structure", str, "data", "random, varying-rank, orthogonal, dependent, product, or "
+           "mixed: density matrices of this rank, with no reference.",
            default="random", choices=_structures, phrase="{value}"),
     _first("qubits", int, "data", "System qubits of a Haar-random target.",
            check=_qubits, phrase="{value} qubit{s}"),
@@ -128,11 +142,13 @@ OPTIONS: list[Option] = [
     _first("backend", str, "backend", "exact, aer_statevector, aer_shots, a device model such as "
            "fake_fez, ibm, or an entry of backends.yaml. In Python also a Qiskit BackendV2.",
            default="exact", phrase="{value}"),
-    _first("optimizer", str, "training", "conditioned, lbfgs, adam, likelihood, spsa or nft; by "
-           "default the best for the backend. In Python also a qiskit-machine-learning Optimizer.",
+    _first("optimizer", str, "training", "conditioned, lbfgs, adam, likelihood, tomography, spsa "
+           "or nft; by default the best for the backend and the data. In Python also a "
+           "qiskit-machine-learning Optimizer.",
            check=_name_or_object, choices=_optimizers, phrase="{value}"),
     _first("overlap", str, "backend", "On shots: destructive-swap, ancilla-swap, "
-           "compute-uncompute or randomized; by default the first, unless that is too large.",
+           "compute-uncompute, randomized or tomography; by default the first, unless that is too "
+           "large or the pairs are mixed.",
            choices=_overlaps, shots=True, phrase="{value}"),
     _first("shots", int, "backend", "Shots for each circuit and angle setting.",
            check=_count, shots=True, phrase="{value} shot{s}"),
@@ -151,8 +167,10 @@ OPTIONS: list[Option] = [
            check=_count, phrase="{value} layer{s}"),
     Option("entropy", float, "data", "In place of amplitudes: each input's entanglement in bits.",
            check=check_nonnegative, phrase="{value} bit{s}"),
-    Option("target", Path, "data", "Your own target: a circuit or a matrix. Past 12 qubits, a "
-           "circuit on a line."),
+    Option("noise", float, "data", "The share of each output's system that is depolarised, from 0 "
+           "to 1.", check=check_share),
+    Option("target", Path, "data", "Your own target: a circuit, a matrix, or a channel's Kraus "
+           "operators. Past 12 qubits, a circuit on a line."),
     Option("data", Path, "data", "Your own pairs: an .npz with inputs, outputs and system_qubits."),
     Option("ansatz", Path, "ansatz", "Your own parameterized circuit on the system qubits."),
     Option("initial_circuit", Path, "ansatz", "A circuit on a line, such as a coarse Trotter step, "
@@ -160,6 +178,8 @@ OPTIONS: list[Option] = [
     Option("restarts", int, "training", "The most further starts after one that ends in a minimum "
            "above tol; by default as many as take a few seconds.",
            check=partial(_count, minimum=0), shots=False, phrase="{value} restart{s}"),
+    Option("widths", str, "network", "Train a dissipative network of these layers, as 2-3-2.",
+           check=_widths, phrase="network {value}"),
     Option("as_written", bool, "backend", "On shots: make each output by running the target's "
            "circuit unchanged, as a black box.", check=_true_or_none, shots=True,
            phrase="as written"),
@@ -192,9 +212,13 @@ def checked_options(given: Mapping[str, Any], *groups: Group) -> dict[str, Any]:
 
 
 def design_of(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Pick out the options of `random_training_set`."""
+    """Pick out the options that say how `random_training_set` draws the inputs."""
     keys = [option for option in declared("data") if option.is_key and option.type is not Path]
-    return {option.name: options[option.name] for option in keys if option.name != "qubits"}
+    return {
+        option.name: options[option.name]
+        for option in keys
+        if option.name not in ("qubits", "noise")
+    }
 
 
 def described(option: Option) -> str:

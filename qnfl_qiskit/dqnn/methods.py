@@ -18,14 +18,14 @@ class PolarLbfgs(Stepping):
     max_iterations = 10_000
 
     def steps(self, objective: Objective, monitor: Monitor) -> Iterator[Iterate]:
-        return lbfgs(monitor.counting(objective.value_and_gradient), monitor.angles)
+        function = monitor.counting(objective.value_and_gradient)
+        return lbfgs(function, monitor.angles, **self.options.get("lbfgs", {}))
 
 
 class Ascent(Stepping):
     """The paper's method: all angles follow the gradient, to the cost's first maximum along it."""
 
     name = "ascent"
-    step_name = "round"
     max_iterations = 1000
 
     def steps(self, objective: Objective, monitor: Monitor) -> Iterator[Iterate]:

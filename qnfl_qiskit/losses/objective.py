@@ -10,6 +10,7 @@ import numpy as np
 from qnfl_qiskit.backends.kept import KeptCounts
 from qnfl_qiskit.backends.requests import Circuits, Plan
 from qnfl_qiskit.circuits.counts import Estimate
+from qnfl_qiskit.data.mixed.distances import LossSpan
 
 ESTIMATE_SHOTS = 4096
 _NEGLIGIBLE = 0.01  # a loss that many shots can tell from 0, and that is still a good run's
@@ -99,6 +100,11 @@ class Objective(Loss):
 
     step_seconds = 0.0
     """About how long a gradient takes, estimated from the sizes alone."""
+    span = LossSpan()
 
     @abstractmethod
     def value_and_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]: ...
+
+    def true_error(self, parameters: np.ndarray) -> float | None:
+        """Where a measurement is too coarse to judge a run: its infidelity, from the pairs."""
+        return None

@@ -1,4 +1,4 @@
-"""The widths of a network's layers, and their limits."""
+"""The widths of a dissipative network's layers, and their limits."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -39,6 +39,13 @@ def check_widths(widths: object) -> tuple[int, ...]:
         sum(48 * 4**size for size in sizes), "This network", "Use fewer or narrower layers."
     )
     return checked
+
+
+def default_widths(inputs: int, outputs: int, for_any_channel: bool) -> tuple[int, ...]:
+    """One hidden layer: as wide as the output, or wide enough to make any channel."""
+    widest = min(MAX_WIDTH, MAX_NEIGHBOURS - max(inputs, outputs))
+    hidden = min(inputs + max(1, outputs - 1), widest) if for_any_channel else outputs
+    return check_widths((inputs, hidden, outputs))
 
 
 def format_widths(widths: Sequence[int]) -> str:
