@@ -36,6 +36,13 @@ def risk(target: Any, unitary: Any) -> float:
     return _risk(len(found), sum(abs(np.vdot(each, found)) ** 2 for each in wanted))
 
 
+def risk_on(wanted: np.ndarray, found: np.ndarray) -> float:
+    """Estimate the risk from two unitaries' outputs for the same random states, as columns."""
+    d, count = found.shape
+    traces = np.tensordot(wanted.conj(), found, 2) * (d / count)
+    return _risk(d, float(np.sum(np.abs(traces) ** 2)))
+
+
 def least_risk(target: Any) -> float:
     """Return the least risk that any unitary has against a channel.
 

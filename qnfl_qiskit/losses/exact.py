@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from qnfl_qiskit.data.states import EXACT
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.choice import engine_for
 from qnfl_qiskit.engine.cpu.engine import step_seconds
-from qnfl_qiskit.engine.protocol import Engine
 from qnfl_qiskit.losses.objective import Objective
 from qnfl_qiskit.support.threads import one_blas_thread
 
@@ -76,7 +76,8 @@ class ExactLoss(Objective):
         return PairOverlaps(self.data, self.basis)
 
     @cached_property
-    def engine(self) -> Engine:
+    def engine(self) -> Any:
+        """Of an engine it needs `apply` and the sweep's `vjp`, so Aer can stand in."""
         return engine_for(self.ansatz, self.basis)
 
     def value(self, parameters: np.ndarray) -> float:

@@ -40,9 +40,11 @@ class MixedProblem(CircuitProblem):
         return MixedLoss(self.data, self.ansatz)
 
     def on_statevectors(self, aer_options: Mapping[str, Any]) -> Objective:
-        from qnfl_qiskit.losses.mixed_on_aer import MixedStatevectorLoss
+        from qnfl_qiskit.losses.mixed_on_aer import after_inputs
+        from qnfl_qiskit.losses.statevector import on_aer
 
-        return MixedStatevectorLoss(self.data, self.ansatz, aer_options)
+        loss = MixedLoss(self.data, self.ansatz)
+        return on_aer(loss, aer_options, lambda: after_inputs(self.data, self.ansatz.circuit))
 
     def sampled(self, is_noisy: bool, options: Mapping[str, Any]) -> Any:
         if options["as_written"] or options["overlap"] == RANDOMIZED:

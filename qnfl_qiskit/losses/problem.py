@@ -56,9 +56,10 @@ class CircuitProblem:
         return ExactLoss(self.data, self.ansatz)
 
     def on_statevectors(self, aer_options: Mapping[str, Any]) -> Objective:
-        from qnfl_qiskit.losses.statevector import StatevectorLoss
+        from qnfl_qiskit.losses.statevector import on_aer, round_trips
 
-        return StatevectorLoss(self.data, self.ansatz, aer_options)
+        loss = ExactLoss(self.data, self.ansatz)
+        return on_aer(loss, aer_options, lambda: round_trips(self.data, self.ansatz.circuit))
 
     def sampled(self, is_noisy: bool, options: Mapping[str, Any]) -> Any:
         """Return an `OnShots`, or for tomography as much of one as its method needs."""

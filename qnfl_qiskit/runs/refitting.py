@@ -15,6 +15,7 @@ from qnfl_qiskit.circuits.tomography import Tomogram
 from qnfl_qiskit.losses.choice import problem_type
 from qnfl_qiskit.losses.on_shots import Evidence, OnShots
 from qnfl_qiskit.losses.problem import CircuitProblem
+from qnfl_qiskit.methods.likelihood.control import DeviceErrors
 from qnfl_qiskit.methods.likelihood.method import MaximumLikelihood, fit_evidence
 from qnfl_qiskit.methods.likelihood.verdict import judge
 from qnfl_qiskit.methods.tomography import Tomography
@@ -129,7 +130,8 @@ def _refitted(
     with loss.running():
         start = problem.start(starting_angles, rng)
         likelihood, fit, _ = fit_evidence(loss, evidence, start, rng, holds_back=False)
-        control = None if run.systematic_error is None else Estimate(run.systematic_error, 0.0)
+        known = run.systematic_error
+        control = None if known is None else DeviceErrors(Estimate(known, 0.0), known)
         verdict = judge(likelihood, loss, fit, control)
     return TrainingResult(
         problem=problem,

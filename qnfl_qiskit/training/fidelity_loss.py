@@ -143,7 +143,7 @@ class FidelityLoss:
         return self._serve(self._objective.estimate, parameters)
 
     def value_and_gradient(self, parameters: ArrayLike) -> tuple[float, np.ndarray]:
-        """Return the loss and its gradient: by a reverse sweep on `exact`, else by shifts."""
+        """Return the loss and its gradient: by a reverse sweep, or on shots by shifts."""
         return self._serve(self._objective.value_and_gradient, parameters)
 
     def _serve(self, function: Callable[[np.ndarray], Value], parameters: ArrayLike) -> Value:

@@ -19,14 +19,17 @@ from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.kept import KeptCounts
 from qnfl_qiskit.circuits.ansatz import default_layers
 from qnfl_qiskit.circuits.lowering import NO_CONTROL
+from qnfl_qiskit.data.haar import haar_states
 from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.engine.choice import unitary_of
+from qnfl_qiskit.engine.choice import engine_for, unitary_of
+from qnfl_qiskit.engine.cpu.engine import sweep_work
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.methods.method import Outcome
 from qnfl_qiskit.storage.identity import Identity, fingerprint
 from qnfl_qiskit.support.display import Summary, counted, device_time, format_number
 
 _MOST_ANALYSIS_WORK = 3e9  # a fraction of a second
+_DEAR_WORK, _PROBES = 1e10, 64
 _GAP = 0.01  # of the held-out loss, beyond which the training pairs were too few
 _PLAIN_FIELDS = (
     "loss stderr noise_floor risk bound expected_risk condition_number converged stop_reason "
@@ -95,8 +98,27 @@ class TrainingResult(Outcome, Summary):
 
     @cached_property
     def risk(self) -> float | None:
-        """The risk against the data's target, or None if that is not known."""
-        return None if self.data.target is None else theory.risk(self.data.target, self.unitary)
+        """The risk against the data's target, or None if that is not known.
+
+        From 9 qubits on, where the matrix is dear, it is estimated on 64 random states.
+        """
+        target = self.data.target
+        if target is None or not self._is_unitary_dear:
+            return None if target is None else theory.risk(target, self.unitary)
+        states = haar_states(_PROBES, self.data.dimension, np.random.default_rng(0)).T
+        outputs = engine_for(self.problem.ansatz, states).apply(self.parameters).output
+        return theory.risk_on(target @ states, outputs)
+
+    @property
+    def keeps_unitary(self) -> bool:
+        return self.has_unitary and not self._is_unitary_dear
+
+    @property
+    def _is_unitary_dear(self) -> bool:
+        """Whether the matrix would take seconds, and far longer than a step of training did."""
+        data = self.data
+        is_narrow = data.dimension >= 8 * max(data.known_dimension, _PROBES)
+        return is_narrow and sweep_work(self.problem.ansatz, data.dimension) > _DEAR_WORK
 
     @cached_property
     def least_risk(self) -> float | None:
@@ -262,9 +284,12 @@ class TrainingResult(Outcome, Summary):
             if risk is not None:
                 rows.append(("estimated risk", f"{risk} ± {stderr or 'unknown, from one sample'}"))
         report = self.report
-        rows.append(
-            ("risk", "unknown without a target" if self.risk is None else format_number(self.risk))
-        )
+        risk = "unknown without a target"
+        if self.risk is not None:
+            risk = (
+                format_number(self.risk) + f" (on {_PROBES} random states)" * self._is_unitary_dear
+            )
+        rows.append(("risk", risk))
         if self.least_risk is not None:
             least = format_number(self.least_risk)
             rows.append(("least risk", f"{least} (of any unitary, against this channel)"))

@@ -53,7 +53,7 @@ def stored_ansatz(folder: Path) -> LoweredCircuit:
 
 def save_result(manifest: Manifest, result: TrainingResult) -> None:
     write_array(manifest.folder / "parameters.npy", result.parameters)
-    if result.has_unitary:
+    if result.keeps_unitary:
         write_array(manifest.folder / "unitary.npy", result.unitary)
     _save_circuit(manifest.folder, result)
     if result.counts is not None:
@@ -82,7 +82,7 @@ def mended_result(manifest: Manifest, problem: CircuitProblem) -> TrainingResult
         problem.data = _with_stored_target(problem.data, folder)
     problem.validation = problem.validation or _validation(folder)
     result = _stored_result(manifest, problem)
-    if result.has_unitary and not is_whole(folder / "unitary.npy", read_array):
+    if result.keeps_unitary and not is_whole(folder / "unitary.npy", read_array):
         write_array(folder / "unitary.npy", result.unitary)
     _save_circuit(folder, result)
     recorded = manifest.finished_results()

@@ -4,12 +4,14 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 from qiskit.circuit.library import efficient_su2
 from qiskit.quantum_info import Statevector, random_unitary
+from qiskit_aer import AerSimulator
 
 import qnfl_qiskit as qnfl
 from qnfl_qiskit.circuits.lowering import lower
-from qnfl_qiskit.losses import statevector as statevector_loss
+from qnfl_qiskit.losses import aer_engine
 from qnfl_qiskit.losses.aer_check import aer_check
 from tests.oracle import qiskit_loss
+from tests.problems import tangled_circuit
 
 
 def tangled_ansatz():
@@ -28,7 +30,9 @@ def problem(ansatz, structure="varying-rank"):
     return data, np.random.default_rng(2).uniform(0, 2 * np.pi, ansatz.num_parameters)
 
 
-@pytest.mark.parametrize("ansatz", [qnfl.u3_cnot_ansatz(3, 2), tangled_ansatz()])
+@pytest.mark.parametrize(
+    "ansatz", [qnfl.u3_cnot_ansatz(3, 2), tangled_ansatz(), tangled_circuit(3, 1)]
+)
 @pytest.mark.parametrize("structure", ["varying-rank", "orthogonal"])
 def test_loss_and_gradient_agree_with_qiskit_and_the_engine(ansatz, structure):
     data, angles = problem(ansatz, structure)
@@ -44,13 +48,21 @@ def test_loss_and_gradient_agree_with_qiskit_and_the_engine(ansatz, structure):
     assert 1 - np.mean(zeros) == pytest.approx(value, abs=1e-10)
 
 
-def test_batches_change_nothing(monkeypatch):
-    ansatz = qnfl.u3_cnot_ansatz(2, 2)
+def test_stretches_of_snapshots_change_nothing(monkeypatch):
+    ansatz = qnfl.u3_cnot_ansatz(2, 4)
     data, angles = problem(ansatz)
     loss = qnfl.FidelityLoss(data, ansatz, "aer_statevector")
     _, whole = loss.value_and_gradient(angles)
-    monkeypatch.setattr(statevector_loss, "_GATES_IN_ONE_RUN", 200)
+    monkeypatch.setattr(aer_engine, "_SNAPSHOT_BYTES", 1)
     np.testing.assert_allclose(loss.value_and_gradient(angles)[1], whole, atol=1e-13)
+
+
+def test_a_gradient_takes_two_runs_of_aer(monkeypatch):
+    ansatz, runs, run = qnfl.u3_cnot_ansatz(3, 9), [], AerSimulator.run
+    monkeypatch.setattr(AerSimulator, "run", lambda *a, **k: runs.append(1) or run(*a, **k))
+    data, angles = problem(ansatz)
+    qnfl.FidelityLoss(data, ansatz, "aer_statevector").value_and_gradient(angles)
+    assert len(runs) == 2
 
 
 def test_an_ansatz_without_parameters():

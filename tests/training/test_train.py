@@ -213,3 +213,20 @@ def test_conditioned_warns_where_a_weak_link_magnifies_noise(noise):
     result = qnfl.train(qnfl.TrainingSet(inputs, outputs, system_qubits=1), seed=1)
     assert result.converged
     assert ("weak overlap" in str(result)) == (noise > 0)
+
+
+@pytest.mark.parametrize("distance", [0.003, 0.3])
+def test_where_the_matrix_is_dear_the_risk_is_estimated_and_no_matrix_is_saved(
+    distance, monkeypatch, tmp_path
+):
+    monkeypatch.setattr("qnfl_qiskit.training.result._DEAR_WORK", 0)
+    ansatz, rng = qnfl.u3_cnot_ansatz(9, 1), np.random.default_rng(0)
+    angles, step = rng.normal(size=(2, ansatz.num_parameters))
+    data = qnfl.random_training_set(ansatz.assign_parameters(angles), 1, seed=1)
+    start = angles + distance * step
+    result = qnfl.train(data, ansatz, initial_point=start, max_iterations=0, out=tmp_path)
+    assert "unitary" not in vars(result)
+    assert not (tmp_path / "unitary.npy").exists()
+    assert "64 random states" in repr(result)
+    assert qnfl.load_result(tmp_path).risk == result.risk
+    assert result.risk == pytest.approx(qnfl.risk(data.target, result.circuit), rel=0.02)

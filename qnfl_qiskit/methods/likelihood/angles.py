@@ -31,6 +31,7 @@ _SHOTS_FOR_A_FREE_FIT = 3  # for each unknown
 _MOST_ANGLES = 2000  # past which no Jacobian is formed
 _RANDOM_INPUTS = 16
 _WHITENINGS = 6
+_NEARLY = 0.15  # a loss that a device's errors may cause, where the likelihood still serves best
 _SECONDS_PER_CELL = 4e-8
 
 
@@ -164,6 +165,8 @@ class OwnAngles:
                     return fit(angles, restarts.made)
         angles = self.refined(nearest) if angles is None else angles
         if residuals(likelihood, self.outputs(angles)).are_small:
+            return fit(angles, restarts.made)
+        if is_free_fit_good and restarts.lowest < _NEARLY:
             return fit(angles, restarts.made)
         if is_free_fit_good:
             return fit(nearest, restarts.made, "short")

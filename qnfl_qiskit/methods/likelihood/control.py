@@ -1,6 +1,7 @@
 """The error that no number of shots would remove, as a control shows it."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,22 +12,31 @@ from qnfl_qiskit.data.geometry.subspace import Geometry
 from qnfl_qiskit.losses.on_shots import Evidence
 from qnfl_qiskit.methods.likelihood import isometry
 from qnfl_qiskit.methods.likelihood.angles import Fit, OwnAngles
+from qnfl_qiskit.methods.likelihood.checks import residuals
 from qnfl_qiskit.methods.likelihood.model import Likelihood
 from qnfl_qiskit.support.linalg import adjoint, nearest_isometry
 
 
-def systematic_error(
+class DeviceErrors(NamedTuple):
+    """The infidelity that they add to a fit, and how far they make true outputs seem to miss."""
+
+    infidelity: Estimate
+    miss: float = 0.0
+
+
+def device_errors(
     evidence: Evidence, known: np.ndarray, geometry: Geometry, ansatz: LoweredCircuit, fit: Fit
-) -> Estimate:
+) -> DeviceErrors:
     """Learn the known outputs as the samples' were learned, from each half of the settings.
 
     Shot noise moves the two fits independently, so the error that they share is the device's.
     """
     count, groups = len(evidence.settings), geometry.cluster_dimensions
-    fits = []
+    fits, misses = [], []
     for half in (evidence.between(0, count // 2), evidence.between(count // 2, count)):
         likelihood = Likelihood(half, geometry.basis, groups)
         likelihood.fit_noise(known)
+        misses.append(residuals(likelihood, known).miss.value)
         if fit.kind == "free" or ansatz.num_parameters >= geometry.unknowns:
             fits.append(isometry.refined(likelihood, known))
         else:
@@ -35,7 +45,8 @@ def systematic_error(
     first, second = (infidelity(each, known, groups) for each in fits)
     apart = infidelity(fits[0], fits[1], groups)
     shared = 1 - math.sqrt((1 - first) * (1 - second) / max(1 - apart, 1e-9))
-    return Estimate(shared, apart / 2 / math.sqrt(min(geometry.unknowns, ansatz.num_parameters)))
+    stderr = apart / 2 / math.sqrt(min(geometry.unknowns, ansatz.num_parameters))
+    return DeviceErrors(Estimate(shared, stderr), max(0.0, min(misses)))
 
 
 def _frame(outputs: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from qnfl_qiskit.losses.objective import Measurement
 from qnfl_qiskit.losses.on_shots import Control, Evidence, OnShots
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.methods.likelihood.angles import Fit, fit_angles, improved
-from qnfl_qiskit.methods.likelihood.control import systematic_error
+from qnfl_qiskit.methods.likelihood.control import device_errors
 from qnfl_qiskit.methods.likelihood.model import Likelihood
 from qnfl_qiskit.methods.likelihood.plan import Purchase, outlook, purchase
 from qnfl_qiskit.methods.likelihood.verdict import judge
@@ -121,11 +121,11 @@ class MaximumLikelihood(Measured[OnShots]):
         measured = measured or objective.measure(monitor.latest, monitor.schedule.final_shots)
         if fitted is None or monitor.stop_reason != monitor.schedule.ending:
             return self.outcome(objective, monitor, measured)
-        systematic = None
+        errors = None
         if self._control is not None:
             known, counts = self._control.outputs, self._evidence["control"]
-            systematic = systematic_error(counts, known, geometry, objective.ansatz, fitted.fit)
-        verdict = judge(fitted.likelihood, objective, fitted.fit, systematic)
+            errors = device_errors(counts, known, geometry, objective.ansatz, fitted.fit)
+        verdict = judge(fitted.likelihood, objective, fitted.fit, errors)
         verdict = verdict.beside(measured)
         outcome = self.outcome(objective, monitor, measured, verdict.faults)
         outcome.fit_error, outcome.systematic_error, outcome.misfit = verdict[:3]

@@ -14,12 +14,14 @@ from qnfl_qiskit.methods.likelihood.checks import (
     loss_between,
     residuals,
 )
+from qnfl_qiskit.methods.likelihood.control import DeviceErrors
 from qnfl_qiskit.methods.likelihood.model import Likelihood
 from qnfl_qiskit.methods.likelihood.plan import TRUSTED_ERROR, rough
 from qnfl_qiskit.methods.outlook import UNEVEN, unevenness
 
 _FAINT = 0.15  # the visibility below which more shots are no remedy
 _NOTABLE = 1e-3
+_BLUR = 1.5  # times the miss that the device's errors give a control
 _REFIT = (
     "The ansatz is too shallow, or the fit ended in a local minimum. The counts are kept: refit "
     "tries another seed, more layers or another ansatz without a new shot."
@@ -50,13 +52,14 @@ def judge(
     likelihood: Likelihood,
     loss: OnShots,
     fit: Fit,
-    control: Estimate | None,
+    errors: DeviceErrors | None,
 ) -> Verdict:
     likelihood.fit_noise(fit.outputs, 1 if fit.kind == "free" else 2)
     left, error = residuals(likelihood, fit.outputs), fit_error(likelihood, loss.ansatz, fit)
     even = even_error(likelihood, min(likelihood.unknowns, len(fit.angles)))
     faults: list[str] = []
     notes: list[str] = []
+    control, blur = (None, 0.0) if errors is None else (errors.infidelity, _BLUR * errors.miss)
     # A short control would mostly report its own noise, so part of that is taken off.
     systematic = None if control is None else max(0.0, control.value - 0.75 * control.stderr)
     if control and systematic and systematic > max(2 * error, _NOTABLE, 2 * control.stderr):
@@ -70,7 +73,8 @@ def judge(
             notes.append(f"The {text}")
     # The fit has taken up the part of the residuals that is its own error.
     miss = max(0.0, left.miss.value + 2 * min(error, even))
-    if not left.are_small or _is_short(likelihood, fit):
+    is_missed = left.miss.value - blur > MOST_MISS + 3 * left.miss.stderr
+    if is_missed or left.misfits or _is_short(likelihood, fit, blur):
         miss = miss if fit.free is None else loss_between(likelihood, fit.outputs, fit.free)
         # The device's errors spoil the fit too, and are the cause unless it misses by more.
         if not faults or miss > 3 * (systematic or 0):
@@ -81,13 +85,13 @@ def judge(
     return Verdict(error, systematic, max(0.0, left.misfit.value), loss_told, faults, notes)
 
 
-def _is_short(likelihood: Likelihood, fit: Fit) -> bool:
+def _is_short(likelihood: Likelihood, fit: Fit, blur: float) -> bool:
     """Whether the ansatz stays far from the free fit. For a large one, faint directions count."""
     if fit.kind == "free" or fit.free is None:
         return False
     if len(fit.angles) < likelihood.unknowns:
         distance = loss_between(likelihood, fit.outputs, fit.free)
-        return distance > MOST_MISS + 10 * even_error(likelihood, likelihood.unknowns)
+        return distance > MOST_MISS + 2 * blur + 10 * even_error(likelihood, likelihood.unknowns)
     distance = infidelity(fit.outputs, fit.free, likelihood.groups)
     return distance > MOST_MISS + 3 * isometry_error(likelihood, fit.free)
 
