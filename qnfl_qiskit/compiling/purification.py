@@ -7,6 +7,7 @@ from qiskit import QuantumCircuit, QuantumRegister
 
 from qnfl_qiskit.circuits.overlap import OverlapTest
 from qnfl_qiskit.circuits.synthesis import qubits_for
+from qnfl_qiskit.compiling.preparation import prepare_matrix
 from qnfl_qiskit.data.densities import square_roots
 from qnfl_qiskit.support.errors import InputError
 
@@ -19,8 +20,6 @@ def prepare_purified(state: np.ndarray, d: int, fit: bool = True) -> QuantumCirc
 
     Any further qubits purify it, and are not to be measured.
     """
-    from qnfl_qiskit.compiling.preparation import prepare_matrix  # loads numba
-
     if state.ndim == 2 and len(state) > 2**MAX_PURIFIED_QUBITS:
         raise InputError(
             f"A mixed state on {qubits_for(len(state))} qubits is too large to prepare in a "

@@ -5,8 +5,10 @@ from typing import Any
 
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.dqnn.comparisons import Preparations, SwapTests
+from qnfl_qiskit.dqnn.from_outputs import EstimatedLoss, FromOutputs
 from qnfl_qiskit.dqnn.methods import METHODS
 from qnfl_qiskit.dqnn.pairs import Pairs
+from qnfl_qiskit.dqnn.swap_loop import SWAP_METHODS, SwapLoss
 from qnfl_qiskit.methods.method import Method
 from qnfl_qiskit.support.errors import InputError, check_choice
 
@@ -49,10 +51,6 @@ def choose_training(
 def _on_shots(
     name: str, widths: Sequence[int], pairs: Pairs, backend: Backend, options: dict[str, Any]
 ) -> tuple[Method, Any]:
-    # These load numba, which exact training does without.
-    from qnfl_qiskit.dqnn.from_outputs import EstimatedLoss, FromOutputs
-    from qnfl_qiskit.dqnn.swap_loop import SWAP_METHODS, SwapLoss
-
     if options["as_written"]:
         raise InputError("A dissipative network's outputs are prepared. Leave as_written out.")
     tests = SwapTests(Preparations(pairs, backend.is_noisy), options["overlap"])

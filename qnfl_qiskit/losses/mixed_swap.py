@@ -71,7 +71,8 @@ class MixedSwapLoss(SampledLoss):
         self, parameters: np.ndarray, shots: int | None = None
     ) -> tuple[float, np.ndarray]:
         value, gradient = super().value_and_gradient(parameters, shots)
-        return value - self._impurity * self._is_plain_shift, gradient
+        came_from_values = self.ansatz.parameters_are_angles
+        return value if came_from_values else value - self._impurity, gradient
 
     def measure(self, parameters: np.ndarray, shots: int | None = None) -> Measurement:
         measured, floor = super().measure(parameters, shots), Estimate(self.span.floor, 0.0)
@@ -83,11 +84,6 @@ class MixedSwapLoss(SampledLoss):
     def true_error(self, parameters: np.ndarray) -> float:
         """Even at the floor these tests fail often, and their error bar hides a large risk."""
         return self.data.infidelity_of(unitary_of(self.ansatz, parameters))
-
-    @property
-    def _is_plain_shift(self) -> bool:
-        """Whether the gradient's job bypasses `values`."""
-        return not self.ansatz.parameters_are_angles
 
     def _lowered(self, estimate: Estimate, further: float = 0.0) -> Estimate:
         return replace(estimate, value=estimate.value - self._impurity - further)

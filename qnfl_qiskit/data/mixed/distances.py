@@ -55,10 +55,7 @@ class Distances:
         self._offsets, self.by_chance = self.tops - noise * white, self.tops - white
 
     def losses(self, outputs: np.ndarray) -> np.ndarray:
-        return self.losses_at(self._made(outputs))
-
-    def losses_at(self, made: np.ndarray) -> np.ndarray:
-        """Return each pair's loss from its input's vectors after V, `[sample, term, level]`."""
+        made = self._made(outputs)
         overlaps = np.vecdot(made, self._met(made)).real.sum(axis=1)
         return np.maximum(0, self._offsets - self._signal * overlaps)
 
