@@ -35,8 +35,12 @@ class Tomogram:
 
     @classmethod
     def of(cls, samples: Sequence[Counts]) -> "Tomogram":
+        """Each sample's counts run through `axis_settings`, once or several times."""
         shape = 2 * 3 ** samples[0].bits, 2 ** samples[0].bits
-        tables = [each.table(each.settings, each.outcomes.astype(int), shape) for each in samples]
+        tables = [
+            each.table(each.settings % shape[0], each.outcomes.astype(int), shape)
+            for each in samples
+        ]
         plain, reversed_ = np.split(np.array(tables), 2, axis=1)
         return cls(plain + reversed_[:, :, ::-1])
 

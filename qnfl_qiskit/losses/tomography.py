@@ -9,7 +9,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qnfl_qiskit.backends.requests import Batch, Circuits, Part, Plan, Request, ask
-from qnfl_qiskit.circuits.counts import Estimate
+from qnfl_qiskit.circuits.counts import Counts, Estimate
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.circuits.randomized import basis_angles, measured_in_bases
 from qnfl_qiskit.circuits.tomography import TOMOGRAPHY, Tomogram, axis_settings
@@ -43,9 +43,10 @@ class MeasuredOutputs:
             "output", lambda: [measured_in_bases(each, self._angles) for each in prepare()], qubits
         )
 
-    def measure(self, shots: int) -> Tomogram:
+    def measure(self, *purchases: int) -> Tomogram:
         part = Part(self.circuits, self._angles[:], axis_settings(self.qubits))
-        return Tomogram.of(ask(Request([part], shots)))
+        jobs = [ask(Request([part], shots)) for shots in purchases]
+        return Tomogram.of(list(map(Counts.joined, zip(*jobs, strict=True))))
 
 
 class TomographyLoss(Objective):
@@ -79,9 +80,9 @@ class TomographyLoss(Objective):
     def running(self) -> AbstractContextManager[object]:
         return one_blas_thread(4**self.outputs.qubits, beside_engine=True)
 
-    def measured(self, shots: int | None = None) -> Tomogram:
-        """Run the one job, with so many shots for each setting, unless it has been run."""
-        self.tomogram = self.tomogram or self.outputs.measure(shots or self._shots_a_row)
+    def measured(self, *purchases: int) -> Tomogram:
+        """Unless that is done, run a job for each of these numbers of shots for a setting."""
+        self.tomogram = self.tomogram or self.outputs.measure(*purchases or [self._shots_a_row])
         return self.tomogram
 
     def value(self, parameters: np.ndarray) -> float:

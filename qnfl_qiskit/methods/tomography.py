@@ -4,6 +4,7 @@ The fit reads the inputs and the counts alone. Its error comes from fitting agai
 much shot noise again. Only the verdict also looks at the pairs' own outputs.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -41,41 +42,48 @@ class Tomography(Measured[Any]):
     name = TOMOGRAPHY
 
     _fitted: MixedLoss | None = None
+    _earlier_budgets: Sequence[int | None] = ()
 
     def objection(self, problem: Any) -> str | None:
         if self.options["overlap"] == TOMOGRAPHY:
             return None
         return "The optimizer tomography measures in its own way. Leave overlap out."
 
+    def take_up(self, earlier: Mapping[str, Any]) -> None:
+        self._earlier_budgets = earlier.get("budgets", ())
+
+    def can_top_up(self, objective: TomographyLoss, budget: int | None) -> bool:
+        had, asked = (self._shots_within(objective, b) for b in (budget, self.options["budget"]))
+        return self.options["budget"] is not None and asked > had
+
     def schedule(self, loss: TomographyLoss) -> Schedule:
-        rows, shots, budget = loss.outputs.rows, self.options["shots"], self.options["budget"]
-        if budget is not None and budget < rows * (shots or 1):
-            self.refuse_budget(rows * (shots or 1))
-        usual = min(_needed(loss) / _USUAL_ERROR, _MOST_DEFAULT_SHOTS)
-        shots = shots or max(1, int(budget or usual) // rows)
+        shots, jobs = sum(purchases := self._purchases(loss)), len(purchases)
         if self.options["max_iterations"] == 0:
-            return Schedule(1, 0, shots, shots, 0, StopReason.MAX_ITERATIONS)
-        return Schedule(1, rows // len(loss.data), shots, shots, 1, StopReason.FINISHED)
+            return Schedule(jobs, 0, shots, shots, 0, StopReason.MAX_ITERATIONS)
+        return Schedule(
+            jobs, loss.outputs.rows // len(loss.data), shots, shots, 1, StopReason.FINISHED
+        )
 
     def plan(self, objective: TomographyLoss) -> Plan:
-        batch = Batch(1, objective.outputs.rows, self.schedule(objective).shots)
+        rows, purchases = objective.outputs.rows, self._purchases(objective)
 
         def outlook(success: float) -> Any:
             needed = _needed(objective) / max(success, 1e-3) ** 2
-            error = min(1.0, needed / (batch.rows * batch.shots))
+            error = min(1.0, needed / (rows * sum(purchases)))
             warning = (
                 f"This run is unlikely to converge: expect an infidelity of about {error:.1g} on "
                 f"the inputs' span. It needs a budget of about {rough(needed / 0.01):,} shots."
             )
             return foreseen(objective, error, *[warning] * (error > TRUSTED_ERROR))  # type: ignore[arg-type]
 
-        return Plan(objective.circuits, [batch], outlook)
+        return Plan(objective.circuits, [Batch(1, rows, shots) for shots in purchases], outlook)
 
     def run(
         self, objective: TomographyLoss, monitor: MeasuredMonitor, rng: np.random.Generator
     ) -> None:
         self._rng = rng
-        tomogram = objective.measured(monitor.spend(monitor.schedule.rows))
+        monitor.spend(monitor.schedule.rows)
+        tomogram = objective.measured(*self._purchases(objective))
         self._fitted = _loss_on(objective, tomogram.states)
         exact = Conditioned({**self.options, "tol": _TOL, "max_iterations": None, "restarts": None})
         with exact.monitor(self._fitted, State(monitor.latest), None, False) as inner:
@@ -85,7 +93,7 @@ class Tomography(Measured[Any]):
         monitor.step(objective.value(monitor.latest), inner.angles)
 
     def conclude(self, objective: TomographyLoss, monitor: MeasuredMonitor) -> Outcome:
-        objective.measured(monitor.schedule.shots)
+        objective.measured(*self._purchases(objective))
         measured, fitted = objective.measure(monitor.latest), self._fitted
         if fitted is None or monitor.stop_reason != StopReason.FINISHED:
             return self.outcome(objective, monitor, measured)
@@ -112,11 +120,24 @@ class Tomography(Measured[Any]):
             faults.append(
                 f"Not converged: {shots:,} shots were too few to trust the fit. They leave an "
                 f"infidelity of about {worse:.2f}, even where the loss is at the floor. Raise the "
-                f"budget to about {rough(shots * worse / 0.01):,}, or add purer inputs."
+                f"budget to about {rough(shots * worse / 0.01):,}, or use purer inputs of more "
+                "even amplitudes."
             )
         outcome = self.outcome(objective, monitor, replace(measured, loss=fair), faults)
         outcome.fit_error, outcome.systematic_error = error, systematic
         return outcome
+
+    def _purchases(self, loss: TomographyLoss) -> list[int]:
+        """Return each job's shots for a setting: one job, and one for each rise of the budget."""
+        budgets = [*self._earlier_budgets, self.options["budget"]]
+        return np.diff([0, *(self._shots_within(loss, each) for each in budgets)]).tolist()
+
+    def _shots_within(self, loss: TomographyLoss, budget: int | None) -> int:
+        rows, shots = loss.outputs.rows, self.options["shots"]
+        if budget is not None and budget < rows * (shots or 1):
+            self.refuse_budget(rows * (shots or 1))
+        budget = budget or rough(min(_needed(loss) / _USUAL_ERROR, _MOST_DEFAULT_SHOTS))
+        return shots or max(1, budget // rows)
 
 
 def _loss_on(loss: TomographyLoss, estimates: np.ndarray) -> MixedLoss:

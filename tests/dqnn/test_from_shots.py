@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from qiskit.circuit import ParameterVector
@@ -66,6 +68,12 @@ def test_two_jobs_train_on_a_device_model(tmp_path):
     for again in (qnfl.load_result(tmp_path), dqnn.train(*TRAINING, (1, 1), **options)):
         assert again.as_dict() == fit.as_dict()
         assert again.counts.shots == fit.shots
+
+
+def test_a_run_that_was_cut_short_goes_on_to_the_same_network(tmp_path):
+    train = partial(dqnn.train, *TRAINING, (1, 1), backend="aer_shots", budget=1000, seed=1)
+    assert train(out=tmp_path, callback=lambda step: step.step == 2).stop_reason == "callback"
+    assert train(out=tmp_path).history == train().history
 
 
 def test_it_learns_from_the_counts_so_few_shots_fail_and_say_so():

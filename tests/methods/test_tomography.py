@@ -90,6 +90,14 @@ def test_starved_shots_and_a_shallow_ansatz_are_told_apart(tmp_path):
     assert deeper.risk < 0.02
 
 
+def test_a_larger_budget_buys_only_the_difference(ibm, tmp_path):
+    data, options = problem(1, 2, noise=0.3), {"backend": "ibm", "confirm": bool, "out": tmp_path}
+    first, second = (qnfl.train(data, budget=budget, seed=1, **options) for budget in (180, 3600))
+    assert (len(ibm.paid_jobs), second.shots, second.counts.shots) == (2, 3600, 3600)
+    assert second.fit_error < first.fit_error / 5
+    assert qnfl.refit(tmp_path, seed=2).risk == pytest.approx(second.risk, abs=1e-4)
+
+
 def test_a_small_ansatz_needs_few_shots():
     ansatz = heisenberg_ansatz(3, 1)
     data = qnfl.random_training_set(Operator(within_reach(ansatz, 1)), 2, noise=0.2, seed=1)
