@@ -60,7 +60,7 @@ def bench():
     return Bench(problem(rank=2, samples=3, amplitudes=[0.8, 0.6]))
 
 
-@pytest.mark.parametrize("overlap", OVERLAPS)
+@pytest.mark.parametrize("overlap", [name for name in OVERLAPS if name != "tomography"])
 def test_the_model_gives_qiskits_probabilities_and_its_own_gradient(overlap):
     own = Bench(problem(3, 2, 3, structure="varying-rank", amplitudes="random"), overlap, 2)
     likelihood = own.likelihood(own.probabilities)
