@@ -11,7 +11,7 @@ from qnfl_qiskit.data.chain.line_circuit import PAULIS
 from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
 
-NO_BOUND = ("bound", "does not apply: a shallow circuit cannot fit a Haar-random target")
+NO_BOUND = ("lower bound", "does not apply: a shallow circuit cannot fit a Haar-random target")
 
 _SIGMAS = 5
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 ILL_CONDITIONED = 1e4
 WEAK_LINK = 0.1
-NO_BOUND = ("bound", "does not apply: this ansatz cannot fit a Haar-random target")
+NO_BOUND = ("lower bound", "does not apply: this ansatz cannot fit a Haar-random target")
 # The default tolerance of training: pairs that fit worse than this will not converge.
 _MISFIT = 1e-6
 
@@ -154,8 +154,8 @@ class Report(Summary):
             advice += self._on_clusters() + self._on_span()
             if self.is_opr is False and len(self.cluster_dimensions) == 1:
                 advice.append(
-                    "The inputs are not OPR, but only because of their reference parts. Their "
-                    "supports overlap, which is what counts, so nothing is lost."
+                    "The inputs split into orthogonal groups, but only because of their reference "
+                    "parts. Their supports overlap, which is what counts, so nothing is lost."
                 )
         if warnings := self.warnings:
             advice += warnings
@@ -252,7 +252,7 @@ class Report(Summary):
             *[("samples needed", str(needed))] * (self._needs is not None),
             *self.theory_rows(),
             *self._data.overview(),
-            ("OPR", "yes" if self.is_opr else "no"),
+            ("OPR", f"{'yes' if self.is_opr else 'no'} (orthogonal partitioning resistant)"),
             ("linearly independent", "yes" if self.is_independent else "no"),
             ("known dimension", f"{self.known_dimension:,} of {self._data.dimension:,}"),
             ("clusters", f"{len(self.cluster_dimensions):,}"),
@@ -272,7 +272,7 @@ class Report(Summary):
         mean = "mean over Haar-random targets"
         return [
             ("expected risk", f"{format_number(self.expected_risk)} ({mean})"),
-            ("bound", f"{format_number(self.bound)} ({self.bound_kind}; on the {mean})"),
+            ("lower bound", f"{format_number(self.bound)} ({self.bound_kind}; on the {mean})"),
         ]
 
     def _notes(self) -> Sequence[str]:

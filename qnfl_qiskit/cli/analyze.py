@@ -12,10 +12,10 @@ def analyze(
 ) -> None:
     """Say what a training set can teach, and what would improve it, without training.
 
-    Samples that overlap, directly or through others, form a cluster, and a set is OPR if it is one
-    cluster. The known dimension is that of the inputs' span. An expected risk of 0 means that the
-    data are enough for any target. With --ansatz or --layers it says how many samples that ansatz
-    needs.
+    Samples that overlap, directly or through others, form a cluster, and a set is OPR (orthogonal
+    partitioning resistant) if it is one cluster. The known dimension is that of the inputs' span.
+    An expected risk of 0 means that the data are enough for any target. With --ansatz or --layers
+    it says how many samples that ansatz needs.
 
     Example: `qnfl analyze --qubits 3 --structure orthogonal --rank 2 --samples 4`
 

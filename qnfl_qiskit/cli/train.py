@@ -16,7 +16,7 @@ def train(
     output: OutputOptions = OutputOptions(),
     **given: Any,
 ) -> None:
-    """Train a circuit, and compare its risk with the bound.
+    """Train a circuit, and compare its risk with the lower bound.
 
     Example: `qnfl train --qubits 4 --rank 2 --samples 6 --seed 1 --out run`
 

@@ -17,7 +17,7 @@ from qnfl_qiskit.dqnn.pairs import Pairs
 from qnfl_qiskit.dqnn.problem import NetworkProblem
 from qnfl_qiskit.optimize.monitor import StopReason
 from qnfl_qiskit.storage.identity import Identity, fingerprint
-from qnfl_qiskit.support.display import Summary, counted, device_time, format_number
+from qnfl_qiskit.support.display import Summary, counted, device_time, format_number, method_on
 from qnfl_qiskit.widths import format_widths
 
 _PLAIN_FIELDS = (
@@ -204,11 +204,9 @@ class Fit(Summary):
         return 0.0 if self.shots else self.tol
 
     def _title(self) -> str:
-        return (
-            f"Dissipative network {format_widths(self.network.widths)}, trained with "
-            f"{self.optimizer} on {self.device or self.backend}: "
-            f"{'' if self.converged else 'NOT '}converged"
-        )
+        verdict = "converged" if self.converged else "has NOT converged"
+        network = f"The dissipative network {format_widths(self.network.widths)}"
+        return f"{network} {verdict}, and its cost is {format_cost(self.cost)}."
 
     def _rows(self) -> list[tuple[str, str]]:
         comparison = self._comparison
@@ -235,6 +233,7 @@ class Fit(Summary):
         work = [counted(self.steps, "step"), counted(self.evaluations, "evaluation")]
         work += [counted(self.shots, "shot"), counted(self.jobs, "job")] * bool(self.shots)
         work += [device_time(self.qpu_seconds, self.device)] * bool(self.qpu_seconds)
+        rows.append(("method", method_on(self.optimizer, self.device or self.backend)))
         rows += [("work", f"{', '.join(work)}, {self.seconds:.3g} s"), ("seed", str(self.seed))]
         return rows if self.folder is None else [*rows, ("saved in", str(self.folder))]
 

@@ -120,7 +120,8 @@ class Reproduction(StudyResult):
         first = self.points[0]
         return (
             f"Mandl et al. at {first['qubits']} qubits and {first['layers']:,} layers: "
-            f"{counted(total(self.points, 'trials'), 'training')} with {self.optimizer} on exact"
+            f"{counted(total(self.points, 'trials'), 'training')} "
+            f"on the exact loss, by the optimizer {self.optimizer}"
         )
 
     def _rows(self) -> Sequence[Sequence[str]]:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from qnfl_qiskit.plots.figure import COLORS, GREY, new_axes, new_figure
+from qnfl_qiskit.support.display import method_on
 from qnfl_qiskit.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ def set_caption(ax: Axes, text: str) -> None:
 def _label(ax: Axes, fit: Fit) -> None:
     from qnfl_qiskit.widths import format_widths
 
-    set_caption(ax, f"{format_widths(fit.network.widths)}, {fit.optimizer} on {fit.backend}")
+    set_caption(ax, f"{format_widths(fit.network.widths)}, {method_on(fit.optimizer, fit.backend)}")
     ax.set_xlabel("round" if fit.optimizer == "ascent" else "step")
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.legend(fontsize="small", frameon=False)

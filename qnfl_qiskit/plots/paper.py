@@ -67,7 +67,7 @@ def _varying_rank(rows: Sequence[Row]) -> Figure:
         bounds = [theory.general_bound(d, [min(each, d)]) for each in sums]
         ax.plot(np.divide(sums, rank), bounds, color=style["color"], linewidth=1.1)
         handles.append(_draw_points(ax, below, series, _rank_label(series), style))
-    handles += [Line2D([], [], color=GREY, linewidth=1.1, label="bound, Eq. 38"), _expected()]
+    handles += [Line2D([], [], color=GREY, linewidth=1.1, label="lower bound, Eq. 38"), _expected()]
     ax.legend(handles=handles, loc="lower left", bbox_to_anchor=(0, 0.07), **_LEGEND)
     return figure
 
@@ -83,7 +83,7 @@ def _structured(rows: Sequence[Row], title: str, equation: int) -> Figure:
             column(rows, "bound"),
             color=style["color"],
             lw=1.1,
-            label=f"bound, Eq. {equation}",
+            label=f"lower bound, Eq. {equation}",
         ),
         *ax.plot(sizes, general, "--", color=GREY, lw=1.1, label="general bound, Eq. 11"),
         _expected(),
@@ -144,7 +144,7 @@ def _outliers(protocol: Sequence[Row], ours: Sequence[Row]) -> Figure:
     for rows, ax in zip(runs, risk_axes, strict=True):
         _curves(ax, rows, "risk")
         name = "adam (the authors' protocol)" if rows is protocol else rows[0]["optimizer"]
-        ax.set_title(f"{name} on exact\n{_trials_a_point(rows)}", fontsize="medium")
+        ax.set_title(f"optimizer {name}\n{_trials_a_point(rows)}", fontsize="medium")
         ax.set_ylabel("mean risk, cut off at $10^{-8}$")
     _curves(last, runs[-1], "condition_number")
     last.set_ylabel("median condition number")
@@ -176,7 +176,8 @@ def _samples_axis(ax: Axes, rows: Sequence[Row]) -> None:
 
 def _method(rows: Sequence[Row]) -> str:
     first = rows[0]
-    return f"{first['qubits']} qubits, {first['optimizer']} on exact, {_trials_a_point(rows)}"
+    method = f"exact loss, optimizer {first['optimizer']}"
+    return f"{first['qubits']} qubits, {method},\n{_trials_a_point(rows)}"
 
 
 def _trials_a_point(rows: Sequence[Row]) -> str:

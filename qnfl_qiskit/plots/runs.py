@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from qnfl_qiskit.plots.figure import COLORS, GREY, new_axes, new_figure, plain
-from qnfl_qiskit.support.display import format_number
+from qnfl_qiskit.support.display import format_number, method_on
 
 if TYPE_CHECKING:
     from qnfl_qiskit.training.result import TrainingResult
@@ -21,7 +21,7 @@ def plot_loss(result: "TrainingResult", ax: Axes | None = None) -> Axes:
     """Draw the loss at each step. Several runs can share the axes."""
     ax = new_axes(ax)
     losses = np.array(result.history)
-    label = plain(f"{result.optimizer} on {result.backend}")
+    label = plain(method_on(result.optimizer, result.backend))
     marker = "." if len(losses) < 60 else None
     if result.shots:  # a measured loss can be 0 or negative
         (line,) = ax.plot(losses, marker=marker, label=label)
@@ -58,7 +58,7 @@ def plot_phases(result: "TrainingResult", ax: Axes | None = None) -> Axes:
         ax.plot([0, overlap.real], [0, overlap.imag], color=COLORS[0], linewidth=1.2)
     ax.plot(overlaps.real, overlaps.imag, "o", color=COLORS[0], markeredgecolor="white", ms=7)
     risk = "" if result.risk is None else f"risk {format_number(result.risk)}, "
-    ax.set_title(plain(f"{risk}{result.optimizer} on {result.backend}"), fontsize="medium")
+    ax.set_title(plain(f"{risk}{method_on(result.optimizer, result.backend)}"), fontsize="medium")
     ax.set(xlabel="real part", ylabel="imaginary part", aspect="equal")
     ax.set(xticks=[-1, 0, 1], yticks=[-1, 0, 1], xlim=(-1.15, 1.15), ylim=(-1.15, 1.15))
     return ax

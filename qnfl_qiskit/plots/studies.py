@@ -105,11 +105,11 @@ def plot_risk(
     haar_mean = " (Haar mean)" if any(row["target"] != "haar" for row in rows) else ""
     if has_theory:
         handles += [
-            Line2D([], [], color=GREY, linewidth=1, label=f"bound{haar_mean}"),
+            Line2D([], [], color=GREY, linewidth=1, label=f"lower bound{haar_mean}"),
             Line2D([], [], color=GREY, label=f"expected risk{haar_mean}", **EXPECTED_STYLE),
         ]
     elif bounded:
-        handles.append(Line2D([], [], ls="none", label=f"bound, expected risk{haar_mean}: 0"))
+        handles.append(Line2D([], [], ls="none", label=f"expected risk{haar_mean}: 0"))
     if y in _RISKS and np.isfinite(column(rows, "least_risk")).any():
         handles.append(Line2D([], [], color=GREY, label="least of any unitary", **_LEAST_STYLE))
     if is_log:
@@ -223,6 +223,8 @@ def _wrapped(phrases: Sequence[str], width: int) -> str:
 
 def _phrases(row: Row, keys: Sequence[str]) -> list[str]:
     own = {
+        "optimizer": f"optimizer {row['optimizer']}",
+        "backend": f"backend {row['backend']}",
         "structure": row["structure"] and f"{row['structure']} inputs",
         "target": "Haar-random targets"
         if row["target"] == "haar"

@@ -74,24 +74,19 @@ class Evaluation(Summary):
         return {**asdict(self), "cost": self.cost, "folder": folder}
 
     def _title(self) -> str:
-        place = self.device or self.backend
-        return f"Evaluation on {place}" + (f", by {self.overlap}" if self.overlap else "")
+        name, value, stderr = "loss", self.loss, self.stderr
+        if self.risk is not None:
+            name, value, stderr = "risk", self.risk, self.risk_stderr or 0.0
+        figure = f"{value:.4f} ± {stderr:.4f}" if self.shots else format_number(value)
+        return f"The {name} on {self.device or self.backend} is {figure}."
 
     def _rows(self) -> Sequence[Sequence[str]]:
-        rows = [("loss", format_number(self.loss))]
+        rows = []
         if self.shots:
-            rows = [("measured loss", f"{self.loss:.4f} ± {self.stderr:.4f}")]
+            rows = [("measured loss", f"{self.loss:.4f} ± {self.stderr:.4f} (by {self.overlap})")]
         if self.shots and self.noise_floor is not None:
             rows.append(("noise floor", f"{self.noise_floor:.4f} ± {self.noise_floor_stderr:.4f}"))
         rows.append(("exact loss", format_number(self.exact_loss)))
-        if self.risk is not None:
-            bar = "" if self.risk_stderr is None else f" ± {self.risk_stderr:.4f}"
-            rows.insert(
-                0,
-                ("measured risk", f"{self.risk:.4f}{bar}")
-                if self.shots
-                else ("risk", format_number(self.risk)),
-            )
         if self.preparation is not None:
             rows.append(("outputs", f"by {self.preparation}"))
         if self.baseline is not None:

@@ -25,9 +25,10 @@ from qnfl_qiskit.support.display import Summary, counted, format_number
 from qnfl_qiskit.support.errors import InputError
 
 KIND = "study"
-STATISTICS_HEADER = ("trials", "unconverged", "risk", "expected", "bound", "distance")
+STATISTICS_HEADER = ("trials", "unconverged", "risk", "expected", "lower bound", "distance")
 READING = (
-    "The risk is a mean ± its estimated standard error. The expected risk and the bound are means "
+    "The risk is a mean ± its estimated standard error. The expected risk and the lower bound "
+    "are means "
     "over Haar-random targets, after perfect training."
 )
 HELD_OUT_READING = (

@@ -61,3 +61,8 @@ def device_time(seconds: float, device: str | None) -> str:
 
 def _html_cell(text: str) -> str:
     return f'<td style="text-align:left">{html.escape(text)}</td>'
+
+
+def method_on(optimizer: str, backend: str) -> str:
+    """Return, say, "optimizer lbfgs, backend exact"."""
+    return f"optimizer {optimizer}, backend {backend}"

@@ -14,7 +14,7 @@ from qnfl_qiskit import theory
 from qnfl_qiskit.analysis.analyze import report_on
 from qnfl_qiskit.analysis.directions import analysis_work
 from qnfl_qiskit.analysis.held_out import HeldOut, held_out
-from qnfl_qiskit.analysis.report import NO_BOUND, Report
+from qnfl_qiskit.analysis.report import Report
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.kept import KeptCounts
 from qnfl_qiskit.circuits.ansatz import default_layers
@@ -26,7 +26,8 @@ from qnfl_qiskit.engine.cpu.engine import sweep_work
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.methods.method import Outcome
 from qnfl_qiskit.storage.identity import Identity, fingerprint
-from qnfl_qiskit.support.display import Summary, counted, device_time, format_number
+from qnfl_qiskit.support.display import Summary, counted
+from qnfl_qiskit.training import wording
 
 _MOST_ANALYSIS_WORK = 3e9  # a fraction of a second
 _DEAR_WORK, _PROBES = 1e10, 64
@@ -242,77 +243,11 @@ class TrainingResult(Outcome, Summary):
         return {**self.as_dict(), "history": self.history}
 
     def _title(self) -> str:
-        verdict = "converged" if self.converged else "NOT converged"
-        return f"Training with {self.optimizer} on {self.device or self.backend}: {verdict}"
+        return wording.conclusion(self)
 
     def _rows(self) -> Sequence[Sequence[str]]:
-        rows = [("loss", format_number(self.loss))]
-        if self.overlap is not None and not self.shots:
-            rows = [("loss", f"{self.loss:.4f} ± {self.stderr:.4f} (estimated from the counts)")]
-        if self.shots:
-            rows = [
-                ("loss", f"{self.loss:.4f} ± {self.stderr:.4f} (measured by {self.overlap})"),
-                ("noise floor", f"{self.noise_floor:.4f} ± {self.noise_floor_stderr:.4f}"),
-            ]
-        if self.floor:
-            rows.append(("floor", f"{format_number(self.floor)} (the least that any unitary has)"))
-        if self.fit_error is not None:
-            rows.append(
-                ("fit error", f"{format_number(self.fit_error)} (estimated from the counts)")
-            )
-        if self.systematic_error is not None:
-            size = format_number(self.systematic_error) if self.systematic_error else "none seen"
-            rows.append(("systematic error", f"{size} (by a control)"))
-        if self.misfit is not None:
-            rows.append(("misfit", f"{self.misfit:.1%} of the counts' structure is unexplained"))
-        if self.aer_check is not None:
-            on_aer = format_number(max(0.0, self.aer_check["loss"]))
-            rows.append(("loss on Aer", f"{on_aer} ({self.aer_check['covered']})"))
-        shape = (
-            "your own" if self.layers is None else counted(self.layers, f"{self.topology} layer")
-        )
-        cost = [counted(self.evaluations, "evaluation"), f"{self.seconds:.3g} s"]
-        if self.shots:
-            cost[1:1] = counted(self.shots, "shot"), counted(self.jobs, "job")
-        if self.starts > 1:
-            cost.insert(0, counted(self.starts, "start"))
-        if self.qpu_seconds:
-            cost.insert(-1, device_time(self.qpu_seconds, self.device))
-        if self._held_out is not None:
-            loss, risk, stderr = (x if x is None else format_number(x) for x in self._held_out[:3])
-            rows.append(("held-out loss", str(loss)))
-            if risk is not None:
-                rows.append(("estimated risk", f"{risk} ± {stderr or 'unknown, from one sample'}"))
-        report = self.report
-        risk = "unknown without a target"
-        if self.risk is not None:
-            risk = (
-                format_number(self.risk) + f" (on {_PROBES} random states)" * self._is_unitary_dear
-            )
-        rows.append(("risk", risk))
-        if self.least_risk is not None:
-            least = format_number(self.least_risk)
-            rows.append(("least risk", f"{least} (of any unitary, against this channel)"))
-        else:
-            rows += report.theory_rows() if self.bound_applies else [NO_BOUND]
-        rows += report.direction_rows()
-        rows += [
-            (
-                "data",
-                f"{counted(len(self.data), 'sample')} on "
-                f"{counted(self.data.system_qubits, 'qubit')}, spanning "
-                f"{self.report.known_dimension:,} of {self.data.dimension:,} dimensions",
-            ),
-            (
-                "ansatz",
-                f"{shape}, {counted(len(self.parameters), 'angle')}, {counted(self.cnots, 'CNOT')}",
-            ),
-        ]
-        if self.preparation is not None:
-            gates = "" if self.cz is None else f"; up to {self.cz:,} two-qubit gates in a circuit"
-            rows.append(("outputs", f"by {self.preparation}{gates}"))
-        rows += [("cost", ", ".join(cost)), ("seed", str(self.seed))]
-        return rows if self.folder is None else [*rows, ("saved in", str(self.folder))]
+        is_estimated = self.risk is not None and self._is_unitary_dear
+        return wording.rows(self, f" (on {_PROBES} random states)" * is_estimated)
 
     def _notes(self) -> Sequence[str]:
         return [*self.remarks, *self.advice]
