@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import operator
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from qnfl_qiskit.circuits.counts import Counts
 
 Value = TypeVar("Value")
+
+_FRAMES_READ = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +137,7 @@ def requests_of(task: Callable[[], Value]) -> Generator[Any, Any, Value]:
 
     Libraries' optimizers call the loss from within their own loops, where no `yield` can reach.
     """
-    paused = greenlet(task)
+    paused = greenlet(lambda: _below_frames(task, _FRAMES_READ))
     paused.gr_context = contextvars.copy_context()
     step = paused.switch()
     while not paused.dead:
@@ -145,6 +148,15 @@ def requests_of(task: Callable[[], Value]) -> Generator[Any, Any, Value]:
         else:
             step = paused.switch(answer)
     return step
+
+
+def _below_frames(task: Callable[[], Value], frames: int) -> Value:
+    """Call the task through so many C calls.
+
+    To reuse a large temporary array, NumPy reads that many frames of the C stack. Beyond the start
+    of a task they are gone once it has been resumed from elsewhere, and reading them crashes.
+    """
+    return operator.call(_below_frames, task, frames - 1) if frames else task()
 
 
 def wait_for(question: object) -> Any:

@@ -55,7 +55,6 @@ class PaidTrials(ExitStack):
         super().__init__()
         self._experiment, self._folder, self._progress = experiment, folder, progress
         self._trials = list(trials)
-        self._names = list(dict.fromkeys(trial.point["backend"] for trial in self._trials))
         self._ledger = Ledger(wallet, self._usual_cap(), folder)
         self._shared: dict[str, SharedTrials] = {}
         self._alone: list[Trial] = []
@@ -75,9 +74,9 @@ class PaidTrials(ExitStack):
     def approve(self) -> None:
         """Fetch what has been paid for. Then show one plan for all trials, check it, and ask."""
         self._read_journals()
-        for name in self._names:
-            self._shared[name] = self.enter_context(closing(self._open(name)))
         sharing = [trial for trial in self._trials if trial not in self._alone]
+        for name in dict.fromkeys(trial.point["backend"] for trial in sharing):
+            self._shared[name] = self.enter_context(closing(self._open(name)))
         with Progress("preparing", len(sharing), self._progress, "trial") as bar:
             for number, trial in enumerate(sharing):
                 if number == _SAMPLE and len(sharing) > 2 * _SAMPLE:
@@ -99,10 +98,10 @@ class PaidTrials(ExitStack):
                 raise InputError(f"The study's next trial stopped: {error}") from None
             keep([(trial, measures)])
         for trials in self._shared.values():
-            trials.run(keep)
+            trials.run(keep, self._progress)
 
     def _usual_cap(self) -> float:
-        return min(self._backend(name).max_qpu_seconds for name in self._names)
+        return min(self._backend(t.point["backend"]).max_qpu_seconds for t in self._trials)
 
     def _read_journals(self) -> None:
         """All count against the cap, also those of trials that are stored or no longer wanted."""

@@ -41,7 +41,9 @@ class RehearsedTrials(PaidTrials):
         # Trials that are added later must not meet the shot noise of the earlier ones.
         missing = [trial.paid_folder(self._folder).name for trial in self._trials]
         seed = int(digest([self._experiment.seed, missing]), 16)
-        host = self.enter_context(_counting_jobs(model.open(Work(seed, folder)), folder))
+        host = self.enter_context(
+            _counting_jobs(model.open(Work(seed, folder, self._progress)), folder)
+        )
         return SharedTrials(self._experiment, model, host, partial(Guest, host), folder)
 
     def _order_at(self, trials: SharedTrials, price: Price, cost: CircuitCost) -> Order:

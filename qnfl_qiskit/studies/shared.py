@@ -18,6 +18,7 @@ from qnfl_qiskit.studies.dispatch import Keep
 from qnfl_qiskit.studies.places import NotingPlaces
 from qnfl_qiskit.studies.trials import Experiment, GridPoint, Measures, Trial
 from qnfl_qiskit.support.errors import InputError, RunError
+from qnfl_qiskit.support.progress import Progress
 
 GuestOf = Callable[[Work, GridPoint], Guest]
 
@@ -97,14 +98,16 @@ class SharedTrials:
         worst = min(costs, key=lambda cost: cost.success)
         return host.price(self._demands, later, self._packs), worst, Outlook.worst(outlooks)
 
-    def run(self, keep: Keep) -> None:
+    def run(self, keep: Keep, progress: bool | None) -> None:
         keep(self._take_finished())
         while self._waiting:
             self.host.deliver(self._demands, self._packs)
-            for turns in self._waiting.copy():
-                if not self._go_on(turns):
-                    self._waiting.remove(turns)
-                    keep(self._take_finished())
+            with Progress("fitting", len(self._waiting), progress and None, "trial") as bar:
+                for turns in self._waiting.copy():
+                    if not self._go_on(turns):
+                        self._waiting.remove(turns)
+                        keep(self._take_finished())
+                    bar.advance()
 
     def close(self) -> None:
         for turns in self._waiting:

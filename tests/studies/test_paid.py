@@ -8,6 +8,7 @@ import pytest
 
 import qnfl_qiskit as qnfl
 from qnfl_qiskit.backends.hardware.journal import Journal
+from qnfl_qiskit.studies import paid as paid_module
 from tests.backends.paid import spent_seconds
 from tests.backends.stand_in import TOKEN
 from tests.cli.invoke import invoke
@@ -30,8 +31,11 @@ def test_one_plan_covers_all_paid_trials_and_nothing_is_sent_twice(tmp_path, ibm
     (plan,) = asked
     assert capsys.readouterr().err.count("Plan for a real device") == 1
     paid = [trial for trial in result.trials() if trial["backend"] == "ibm"]
-    assert plan.jobs == len(ibm.paid_jobs) == sum(trial["jobs"] for trial in paid)
-    assert sum(trial["total_shots"] for trial in paid) <= plan.shots <= 1800
+    assert {plan.jobs, len(ibm.paid_jobs)} == {trial["jobs"] for trial in paid} == {2}
+    assert sum(trial["qpu_seconds"] for trial in paid) == pytest.approx(6)
+    assert sum(trial["total_shots"] for trial in paid) == plan.shots == 1800
+    assert sum(job.shots for job in ibm.jobs) == 1800
+    assert plan.expected_risk == 0 < plan.expected_error
     assert {trial.point["backend"] for batch in inline.batches for trial in batch} == {"exact"}
 
     calls = ibm.calls.total()
@@ -47,16 +51,28 @@ def test_nothing_runs_if_declined_or_past_the_cap(tmp_path, ibm):
     with pytest.raises(qnfl.InputError, match="not confirmed"):
         qnfl.sweep(study, tmp_path, confirm=lambda plan: False)
     with pytest.raises(qnfl.InputError, match="max_qpu_seconds is 60"):
-        qnfl.sweep({**study, "repetitions": 20}, tmp_path)  # each trial alone is well within it
+        qnfl.sweep({**study, "budget": 400_000}, tmp_path)  # each trial alone is well within it
     assert (ibm.calls["submit"], stored(tmp_path)) == (0, 0)
+    assert [path.name[:6] for path in tmp_path.glob("hardware/*")] == ["shared"]
+    ibm.queues = {"ibm_manila": 0}  # and nothing ties the study to the first device
+    qnfl.sweep(STUDY, tmp_path)
+    assert {job.request["backend"] for job in ibm.jobs} == {"ibm_manila"}
+
+
+def test_a_study_far_past_its_cap_is_refused_after_a_sample_of_its_trials(
+    tmp_path, ibm, monkeypatch
+):
+    monkeypatch.setattr(paid_module, "_SAMPLE", 3)
+    with pytest.raises(qnfl.InputError, match=r"about 3\d\d.\d s .* max_qpu_seconds is 60"):
+        qnfl.sweep({**STUDY, "repetitions": 2000}, tmp_path)
 
 
 def test_the_quota_and_the_cap_in_shots_are_checked_for_the_whole_study(tmp_path, ibm):
     with pytest.raises(qnfl.InputError, match="max_shots is 1,000"):
         qnfl.sweep(STUDY, tmp_path, max_shots=1000, confirm=pytest.fail)
-    ibm.quota_seconds = 10  # enough for any one trial
-    with pytest.raises(qnfl.RunError, match="10 s of its quota left"):
-        qnfl.sweep(STUDY, tmp_path, confirm=pytest.fail)
+    ibm.quota_seconds = 6  # enough for any one trial
+    with pytest.raises(qnfl.RunError, match="6 s of its quota left"):
+        qnfl.sweep({**STUDY, "budget": 5000}, tmp_path, confirm=pytest.fail)
     assert not ibm.jobs
 
 
@@ -64,7 +80,7 @@ def test_an_open_job_is_fetched_before_the_plan_and_no_journal_is_read_twice(
     tmp_path, ibm, monkeypatch
 ):
     ibm.queued_calls = math.inf
-    ibm.fault("poll", 401, skip=4)
+    ibm.fault("poll", 401, skip=2)
     with pytest.raises(qnfl.RunError, match="API key"):
         qnfl.sweep(STUDY, tmp_path, max_qpu_seconds=22)
     assert ibm.jobs[-1].status == "Queued"
@@ -72,7 +88,7 @@ def test_an_open_job_is_fetched_before_the_plan_and_no_journal_is_read_twice(
     monkeypatch.setattr(Journal, "__init__", lambda *given: read.append(given[1]) or usual(*given))
     result = qnfl.sweep(STUDY, tmp_path, max_qpu_seconds=22)
     assert sorted(filter(None, read)) == sorted(tmp_path.glob("hardware/*"))
-    assert len(ibm.jobs) == 6
+    assert len(ibm.jobs) == 2
     assert result.replay(next(iter(result.trials()))).device == "ibm_algiers"
 
 
@@ -87,30 +103,27 @@ def test_the_command_asks_unless_given_yes(tmp_path, ibm, monkeypatch):
 
 
 def test_the_cap_holds_across_trials_and_resumes_when_jobs_cost_more_than_planned(tmp_path, ibm):
-    ibm.seconds_per_job = 5
-    with pytest.raises(qnfl.InputError, match=r"max_qpu_seconds is 16, with 1\d.0 s spent"):
+    ibm.seconds_per_job = 9
+    with pytest.raises(qnfl.InputError, match=r"max_qpu_seconds is 16, with 9.0 s spent"):
         qnfl.sweep(STUDY, tmp_path, max_qpu_seconds=16)
-    sent = len(ibm.paid_jobs)
-    assert 0 < 5 * sent == spent_seconds(tmp_path) <= 16
+    assert (len(ibm.jobs), spent_seconds(tmp_path)) == (1, 9)
     with pytest.raises(qnfl.InputError, match="not sent"):
         qnfl.sweep(STUDY, tmp_path, max_qpu_seconds=16)
 
     asked = Asked()
-    result = qnfl.sweep(STUDY, tmp_path, confirm=asked)
-    assert len(ibm.paid_jobs) == sum(trial["jobs"] for trial in result.trials())
-    assert [(plan.spent_seconds, plan.jobs) for plan in asked] == [
-        (5 * sent, len(ibm.paid_jobs) - sent)
-    ]
+    assert qnfl.sweep(STUDY, tmp_path, confirm=asked).ran == 3
+    assert len(ibm.jobs) == 2
+    assert [(plan.spent_seconds, plan.jobs) for plan in asked] == [(9, 1)]
 
 
-def test_charges_that_become_final_after_their_trial_free_the_cap(tmp_path, ibm):
+def test_charges_that_become_final_later_free_the_cap(tmp_path, ibm):
     ibm.charges_are_final = False
     for _ in range(2):
         with pytest.raises(qnfl.InputError, match="not final"):
-            qnfl.sweep(STUDY, tmp_path)
+            qnfl.sweep(STUDY, tmp_path, max_qpu_seconds=24)
     ibm.charges_are_final = True
-    qnfl.sweep(STUDY, tmp_path)
-    assert (len(ibm.jobs), spent_seconds(tmp_path)) == (6, 18)
+    qnfl.sweep(STUDY, tmp_path, max_qpu_seconds=24)
+    assert (len(ibm.jobs), spent_seconds(tmp_path)) == (2, 6)
 
 
 def test_a_study_cut_short_just_before_its_first_job_goes_on(tmp_path, ibm, monkeypatch):

@@ -16,7 +16,7 @@ from qnfl_qiskit.backends.packing.runner import ChipRunner
 from qnfl_qiskit.backends.requests import Request
 from qnfl_qiskit.backends.runner import Task, check_width
 from qnfl_qiskit.backends.simulated.noise import GateNoise
-from qnfl_qiskit.backends.simulated.noisy_circuit import NoisyCircuit, runs_of
+from qnfl_qiskit.backends.simulated.noisy_circuit import NoisyCircuit, stretches
 from qnfl_qiskit.backends.simulated.runner import SimulatedRunner
 from qnfl_qiskit.backends.timing import SECONDS_PER_JOB
 from qnfl_qiskit.backends.twirling import Twirling
@@ -25,6 +25,7 @@ from qnfl_qiskit.circuits.counts import Counts
 from qnfl_qiskit.compiling.native import check_fits_device
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.limits import require_memory
+from qnfl_qiskit.support.progress import Progress
 
 MAX_NOISY_QUBITS = 17
 MAX_NOISY_GATES = 50_000
@@ -47,7 +48,7 @@ class DeviceModelRunner(SimulatedRunner, ChipRunner):
         super().__init__(work)
         self._device, self.twirling, self.limits = device, twirling, limits
         self._noise = GateNoise(device.target, twirling.gates)
-        self._folder, self._seconds = work.folder, 0.0
+        self._folder, self._progress, self._seconds = work.folder, work.progress, 0.0
         self._noisy: dict[tuple[int, int], NoisyCircuit] = {}
 
     @property
@@ -79,8 +80,7 @@ class DeviceModelRunner(SimulatedRunner, ChipRunner):
         for job in self._jobs(demands, packs, self.target):
             tasks = [(seat.circuit, seat.angles) for seat in job.seats]
             places = [seat.place for seat in job.seats]
-            # A study's circuits are too many to keep.
-            simulate = partial(self._simulate, tasks, job.shots, places, keep=len(demands) == 1)
+            simulate = partial(self._simulate, tasks, job.shots, places, runs=len(job.demands))
             outcomes = np.concatenate(self._replayed(tasks, job.shots, simulate))
             for demand, number in job.demands.items():
                 is_own = job.table["demand"] == number
@@ -106,20 +106,25 @@ class DeviceModelRunner(SimulatedRunner, ChipRunner):
         return outcomes
 
     def _simulate(
-        self, tasks: list[Task], shots: int, places: Sequence[int] = (), keep: bool = True
+        self, tasks: list[Task], shots: int, places: Sequence[int] = (), runs: int = 1
     ) -> list[np.ndarray]:
+        """The limit on work holds for each of the runs that share the job."""
         outcomes, work = [], 0.0
-        for number, (circuit, rows) in enumerate(tasks):
-            noisy = self._with_noise(circuit, places[number] if places else HOME, keep)
-            what = f"Simulating {noisy.qubits} qubits with the noise of {self._device.name}"
-            require_memory(_BYTES_PER_ENTRY * noisy.order.largest, what, _SMALLER)
-            # The circuits to come are taken to be like those so far, so that a refusal is quick.
-            work += noisy.order.work * len(runs_of(rows))
-            if work / (number + 1) * len(tasks) > MAX_NOISY_WORK:
-                raise InputError(
-                    f"{what} is too large: one job would take over ten minutes. {_SMALLER}"
-                )
-            outcomes.append(noisy.sample(rows, shots, self._rng))
+        show = None if runs > 1 and self._progress is not False else False
+        with Progress("simulating", len(tasks), show, "circuit") as bar:
+            for number, (circuit, rows) in enumerate(tasks):
+                # A study's circuits are too many to keep.
+                noisy = self._with_noise(circuit, places[number] if places else HOME, runs == 1)
+                what = f"Simulating {noisy.qubits} qubits with the noise of {self._device.name}"
+                require_memory(_BYTES_PER_ENTRY * noisy.order.largest, what, _SMALLER)
+                # Those to come are taken to be like those so far, so that a refusal is quick.
+                work += noisy.order.work * len(stretches(rows))
+                if work / (number + 1) * len(tasks) > runs * MAX_NOISY_WORK:
+                    raise InputError(
+                        f"{what} is too large: one job would take over ten minutes. {_SMALLER}"
+                    )
+                outcomes.append(noisy.sample(rows, shots, self._rng))
+                bar.advance()
         return outcomes
 
     def _with_noise(self, circuit: QuantumCircuit, place: int, keep: bool) -> NoisyCircuit:

@@ -79,14 +79,14 @@ class NoisyCircuit:
             values = (values[:, None] + np.array([0, bit_value], np.uint64)).ravel()
         held = max(self.order.largest, 256 * len(self._blocks))
         at_once = max(1, int(_ENTRIES_AT_ONCE / held))
-        firsts = runs_of(rows)
+        firsts = stretches(rows)
         distributions = (
             probabilities
             for start in range(0, len(firsts), at_once)
             for probabilities in self.probabilities(rows[firsts[start : start + at_once]])
         )
-        runs = zip(np.diff(firsts, append=len(rows)), distributions, strict=True)
-        return np.concatenate([rng.choice(values, (count, shots), p=p) for count, p in runs])
+        drawn = zip(np.diff(firsts, append=len(rows)), distributions, strict=True)
+        return np.concatenate([rng.choice(values, (count, shots), p=p) for count, p in drawn])
 
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
         """Return each row's distribution. The lowest classical bit is the least significant."""
@@ -99,8 +99,8 @@ class NoisyCircuit:
         return np.broadcast_to(probabilities, (len(rows), probabilities.shape[1]))
 
 
-def runs_of(rows: np.ndarray) -> np.ndarray:
-    """Return where each run of equal rows starts. A shared job repeats rows for their shots."""
+def stretches(rows: np.ndarray) -> np.ndarray:
+    """Return where each stretch of equal rows starts. A shared job repeats rows for their shots."""
     return np.flatnonzero(np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)])
 
 

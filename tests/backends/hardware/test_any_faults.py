@@ -17,12 +17,13 @@ from qiskit_ibm_runtime.utils import backend_decoder
 
 import qnfl_qiskit as qnfl
 from qnfl_qiskit.backends.entries import IbmEntry
-from qnfl_qiskit.backends.hardware import courier, journal
+from qnfl_qiskit.backends.hardware import courier, journal, receipts
 from qnfl_qiskit.backends.hardware.backends import Ibm
+from qnfl_qiskit.backends.hardware.guest import PaidGuest
 from qnfl_qiskit.backends.hardware.ibm import calls, provider
 from qnfl_qiskit.backends.hardware.ibm.account import find_device, sign_in
 from qnfl_qiskit.backends.hardware.ledger import Ledger
-from qnfl_qiskit.backends.requests import Batch, Circuits, Plan
+from qnfl_qiskit.backends.requests import Batch, Circuits, Part, Plan, Request, requests_of
 from qnfl_qiskit.backends.work import Wallet, Work
 from qnfl_qiskit.compiling.native import Compiler
 from qnfl_qiskit.support.errors import InputError, RunError
@@ -62,7 +63,12 @@ class Adversary:
         monkeypatch.setattr(backend_decoder, "utc_to_local_all", lambda dates: dates)
         monkeypatch.setattr(ibm_backend, "deepcopy", copy.copy)
         monkeypatch.setattr(calls, "_quiet_client", nullcontext)
-        for owner, name in [(journal, "write_json"), (journal, "write_array")]:
+        for owner, name in [
+            (journal, "write_json"),
+            (journal, "write_array"),
+            (journal, "write_arrays"),
+            (receipts, "write_arrays"),
+        ]:
             monkeypatch.setattr(owner, name, self._mortal(getattr(owner, name)))
         monkeypatch.setattr(provider, "submit_once", self._mortal(provider.submit_once))
 
@@ -72,9 +78,9 @@ class Adversary:
             if self.doom == 0:
                 raise Killed
 
-        def wrapped(*arguments):
+        def wrapped(*arguments, **named):
             tick()
-            value = function(*arguments)
+            value = function(*arguments, **named)
             tick()
             return value
 
@@ -139,7 +145,7 @@ class Adversary:
         )
         if most > self.cap:
             self.breaches.append(f"{job.id} could bring the time to {most} s of {self.cap}")
-        if self.max_shots is not None and sum(map(shots_of, ibm.jobs)) > self.max_shots:
+        if self.max_shots is not None and sum(map(self.shots, ibm.jobs)) > self.max_shots:
             self.breaches.append(f"{job.id} is past the cap in shots")
         if ibm.dead:
             self.breaches.append(f"{job.id} went to a dead coupler")
@@ -147,6 +153,9 @@ class Adversary:
             is_good = other.status.startswith(("Queued", "Completed"))
             if is_good and other.was_shown and self.same(job, other):
                 self.breaches.append(f"{job.id} repeats {other.id}, which was known")
+
+    def shots(self, job):
+        return shots_of(job)
 
     def same(self, job, other):
         return shots_of(job) == shots_of(other)
@@ -161,16 +170,10 @@ def adversary(ibm, monkeypatch):
     return Adversary(ibm, monkeypatch)
 
 
-@pytest.mark.parametrize("chunk", range(CHUNKS))
-def test_runs_keep_their_caps_and_their_results(adversary, ibm, tmp_path, monkeypatch, chunk):
-    results, compiled, found = {}, [], {}
-    circuits, compile_circuits = Circuits("probe", lambda: [probe(2)]), Compiler.compile
+def shortcut_the_client(ibm, monkeypatch):
+    """What no fault can change is done once."""
+    compiled, found, compile_circuits = [], {}, Compiler.compile
     signed_in = cache(lambda: sign_in(IbmEntry(), None))
-
-    # What no fault can change is done once.
-    def execute_once(params, runs):
-        shots = params["quantum_program"]["shots"]
-        return results.get(shots) or results.setdefault(shots, execute(params, runs))
 
     def compile_once(*arguments, peers):
         compiled.extend(() if compiled else compile_circuits(*arguments))
@@ -187,6 +190,16 @@ def test_runs_keep_their_caps_and_their_results(adversary, ibm, tmp_path, monkey
     monkeypatch.setattr(Compiler, "compile", compile_once)
     monkeypatch.setattr(provider, "sign_in", sign_in_once)
     monkeypatch.setattr(provider, "find_device", find_once)
+
+
+@pytest.mark.parametrize("chunk", range(CHUNKS))
+def test_runs_keep_their_caps_and_their_results(adversary, ibm, tmp_path, monkeypatch, chunk):
+    results, circuits = {}, Circuits("probe", lambda: [probe(2)])
+    shortcut_the_client(ibm, monkeypatch)
+
+    def execute_once(params, runs):
+        shots = params["quantum_program"]["shots"]
+        return results.get(shots) or results.setdefault(shots, execute(params, runs))
 
     def attempt(folder, runs, mode="job"):
         """One run of two jobs, or two runs of one job that share their caps as trials do."""
@@ -218,6 +231,64 @@ def test_runs_keep_their_caps_and_their_results(adversary, ibm, tmp_path, monkey
         assert adversary.breaches == [], seed
 
 
+def test_shared_and_packed_jobs_keep_their_caps_and_pay_for_no_shot_twice(
+    adversary, ibm, tmp_path, monkeypatch
+):
+    """Each request's one row reads a number of its own, by which its shots are recognized."""
+    logical, executed = probe(2), {}
+    circuits = Circuits("probe", lambda: [logical])
+    plan = Plan(circuits, [Batch(2, 2, 40)])
+    shortcut_the_client(ibm, monkeypatch)
+
+    def execute_once(params, runs):
+        key = str(params["quantum_program"]["items"]), params["quantum_program"]["shots"]
+        return executed.get(key) or executed.setdefault(key, execute(params, runs))
+
+    def run(guest, number):
+        guest.announce(plan)
+        for outcome in (number, 3 - number):
+            row = np.pi * np.array([[outcome & 1, outcome >> 1 ^ outcome & 1]])
+            (counts,) = guest.answer(Request([Part(circuits, logical.parameters, row)], 40))
+            assert counts.counts.sum() == 40
+            assert np.bincount(counts.outcomes.astype(int), counts.counts).argmax() == outcome
+
+    def attempt(folder, trials):
+        """As a study does it. `trials` may differ from one attempt to the next."""
+        ibm.execute = execute_once
+        ledger = Ledger(Wallet(adversary.cap, None, adversary.max_shots), math.inf, folder)
+        work = partial(Work, None, progress=False, wallet=ledger)
+        host = Ibm("ibm", IbmEntry(device="ibm_manila")).open(work(folder / "shared"))
+        steps = []
+        for number in trials():
+            own = folder / str(number)
+            guest = PaidGuest(host, work(own), None, ledger.journal(own))
+            steps.append(requests_of(partial(run, guest, number)))
+        while waiting := [guest for each in steps if (guest := next(each, None))]:
+            host.deliver([guest.waiting for guest in waiting], packs=True)
+        return host.journal
+
+    adversary.same = lambda job, other: job.request["tags"] == other.request["tags"]
+    adversary.shots = lambda job: job.shots
+    for seed in range(SEQUENCES // 5):
+        adversary.begin(seed, least_cap=8)
+        rng, folder = adversary.rng, tmp_path / str(seed)
+        adversary.max_shots = rng.choice([None, None, 120, 200])
+        grows = rng.random() < 0.5
+        some = partial(rng.sample, range(3), 2) if grows else partial(range, 3)
+        adversary.harass(partial(attempt, folder, some))
+
+        tags = {job.request["tags"][0] for job in ibm.jobs if job.status.startswith("Completed")}
+        sent = len(ibm.jobs)
+        journal = adversary.finish(partial(attempt, folder, partial(range, 3)))
+        paid, new = set(), {job.request["tags"][0] for job in ibm.jobs[sent:]}
+        for record in sorted(journal.records, key=lambda record: record.tag in new):
+            keys = set(np.load(journal.path / f"job-{record.number:04}-seats.npz")["keys"])
+            assert not (record.tag in new and keys & paid), seed
+            paid |= keys if record.tag in tags | new else set()
+        assert len(paid) == 6, seed
+        assert adversary.breaches == [], seed
+
+
 def test_studies_keep_their_cap_and_their_results(adversary, ibm, tmp_path, inline):
     study = {"qubits": 1, "backend": "ibm", "budget": 600, "repetitions": 2, "seed": 2}
     adversary.same = lambda job, other: job.request["tags"] == other.request["tags"]
@@ -226,10 +297,10 @@ def test_studies_keep_their_cap_and_their_results(adversary, ibm, tmp_path, inli
         def attempt(folder=tmp_path / str(seed)):
             return qnfl.sweep(study, folder, max_qpu_seconds=adversary.cap, progress=False)
 
-        adversary.begin(seed, least_cap=14)
+        adversary.begin(seed, least_cap=8)
         adversary.harass(attempt)
         paid = {job.request["tags"][0] for job in ibm.jobs if job.status.startswith("Completed")}
         sent = len(ibm.jobs)
         assert [trial["jobs"] for trial in adversary.finish(attempt).trials()] == [2, 2], seed
-        assert len(ibm.jobs) - sent == 4 - len(paid), seed
+        assert len(ibm.jobs) - sent == 2 - len(paid), seed
         assert adversary.breaches == [], seed
