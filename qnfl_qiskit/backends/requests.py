@@ -144,6 +144,7 @@ def requests_of(task: Callable[[], Value]) -> Generator[Any, Any, Value]:
         try:
             answer = yield step
         except BaseException as error:
+            paused.parent = getcurrent()  # one that was abandoned is closed from anywhere
             step = paused.throw(error)
         else:
             step = paused.switch(answer)
