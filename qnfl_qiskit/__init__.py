@@ -18,7 +18,7 @@ _HOMES = {
     "TrainingResult": "training.result",
     "TrainingSet": "data.training_set",
     "Waiting": "support.errors",
-    "analyze": "analysis.report",
+    "analyze": "analysis.analyze",
     "evaluate": "runs.evaluation",
     "list_backends": "backends.listing",
     "load_result": "runs.loading",
