@@ -122,7 +122,7 @@ if __name__ == "__main__":
     parser.add_argument("--compiled", type=int, default=2, help="trials a point, for plans")
     parser.add_argument("--qubits", type=int, default=2, help="for the rehearsal")
     parser.add_argument("--seed", type=int, default=1, help="for the rehearsal")
-    parser.add_argument("--targets", type=int, default=3, help="for the training")
+    parser.add_argument("--targets", type=int, default=1, help="for the training")
     arguments = parser.parse_args()
     for name in [arguments.part] if arguments.part else parts:
         parts[name](arguments)

@@ -6,7 +6,7 @@ import contextvars
 import operator
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from greenlet import getcurrent, greenlet
@@ -29,12 +29,15 @@ class Circuits:
     Attributes:
         name: What their run's journal files them under.
         qubits, gates: The largest has at least so many, so it can be refused before it is built.
+        compared: Whether the rows of each circuit, or the circuits, are compared with each other,
+            and so must meet the same noise.
     """
 
     name: str
     build: Callable[[], Sequence[QuantumCircuit]]
     qubits: int = 1
     gates: int = 1
+    compared: Literal["rows", "circuits"] | None = None
 
 
 class Part(NamedTuple):
@@ -157,7 +160,7 @@ def _below_frames(task: Callable[[], Value], frames: int) -> Value:
     To reuse a large temporary array, NumPy reads that many frames of the C stack. Beyond the start
     of a task they are gone once it has been resumed from elsewhere, and reading them crashes.
     """
-    return operator.call(_below_frames, task, frames - 1) if frames else task()
+    return operator.call(lambda: _below_frames(task, frames - 1)) if frames else task()
 
 
 def wait_for(question: object) -> Any:

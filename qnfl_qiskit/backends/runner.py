@@ -114,8 +114,11 @@ class Runner(Session, ABC):
         circuits = unbuilt.build()
         for circuit in circuits:
             self.check_size(circuit.num_qubits, len(circuit))
-        first = next(iter(self._compiled.values()), ())
-        return self.compiler.compile(circuits, peers=first)
+        # What follows a run's first circuits is a floor or a control for them.
+        peers = next(iter(self._compiled.values()), [])
+        if unbuilt.compared == "circuits":
+            peers = self.compiler.compile(circuits[:1], peers=peers) * len(circuits)
+        return self.compiler.compile(circuits, peers=peers)
 
     @abstractmethod
     def _run(self, tasks: list[Task], shots: int) -> list[np.ndarray]:

@@ -17,7 +17,7 @@ class Demand:
     """Every row of every task gets exactly `shots` shots, however jobs and places share them.
 
     Attributes:
-        samples: Each task's position in its part. Tasks of one position meet the same places.
+        lanes: A number for each task. Those with the same number meet the same places.
         compares_rows: Whether all rows of a task must meet the same places, in equal shares.
         owner, point: The run, and what it has in common with others that should meet all places.
         key: What a journal knows it by.
@@ -26,7 +26,7 @@ class Demand:
     """
 
     tasks: list[Task]
-    samples: list[int]
+    lanes: list[int]
     shots: int
     compares_rows: bool
     owner: str = ""

@@ -61,8 +61,15 @@ class Client(Runner):
     def demand(self, request: Request) -> Demand:
         shots = self.twirling.rounded(check_count("shots", request.shots))
         tasks = self._checked(self._tasks(request))
-        samples = [n for part in request.parts for n in range(len(self.compiled(part.circuits)))]
-        return Demand(tasks, samples, shots, self.plan is None or self.plan.compares_rows)
+        parts = [part.circuits for part in request.parts]
+        lanes = [
+            0 if part.compared == "circuits" else position
+            for part in parts
+            for position in range(len(self.compiled(part)))
+        ]
+        # Without a plan it is a loss of the user's, whose values and gradients are compared.
+        compares = self.plan is None or self.plan.compares_rows
+        return Demand(tasks, lanes, shots, compares or any(p.compared == "rows" for p in parts))
 
     def forecast(self, plan: Plan, answered: int) -> Forecast:
         batches = [each._replace(shots=self.twirling.rounded(each.shots)) for each in plan.batches]

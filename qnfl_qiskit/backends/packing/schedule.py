@@ -14,7 +14,7 @@ from qnfl_qiskit.backends.jobs import MAX_EXECUTIONS
 from qnfl_qiskit.backends.twirling import Twirling
 
 # What loading a row and a circuit is taken to cost, in shots. It keeps rows from being cut finely.
-_ROW_COST, _CIRCUIT_COST = 10, 100
+_ROW_COST, _CIRCUIT_COST = 4, 100
 # Different circuits side by side make a smaller job than copies do, which is worth some idle time.
 _TOLERANCE = 0.95
 _LANES_TRIED = 2000
@@ -27,12 +27,9 @@ class Need(NamedTuple):
     shots: int
     is_even: bool
 
-    def splits_rows(self, copies: int) -> bool:
-        return self.is_even or self.rows < copies
-
     def length(self, shots: int, copies: int) -> int:
         """Return how many rows of a job it takes, on so many places."""
-        if self.splits_rows(copies):
+        if self.is_even:
             return self.rows * -(-self.shots // (shots * copies))
         return -(self.rows * (-self.shots // shots) // copies)
 

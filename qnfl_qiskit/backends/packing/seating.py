@@ -141,7 +141,7 @@ def _turns(demand: Demand, task: int) -> Iterator[_Turn]:
     missing = demand.missing[task]
     for shots in np.unique(missing[missing > 0]).tolist():
         rows = np.flatnonzero(missing == shots)
-        yield _Turn(task, rows, Need(len(rows), shots, demand.compares_rows))
+        yield _Turn(task, rows, Need(len(rows), shots, demand.compares_rows or len(rows) == 1))
 
 
 def seat(
@@ -156,7 +156,7 @@ def seat(
                 tiling = chip.tiling(circuit) if places_of else None
                 if tiling is not None and places_of and tiling not in places:
                     places[tiling] = places_of(tiling, circuit) or [HOME]
-                key = demand, demand.samples[task]
+                key = demand, demand.lanes[task]
                 by_tiling[tiling].setdefault(key, _Lane(demand, [])).turns.extend(
                     _turns(demand, task)
                 )
@@ -216,7 +216,7 @@ def _layers(
 def _seats(lane: _Lane, turn: int, places: list[int], shots: int, length: int) -> Iterator[Seat]:
     """Cut each row into equal pieces, and deal those out. A place that is done repeats a row."""
     (task, rows, need), copies = lane.turns[turn], len(places)
-    splits = need.splits_rows(copies)
+    splits = need.is_even
     pieces = need.length(shots, copies) // need.rows * copies if splits else -(-need.shots // shots)
     rows = rows.repeat(pieces)
     kept = (need.shots + np.arange(len(rows)) % pieces) // pieces

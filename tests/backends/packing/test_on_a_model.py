@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from qiskit import QuantumCircuit
 from qiskit.transpiler import InstructionProperties
 from qiskit_aer.noise import NoiseModel
 from qiskit_ibm_runtime.fake_provider import FakeAlgiers, FakeGuadalupeV2
@@ -120,3 +123,15 @@ def test_transpile_foresees_the_time_of_a_packed_run(tmp_path, entry):
     spent = invoke_json("train", *options)["qpu_seconds"]
     assert planned["seconds"] == pytest.approx(spent, rel=0.1)
     assert "max_copies=4" in invoke("backends")[1]
+
+
+def test_circuits_that_are_compared_meet_the_same_qubits_whatever_their_cnots():
+    star = QuantumCircuit(4)
+    star.cx(0, [1, 2, 3])
+    star.measure_all()
+    path = probe(4).assign_parameters([1, 2, 3, 4])
+    runner, circuits = opened("fake_fez", 1), Circuits("both", lambda: [path, star])
+    for compared in (None, "circuits"):
+        part = Part(replace(circuits, compared=compared), (), np.empty((1, 0)))
+        first, second = runner.answer(Request([part], 20_000))
+        assert (set(first.places) == set(second.places)) == bool(compared)
