@@ -17,6 +17,7 @@ noisy_fez:
   device: fake_fez
   twirl_gates: false
   twirl_measurements: false
+  # max_copies and physical_qubits work as on the real device below
 
 # A real IBM device. Every key but `type` may be left out.
 my_ibm:
@@ -26,6 +27,8 @@ my_ibm:
   # instance: my-instance    # a name or a CRN; left out: the account's own, or else a free one
   mode: job                  # or batch
   max_qpu_seconds: 60        # the cap on a whole run's device time, across resumes
+  # max_copies: 10           # the most circuits side by side; 1 turns that off
+  # physical_qubits: [0-59]  # the only qubits to use
   dynamical_decoupling: false  # or XX, XpXm, XY4
   twirl_gates: false
   twirl_measurements: false

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from qnfl_qiskit.backends.packing.chip import HOME
 from qnfl_qiskit.circuits.counts import Counts
 from qnfl_qiskit.methods.likelihood.model import Likelihood
 from qnfl_qiskit.runs.refitting import evidence_of, has_likelihood
-from qnfl_qiskit.training.result import TrainingResult
 
 _STEPS = 4
 
@@ -22,8 +21,13 @@ class PlaceNoise(NamedTuple):
     noise: float
 
 
-def place_noise(run: TrainingResult) -> dict[int, PlaceNoise]:
-    """Fit each place's noise as `likelihood` does, with the trained circuit held fixed."""
+def place_noise(run: Any) -> dict[int, PlaceNoise]:
+    """Fit each place's noise as `likelihood` does, with the trained circuit held fixed.
+
+    Networks, mixed states and tomography have no such model, and give none.
+    """
+    if not has_likelihood(run):
+        return {}
     readings = run.counts.readings.values() if run.counts and has_likelihood(run) else ()
     if all(each.places is None for reading in readings for each in reading.counts):
         return {}

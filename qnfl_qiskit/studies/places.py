@@ -11,7 +11,6 @@ from qnfl_qiskit.backends.packing.chip import ChipMap
 from qnfl_qiskit.runs.place_noise import PlaceNoise, place_noise, pooled
 from qnfl_qiskit.studies.trials import PAID_TRIALS, Experiment, Trial
 from qnfl_qiskit.support.files import write_json
-from qnfl_qiskit.training.result import TrainingResult
 
 _NOISE = "place-noise.json"
 
@@ -22,7 +21,7 @@ class NotingPlaces(Experiment):
 
     chip_folder: Path
 
-    def train(self, trial: Trial, *arguments: Any, **options: Any) -> TrainingResult:
+    def train(self, trial: Trial, *arguments: Any, **options: Any) -> Any:
         result = super().train(trial, *arguments, **options)
         if result.folder is not None and (noise := place_noise(result)):
             write_json(result.folder / _NOISE, {"chip": self.chip_folder.name, "places": noise})

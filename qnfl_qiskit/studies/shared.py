@@ -24,7 +24,7 @@ GuestOf = Callable[[Work, GridPoint], Guest]
 
 
 class _Turns:
-    """One trial, which runs until it waits for counts that nobody has paid for."""
+    """One trial, which runs from one request for counts to the next."""
 
     def __init__(self, experiment: Experiment, trial: Trial, folder: Path) -> None:
         self.trial, self.folder, self._seconds = trial, folder, 0.0
@@ -118,7 +118,15 @@ class SharedTrials:
         return [turns.guest.waiting for turns in self._waiting]
 
     def _go_on(self, turns: _Turns) -> bool:
-        """Return whether it waits again. One that was paid for fails alone, not with the others."""
+        """Return whether it waits for shots that have not been paid for."""
+        while self._takes_turn(turns):
+            self.host.recall(turns.guest.waiting)
+            if not turns.guest.waiting.is_met:
+                return True
+        return False
+
+    def _takes_turn(self, turns: _Turns) -> bool:
+        """Return whether it asks again. One that was paid for fails alone, not with the others."""
         trial = turns.trial
         try:
             measures = turns.go_on()

@@ -1,11 +1,14 @@
 """Trials in shared jobs, side by side, by IBM's real client on the stand-in."""
 
 import itertools
+import json
 import os
 import signal
 
 import numpy as np
 import pytest
+from qiskit import qpy
+from qiskit_aer import AerSimulator
 
 import qnfl_qiskit as qnfl
 from qnfl_qiskit.backends.hardware import courier
@@ -100,8 +103,8 @@ def test_a_kill_at_any_write_repeats_no_job_and_changes_no_result(
     writes_left = itertools.count(10**6, -1)
     unbroken = risks(qnfl.sweep(study, tmp_path / "unbroken"))
     writes = 10**6 - next(writes_left)
-    # By default every ninth, since each takes a second. The money's own are in test_any_faults.
-    for fatal in range(5, writes, int(os.environ.get("QNFL_KILL_STRIDE", 9))):
+    stride = int(os.environ.get("QNFL_KILL_STRIDE", 15))  # each takes a second
+    for fatal in range(stride - 1, writes, stride):
         ibm.reset()
         ibm.queues, ibm.queued_polls = {"ibm_guadalupe": 0}, 0
         writes_left = itertools.count(fatal, -1)
@@ -139,3 +142,25 @@ def test_a_trial_that_fails_after_its_job_leaves_the_others_to_end(tmp_path, ibm
     assert (stored(tmp_path), len(ibm.jobs)) == (2, 2)
     assert qnfl.sweep(study, tmp_path).ran == 1
     assert len(ibm.jobs) == 3
+
+
+def test_networks_and_tomography_share_jobs_too(tmp_path, ibm, packed):
+    grids = [{"widths": "1-1", "samples": 4}, {"qubits": 1, "rank": 2, "optimizer": "tomography"}]
+    study = {"backend": "ibm", "budget": 6000, "repetitions": 2, "seed": 1, "grids": grids}
+    assert max(risks(qnfl.sweep(study, tmp_path))) < 0.05
+    assert [check_on_device(job.request) > 1 for job in ibm.jobs] == [True, True]
+
+
+def test_a_lab_gets_one_folder_of_circuits_for_all_trials(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "backends.yaml").write_text("lab: {type: files}")
+    study = {**STUDY, "backend": "lab", "overlap": "randomized", "budget": 4000, "repetitions": 2}
+    for _ in range(2):
+        with pytest.raises(qnfl.RunError, match=r"counts\.json"):
+            qnfl.sweep(study, "out", confirm=lambda plan: True)
+    (job,) = tmp_path.glob("out/hardware/*/lab/job-*")
+    with (job / "circuits.qpy").open("rb") as file:
+        shots = json.loads((job / "job.json").read_text())["shots"]
+        counts = AerSimulator().run(qpy.load(file), shots=shots).result().get_counts()
+    (job / "counts.json").write_text(json.dumps(counts))
+    assert max(risks(qnfl.sweep(study, "out"))) < 0.01

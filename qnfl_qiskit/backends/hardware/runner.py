@@ -47,6 +47,7 @@ class HardwareRunner(ChipRunner):
         self._sender = Sender(self._courier, self._connection, ledger, work.folder)
         self._receipts = Receipts(self.journal, self.journal)
         self._used: frozenset[int] = frozenset()
+        self._sought: set[int] = set()
 
     @property
     def target(self) -> Target:
@@ -106,11 +107,13 @@ class HardwareRunner(ChipRunner):
         records = self.journal.seating(demand.key)
         # In the order of their arrival, so that a job that turns up late changes no answer.
         for record in sorted(records, key=lambda record: record.arrival or np.inf):
-            if not self.journal.is_delivered(record) and not demand.is_met:
+            is_lost = not record.is_live and record.number in self._sought
+            if not (demand.is_met or is_lost or self.journal.is_delivered(record)):
                 with self._keeping_results():
                     self._connection.open()
                     if self._courier.locate(record):
                         self._courier.collect(record)
+                self._sought.add(record.number)
             self._take(record, demand)
 
     def deliver(self, demands: Sequence[Demand], packs: bool) -> None:

@@ -20,7 +20,7 @@ from qnfl_qiskit.storage.identity import Identity
 
 
 class Guest(Client):
-    """It must run in a task of `requests_of`, to which it yields itself while it is `waiting`."""
+    """It must run in a task of `requests_of`, and yields itself until `waiting` has been met."""
 
     waiting: Demand
 
@@ -52,10 +52,8 @@ class Guest(Client):
     def _counts(self, request: Request) -> list[Counts]:
         demand = self.demand(request)
         demand.owner, demand.point = self._name, self._point
-        self.host.recall(demand)
-        if not demand.is_met:
-            self.waiting = demand
-            wait_for(self)
+        self.waiting = demand
+        wait_for(self)
         self.answered += 1
         self._seconds += demand.seconds
         return self._accept(demand)

@@ -263,8 +263,15 @@ def test_shared_and_packed_jobs_keep_their_caps_and_pay_for_no_shot_twice(
             own = folder / str(number)
             guest = PaidGuest(host, work(own), None, ledger.journal(own))
             steps.append(requests_of(partial(run, guest, number)))
-        while waiting := [guest for each in steps if (guest := next(each, None))]:
-            host.deliver([guest.waiting for guest in waiting], packs=True)
+
+        def unmet(step):
+            for guest in step:
+                host.recall(guest.waiting)
+                if not guest.waiting.is_met:
+                    return guest.waiting
+
+        while waiting := list(filter(None, map(unmet, steps))):
+            host.deliver(waiting, packs=True)
         return host.journal
 
     adversary.same = lambda job, other: job.request["tags"] == other.request["tags"]
