@@ -41,8 +41,15 @@ class DeviceEntry(_Entry):
 
     twirl_gates: bool = False
     twirl_measurements: bool = False
-    max_copies: Annotated[int, Field(ge=1, strict=True)] | None = None
+    max_copies: Annotated[int, Field(ge=1)] | None = None
     physical_qubits: tuple[int, ...] | None = None
+
+    @field_validator("max_copies", mode="before")
+    @classmethod
+    def _refuse_a_switch(cls, copies: object) -> object:
+        if isinstance(copies, bool):
+            raise ValueError("It should be a number of circuits. 1 runs one at a time")
+        return copies
 
     @field_validator("physical_qubits", mode="before")
     @classmethod
