@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextvars
+import operator
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from greenlet import getcurrent, greenlet
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 Value = TypeVar("Value")
 
+_FRAMES_READ = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Circuits:
@@ -26,12 +29,15 @@ class Circuits:
     Attributes:
         name: What their run's journal files them under.
         qubits, gates: The largest has at least so many, so it can be refused before it is built.
+        compared: Whether the rows of each circuit, or the circuits, are compared with each other,
+            and so must meet the same noise.
     """
 
     name: str
     build: Callable[[], Sequence[QuantumCircuit]]
     qubits: int = 1
     gates: int = 1
+    compared: Literal["rows", "circuits"] | None = None
 
 
 class Part(NamedTuple):
@@ -134,17 +140,27 @@ def requests_of(task: Callable[[], Value]) -> Generator[Any, Any, Value]:
 
     Libraries' optimizers call the loss from within their own loops, where no `yield` can reach.
     """
-    paused = greenlet(task)
+    paused = greenlet(lambda: _below_frames(task, _FRAMES_READ))
     paused.gr_context = contextvars.copy_context()
     step = paused.switch()
     while not paused.dead:
         try:
             answer = yield step
         except BaseException as error:
+            paused.parent = getcurrent()  # one that was abandoned is closed from anywhere
             step = paused.throw(error)
         else:
             step = paused.switch(answer)
     return step
+
+
+def _below_frames(task: Callable[[], Value], frames: int) -> Value:
+    """Call the task through so many C calls.
+
+    To reuse a large temporary array, NumPy reads that many frames of the C stack. Beyond the start
+    of a task they are gone once it has been resumed from elsewhere, and reading them crashes.
+    """
+    return operator.call(lambda: _below_frames(task, frames - 1)) if frames else task()
 
 
 def wait_for(question: object) -> Any:

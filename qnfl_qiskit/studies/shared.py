@@ -18,12 +18,13 @@ from qnfl_qiskit.studies.dispatch import Keep
 from qnfl_qiskit.studies.places import NotingPlaces
 from qnfl_qiskit.studies.trials import Experiment, GridPoint, Measures, Trial
 from qnfl_qiskit.support.errors import InputError, RunError
+from qnfl_qiskit.support.progress import Progress
 
 GuestOf = Callable[[Work, GridPoint], Guest]
 
 
 class _Turns:
-    """One trial, which runs until it waits for counts that nobody has paid for."""
+    """One trial, which runs from one request for counts to the next."""
 
     def __init__(self, experiment: Experiment, trial: Trial, folder: Path) -> None:
         self.trial, self.folder, self._seconds = trial, folder, 0.0
@@ -97,14 +98,16 @@ class SharedTrials:
         worst = min(costs, key=lambda cost: cost.success)
         return host.price(self._demands, later, self._packs), worst, Outlook.worst(outlooks)
 
-    def run(self, keep: Keep) -> None:
+    def run(self, keep: Keep, progress: bool | None) -> None:
         keep(self._take_finished())
         while self._waiting:
             self.host.deliver(self._demands, self._packs)
-            for turns in self._waiting.copy():
-                if not self._go_on(turns):
-                    self._waiting.remove(turns)
-                    keep(self._take_finished())
+            with Progress("fitting", len(self._waiting), progress and None, "trial") as bar:
+                for turns in self._waiting.copy():
+                    if not self._go_on(turns):
+                        self._waiting.remove(turns)
+                        keep(self._take_finished())
+                    bar.advance()
 
     def close(self) -> None:
         for turns in self._waiting:
@@ -115,7 +118,15 @@ class SharedTrials:
         return [turns.guest.waiting for turns in self._waiting]
 
     def _go_on(self, turns: _Turns) -> bool:
-        """Return whether it waits again. One that was paid for fails alone, not with the others."""
+        """Return whether it waits for shots that have not been paid for."""
+        while self._takes_turn(turns):
+            self.host.recall(turns.guest.waiting)
+            if not turns.guest.waiting.is_met:
+                return True
+        return False
+
+    def _takes_turn(self, turns: _Turns) -> bool:
+        """Return whether it asks again. One that was paid for fails alone, not with the others."""
         trial = turns.trial
         try:
             measures = turns.go_on()
