@@ -43,8 +43,10 @@ class ChainLoss(Objective):
         validation: ChainSet | None = None,
         wall: Wall | None = None,
     ) -> None:
-        self.data, self.ansatz, self.validation, self.wall = data, ansatz, validation, wall
+        self.data, self.ansatz, self.validation = data, ansatz, validation
         self.blocks, self.route = self.route_of(ansatz)
+        # Unless a single layer leaves a qubit out, a wall's gates are the blocks.
+        self.wall = wall if wall and np.array_equal(wall.bonds, self.blocks.bonds) else None
 
     @staticmethod
     @lru_cache(maxsize=4)
@@ -110,10 +112,8 @@ class ChainProblem(CircuitProblem):
         from qnfl_qiskit.losses.aer_chain import evolved_on_aer
         from qnfl_qiskit.losses.aer_check import AerCheck
 
-        given = self.data.inputs[0]
-        if (
-            made := evolved_on_aer(given, self.ansatz.circuit.assign_parameters(parameters))
-        ) is None:
+        given, circuit = self.data.inputs[0], self.ansatz.circuit.assign_parameters(parameters)
+        if (made := evolved_on_aer(given, circuit)) is None:
             return None
         difference = ChainLoss(ChainSet((given,), (made,)), self.ansatz).value(parameters)
         loss = 1 - abs(made.inner(self.data.outputs[0])) ** 2

@@ -98,8 +98,8 @@ class ChainResult(TrainingResult):
             )
         else:
             advice.append(
-                "The held-out loss is near the training loss, so more samples would gain little. "
-                "For a lower one, use more layers or a better start."
+                "The held-out loss is within twice the training loss, so more samples can at most "
+                "halve it. To gain more, use more layers or a better start."
             )
         return advice
 
@@ -136,12 +136,13 @@ class ChainResult(TrainingResult):
             "your own" if self.layers is None else counted(self.layers, f"{self.topology} layer")
         )
         size = f"{counted(len(self.parameters), 'angle')}, {counted(self.cnots, 'CNOT')}"
+        starts = f"{self.starts} starts, " * (self.starts > 1)
         rows += [
             ("ended", _ENDINGS.get(self.stop_reason, "cut short")),
             NO_BOUND,
             ("data", data),
             ("ansatz", f"{shape}, {size}"),
-            ("cost", f"{counted(self.evaluations, 'evaluation')}, {self.seconds:.3g} s"),
+            ("cost", f"{starts}{counted(self.evaluations, 'evaluation')}, {self.seconds:.3g} s"),
             ("seed", str(self.seed)),
         ]
         return rows if self.folder is None else [*rows, ("saved in", str(self.folder))]
