@@ -76,8 +76,11 @@ class Report(Summary):
     @property
     def shortfall(self) -> list[str]:
         """Why angles that fit these pairs may yet be wrong for the ansatz given, and the cure."""
-        is_short = self._needs is not None and not self._needs.is_enough
-        return [self.conclusion, *self.advice[:1]] if is_short else []
+        if self._needs is None:
+            return []
+        if self._needs.is_enough:
+            return self._needs.advice if self._needs.is_restricted else []
+        return [self.conclusion, *self.advice[:1]]
 
     @property
     def ansatz_directions(self) -> int | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 
 from qnfl_qiskit.backends.requests import Circuits
@@ -62,6 +63,9 @@ class Backend(ABC):
 
     def check(self, circuits: Circuits | None) -> None:  # noqa: B027
         """Refuse circuits that are too large, as far as that is known without a network."""
+
+    def check_folder(self, folder: Path) -> None:  # noqa: B027
+        """Refuse a folder in which something that the work has used has been changed."""
 
     def open(self, work: Work) -> Session:
         return Session()

@@ -11,7 +11,7 @@ from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.requests import Batch, Plan
 from qnfl_qiskit.losses.objective import NOISE_REMARK, Measurement
 from qnfl_qiskit.losses.on_shots import OnShots
-from qnfl_qiskit.methods.method import Method, Outcome
+from qnfl_qiskit.methods.method import CUT_SHORT, Method, Outcome
 from qnfl_qiskit.methods.outlook import UNEVEN, foreseen, unevenness
 from qnfl_qiskit.optimize.monitor import Callback, Monitor, State, Stop, StopReason
 from qnfl_qiskit.support.errors import InputError
@@ -112,7 +112,7 @@ class Measured(Method[LossT, MeasuredMonitor]):
     ) -> Outcome:
         """`faults` say why the run has not converged. By default the measurement alone tells."""
         assert measured.floor is not None
-        if monitor.stop_reason == StopReason.CALLBACK:
+        if (reason := monitor.stop_reason) == StopReason.CALLBACK:
             monitor.history[-1] = measured.loss.value
         else:
             with suppress(Stop):
@@ -131,7 +131,7 @@ class Measured(Method[LossT, MeasuredMonitor]):
             evaluations=monitor.evaluations + (objective.measured_circuits > 0),
             overlap=objective.overlap,
             preparation=objective.preparation,
-            remarks=faults,
+            remarks=faults or [_REMEDIES[reason]] * (reason in CUT_SHORT),
         )
 
     def _faults(

@@ -62,6 +62,8 @@ class Method(ABC, Generic[ObjectiveT, MonitorT]):
     feels_conditioning = True
     """Whether ill-conditioned data can leave a large risk behind a small loss."""
     usual_evaluations = 500
+    earlier: Mapping[str, Any] = {}
+    """What its folder says of how the run began: see `Manifest.earlier`."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.options = options
@@ -89,8 +91,9 @@ class Method(ABC, Generic[ObjectiveT, MonitorT]):
     def start(self, ansatz: LoweredCircuit, rng: np.random.Generator) -> np.ndarray:
         return starting_angles(ansatz, rng)
 
-    def take_up(self, earlier: Mapping[str, Any]) -> None:
-        """Learn what the folder says of how its run began: see `Manifest.earlier`."""
+    @property
+    def is_top_up(self) -> bool:
+        return bool(self.earlier.get("budgets"))
 
     def can_top_up(self, objective: ObjectiveT, budget: int | None) -> bool:
         """Whether it can go on from a run that had this budget, and buy only the rest."""

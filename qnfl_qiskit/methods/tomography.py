@@ -4,7 +4,6 @@ The fit reads the inputs and the counts alone. Its error comes from fitting agai
 much shot noise again. Only the verdict also looks at the pairs' own outputs.
 """
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -42,15 +41,11 @@ class Tomography(Measured[Any]):
     name = TOMOGRAPHY
 
     _fitted: MixedLoss | None = None
-    _earlier_budgets: Sequence[int | None] = ()
 
     def objection(self, problem: Any) -> str | None:
         if self.options["overlap"] == TOMOGRAPHY:
             return None
         return "The optimizer tomography measures in its own way. Leave overlap out."
-
-    def take_up(self, earlier: Mapping[str, Any]) -> None:
-        self._earlier_budgets = earlier.get("budgets", ())
 
     def can_top_up(self, objective: TomographyLoss, budget: int | None) -> bool:
         had, asked = (self._shots_within(objective, b) for b in (budget, self.options["budget"]))
@@ -129,7 +124,7 @@ class Tomography(Measured[Any]):
 
     def _purchases(self, loss: TomographyLoss) -> list[int]:
         """Return each job's shots for a setting: one job, and one for each rise of the budget."""
-        budgets = [*self._earlier_budgets, self.options["budget"]]
+        budgets = [*self.earlier.get("budgets", ()), self.options["budget"]]
         return np.diff([0, *(self._shots_within(loss, each) for each in budgets)]).tolist()
 
     def _shots_within(self, loss: TomographyLoss, budget: int | None) -> int:

@@ -183,6 +183,7 @@ def evaluate(
         out = default_folder(KIND, identity, parent, seed=seed)
     attempt, path = _attempt(user_path(out), again)
     with claim_run(path, KIND, identity, seed) as manifest:
+        backend.check_folder(manifest.folder)
         if manifest.results is not None:
             if progress is not False:
                 say("This was measured before, and nothing was run. --again measures anew.")

@@ -87,6 +87,7 @@ def run_training(
     out = out or paid_folder(setup.kind, setup.identity, seed)
     claim = claim_training(out, setup.kind, setup.identity, seed, setup.method, setup.objective)
     with terminating_after(), claim as manifest:
+        setup.backend.check_folder(manifest.folder)
         setup.prepare(manifest.folder)
         earlier = None if manifest.results is None else setup.load(manifest)
         if earlier is not None and setup.backend.is_paid:
@@ -137,8 +138,8 @@ def fit(
         with monitor:
             method.run(objective, monitor, rng)
         if monitor.stop_reason == StopReason.INTERRUPTED:
-            if setup.backend.is_paid:
-                raise KeyboardInterrupt  # the journal holds the run, and nothing more may be spent
+            if setup.backend.is_paid or method.is_top_up:
+                raise KeyboardInterrupt  # nothing more may be spent, nor a finished run replaced
             save_state()  # first, since a kill may follow before the result is written
         if monitor.stop_reason in CUT_SHORT:
             session.save_progress()

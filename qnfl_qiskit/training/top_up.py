@@ -12,6 +12,8 @@ from qnfl_qiskit.storage.identity import Identity
 from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.support.errors import InputError, RunError
 
+_PENDING = "is_being_topped_up"
+
 
 @contextmanager
 def claim_training(
@@ -22,11 +24,15 @@ def claim_training(
     method: Method,
     objective: Callable[[], Objective],
 ) -> Iterator[Manifest]:
-    """A run that is topped up is unfinished again, unless that fails before anything is sent."""
+    """The earlier result stays in the folder until the new one replaces it.
+
+    The caller is shown an unfinished run. If it fails before anything is sent, the folder is as it
+    was, so that it can be given another budget.
+    """
     held, asked = find_folder(out), identity.settings.get("budget")
     budget = asked
     if held is not None and held.kind == kind and held.settings.get("budget") != asked:
-        method.take_up(held.earlier)
+        method.earlier = held.earlier
         if method.can_top_up(objective(), held.settings.get("budget")):
             budget = held.settings.get("budget")
     same = identity if budget == asked else identity | Identity({"budget": budget})
@@ -34,10 +40,13 @@ def claim_training(
         before, jobs = replace(manifest), _jobs(manifest.folder)
         if budget != asked:
             budgets = [*manifest.earlier.get("budgets", ()), budget]
-            manifest.earlier = {**manifest.earlier, "budgets": budgets}
-            manifest.settings, manifest.results = identity.as_stored(), None
+            manifest.earlier = {**manifest.earlier, "budgets": budgets, _PENDING: True}
+            manifest.settings = identity.as_stored()
             manifest.record(None)
-        method.take_up(manifest.earlier)
+        if _PENDING in manifest.earlier:
+            manifest.earlier = {k: v for k, v in manifest.earlier.items() if k != _PENDING}
+            manifest.results = None
+        method.earlier = manifest.earlier
         try:
             yield manifest
         except (InputError, RunError, KeyboardInterrupt):

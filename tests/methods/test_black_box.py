@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import RXGate
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, coherent_unitary_error
@@ -89,6 +90,20 @@ def test_a_good_run_has_converged_at_a_huge_budget_too(overlap):
     result = train(problem(), backend="fake_fez", overlap=overlap, budget=600_000)
     assert result.risk < 5e-4
     assert (result.converged, result.remarks) == (True, [])
+
+
+def test_one_sample_that_distant_angles_fit_too_is_not_convergence():
+    ansatz = QuantumCircuit(4)
+    for qubit, angle in enumerate(ParameterVector("first", 4)):
+        ansatz.ry(angle, qubit)
+    ansatz.compose(ising_step(4), inplace=True)
+    results = [
+        train(products(ansatz, 1, seed), ansatz, budget=20_000, seed=seed) for seed in range(5)
+    ]
+    wrong = [each for each in results if each.risk > 0.1]
+    assert wrong
+    assert not any(each.converged for each in wrong)
+    assert train(products(ansatz, 3), ansatz).converged
 
 
 def test_an_ansatz_that_misses_the_target_has_not_converged():

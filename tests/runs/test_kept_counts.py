@@ -108,3 +108,14 @@ def test_a_simulated_run_keeps_its_counts_when_its_default_budget_is_raised(tmp_
     result = qnfl.train(problem(), budget=9000, **options)
     assert [counts for _, counts in result.counts][: len(before)] == before
     assert 8900 < result.shots <= 9000
+
+
+def test_ctrl_c_in_a_top_up_leaves_the_finished_run(tmp_path):
+    def interrupt(step):
+        raise KeyboardInterrupt
+
+    options = {"backend": "aer_shots", "overlap": "randomized", "seed": 1, "out": tmp_path}
+    first = qnfl.train(problem(), **options)
+    with pytest.raises(KeyboardInterrupt):
+        qnfl.train(problem(), budget=9000, callback=interrupt, **options)
+    assert qnfl.train(problem(), **options).as_dict() == first.as_dict()

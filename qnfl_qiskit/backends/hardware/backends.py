@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from qiskit.providers import BackendV2
 
     from qnfl_qiskit.backends.entries import IbmEntry
+    from qnfl_qiskit.backends.hardware.lab import Lab
     from qnfl_qiskit.backends.hardware.provider import Provider
     from qnfl_qiskit.backends.hardware.runner import HardwareRunner
 
@@ -107,10 +108,13 @@ class Files(Hardware):
 
     kind = "files"
 
-    def provider(self, folder: Path | None = None) -> Provider:
+    def provider(self, folder: Path | None = None) -> Lab:
         from qnfl_qiskit.backends.hardware.lab import Lab
 
         return Lab(self.name, folder)
+
+    def check_folder(self, folder: Path) -> None:
+        self.provider(folder).check_unchanged()
 
     def open(self, work: Work) -> HardwareRunner:
         if type(work.wallet) is Wallet:  # writing files spends nothing, so nobody is asked

@@ -16,6 +16,7 @@ from qnfl_qiskit.backends.devices import USUAL_REPETITION_DELAY
 from qnfl_qiskit.backends.hardware.provider import Destination, Provider, Status
 from qnfl_qiskit.backends.runner import MAX_MEASURED_BITS, Task, outcomes_from_counts
 from qnfl_qiskit.data.io.circuit_files import write_qpy
+from qnfl_qiskit.storage.identity import digest
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, Waiting
 from qnfl_qiskit.support.files import write_json
@@ -25,6 +26,8 @@ LAB = "lab"
 
 _MAX_COUNTS_BYTES = 2**30
 _MOST_NAMED = 5
+_ACCEPTED = ".accepted"
+_BY_CHANCE = 4  # so few circuits may give the same counts twice
 _FORM = (
     'counts.json maps each circuit\'s name to its counts, as {"job-1-001": {"01": 12, "10": 8}}, '
     "or lists the counts in the circuits' order. As in Qiskit, the last character is bit 0."
@@ -82,7 +85,23 @@ class Lab(Provider):
         checked = [_checked(given[name], bits[name], f"{file}, {name}") for name in bits]
         shots = len(checked) * max(sum(each.values()) for each in checked)
         require_memory(24 * shots, f"Reading {file}", "Check its counts.")
+        mark = digest(_read_json(file))
+        for other in self._folder.glob(f"job-*/{_ACCEPTED}"):
+            if other.parent != file.parent and len(bits) > _BY_CHANCE and _read_json(other) == mark:
+                raise InputError(f"{file} repeats the counts of {other.parent.name}. Run this job.")
+        write_json(file.with_name(_ACCEPTED), mark)
         return [outcomes_from_counts(each, rng) for each in checked]
+
+    def check_unchanged(self) -> None:
+        """The journal keeps the counts that it has accepted, and later jobs may rest on them."""
+        for accepted in sorted(self._folder.glob(f"job-*/{_ACCEPTED}")):
+            file = accepted.with_name("counts.json")
+            if file.exists() and digest(_read_json(file)) != _read_json(accepted):
+                raise InputError(
+                    f"{file} has changed since it was read. To use the new counts, run the same "
+                    "command and seed with another folder, which gets the same circuits, and copy "
+                    "the file there. To keep the old ones, move the file away."
+                )
 
     def charge(self, job_id: str, estimate: float) -> float:
         return 0.0
@@ -135,6 +154,8 @@ def _by_name(content: Any, names: list[str], file: Path) -> dict[str, Any]:
 
 def _checked(counts: Any, bits: int, where: str) -> dict[str, int]:
     """Return the counts by hexadecimal outcome."""
+    if isinstance(counts, list) and all(isinstance(shot, str) for shot in counts):
+        counts = Counter(counts)
     if not isinstance(counts, dict):
         raise InputError(f"{where}: these are no counts. {_FORM}")
     checked: Counter[str] = Counter()

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import chain
 from typing import Literal, NamedTuple
 
@@ -9,10 +10,12 @@ import numpy as np
 
 from qnfl_qiskit.circuits.ansatz import starting_angles
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
+from qnfl_qiskit.data.geometry.outputs import infidelity
 from qnfl_qiskit.data.haar import haar_isometries
 from qnfl_qiskit.engine.choice import engine_for
 from qnfl_qiskit.engine.column_fit import fit_columns
 from qnfl_qiskit.engine.cpu.engine import step_seconds
+from qnfl_qiskit.engine.protocol import Engine
 from qnfl_qiskit.methods.likelihood import isometry
 from qnfl_qiskit.methods.likelihood.checks import (
     angle_error,
@@ -31,6 +34,7 @@ _SHOTS_FOR_A_FREE_FIT = 3  # for each unknown
 _MOST_ANGLES = 2000  # past which no Jacobian is formed
 _RANDOM_INPUTS = 16
 _WHITENINGS = 6
+_RIVAL_STARTS, _DISTANT = 30, 0.2
 _NEARLY = 0.15  # a loss that a device's errors may cause, where the likelihood still serves best
 _SECONDS_PER_CELL = 4e-8
 
@@ -115,11 +119,27 @@ class OwnAngles:
         return self._framed(self._engine.apply(angles).output)
 
     def error(self, angles: np.ndarray) -> float:
-        size = len(self._likelihood.basis)
-        inputs = haar_isometries(1, size, min(size, _RANDOM_INPUTS), np.random.default_rng(0))[0]
-        sweep = engine_for(self._ansatz, inputs).apply(angles)
+        sweep = self._anywhere.apply(angles)
         anywhere = sweep.output, sweep.jacobian().mT
         return angle_error(self._likelihood, *self._linearized(angles), anywhere)
+
+    def has_rival(self, angles: np.ndarray, error: float) -> bool:
+        """Whether a distant unitary of this ansatz gives the samples about the same outputs."""
+        restarts = Restarts(self._ansatz, rng := np.random.default_rng(0), _RIVAL_STARTS)
+        loss, own = self._loss_against(self.outputs(angles)), self._anywhere.apply(angles).output
+        start = starting_angles(self._ansatz, rng)
+        return any(
+            infidelity(self._anywhere.apply(end.x).output, own, [own.shape[1]]) > _DISTANT
+            for end in self._minima(loss, start, restarts, 0.0)
+            if end.value < error
+        )
+
+    @cached_property
+    def _anywhere(self) -> Engine:
+        """The ansatz on random inputs, which stand for all."""
+        size = len(self._likelihood.basis)
+        inputs = haar_isometries(1, size, min(size, _RANDOM_INPUTS), np.random.default_rng(0))[0]
+        return engine_for(self._ansatz, inputs)
 
     def refined(self, angles: np.ndarray) -> np.ndarray:
         """Fit the angles and the noise in turn, from angles that are near the peak."""

@@ -44,7 +44,6 @@ class MaximumLikelihood(Measured[OnShots]):
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         super().__init__(options)
-        self._earlier: Mapping[str, Any] = {}
         self._control: Control | None = None
         self._evidence: dict[str, Evidence] = {}
         self._fitted: Fitted | None = None
@@ -59,9 +58,6 @@ class MaximumLikelihood(Measured[OnShots]):
             f"overlap {loss.overlap} the likelihood optimizer fits at most "
             f"{loss.probing.max_unknowns:,}. Use {remedy}an ansatz with fewer angles."
         )
-
-    def take_up(self, earlier: Mapping[str, Any]) -> None:
-        self._earlier = earlier
 
     def can_top_up(self, objective: OnShots, budget: int | None) -> bool:
         bought = self._purchases(objective, budget)
@@ -148,7 +144,7 @@ class MaximumLikelihood(Measured[OnShots]):
         limit = self.options["max_iterations"]
         rounds = loss.probing.rounds if limit is None else min(limit, loss.probing.rounds)
         bought: list[Purchase] = []
-        for total in [*self._earlier.get("budgets", ()), budget]:
+        for total in [*self.earlier.get("budgets", ()), budget]:
             spent = sum(each.total(loss) for each in bought)
             bought.append(
                 purchase(
@@ -157,7 +153,7 @@ class MaximumLikelihood(Measured[OnShots]):
                     total and total - spent,
                     self.options["shots"],
                     lambda least, spent=spent: self.refuse_budget(least + spent),  # type: ignore[misc]
-                    as_format_1=not bought and self._earlier.get("format") == 1,
+                    as_format_1=not bought and self.earlier.get("format") == 1,
                 )
             )
         return bought

@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
+from qnfl_qiskit.analysis.directions import ansatz_directions, fixed_directions
 from qnfl_qiskit.circuits.counts import Estimate
 from qnfl_qiskit.data.geometry.outputs import infidelity
 from qnfl_qiskit.losses.objective import NOISE_REMARK, Measurement
 from qnfl_qiskit.losses.on_shots import OnShots
-from qnfl_qiskit.methods.likelihood.angles import Fit, fit_error
+from qnfl_qiskit.methods.likelihood.angles import Fit, OwnAngles, fit_error
 from qnfl_qiskit.methods.likelihood.checks import (
     MOST_MISS,
     even_error,
@@ -21,6 +22,8 @@ from qnfl_qiskit.methods.outlook import UNEVEN, unevenness
 
 _FAINT = 0.15  # the visibility below which more shots are no remedy
 _NOTABLE = 1e-3
+_FEW_INPUTS = 3  # beyond so many dimensions, distant angles are not looked for
+_ABSURD = 0.4
 _BLUR = 1.5  # times the miss that the device's errors give a control
 _REFIT = (
     "The ansatz is too shallow, or the fit ended in a local minimum. The counts are kept: refit "
@@ -66,6 +69,8 @@ def judge(
         text = (
             f"device's own errors move the result by an infidelity of about {systematic:.1g}, "
             "which more shots would not lower. Use gate twirling, or shorter circuits."
+            + " If you supplied the counts, check their bit order first."
+            * (systematic > _ABSURD)
         )
         if systematic + error > TRUSTED_ERROR:
             faults.append(f"Not converged: the {text}")
@@ -81,8 +86,22 @@ def judge(
             faults.append(_cause_of_miss(likelihood, fit))
     elif error > TRUSTED_ERROR:
         faults.append(_cause_of_error(likelihood, fit, error, unevenness(loss)))
+    elif _is_ambiguous(likelihood, loss, fit, 4 * even):
+        faults.append(
+            "Not converged: distant angles of this ansatz fit the counts as well, so the result "
+            "may be far from the target. More shots would not help. Add a random sample."
+        )
     loss_told = Estimate(min(miss, 1.0), left.miss.stderr)
     return Verdict(error, systematic, max(0.0, left.misfit.value), loss_told, faults, notes)
+
+
+def _is_ambiguous(likelihood: Likelihood, loss: OnShots, fit: Fit, error: float) -> bool:
+    """Where the data fix all directions, nothing else would warn of this."""
+    geometry, ansatz = loss.data.geometry, loss.ansatz
+    if fit.kind != "own" or geometry.known_dimension > _FEW_INPUTS:
+        return False
+    is_fixed = fixed_directions(ansatz, geometry) == ansatz_directions(ansatz)
+    return is_fixed and OwnAngles(likelihood, ansatz).has_rival(fit.angles, error)
 
 
 def _is_short(likelihood: Likelihood, fit: Fit, blur: float) -> bool:

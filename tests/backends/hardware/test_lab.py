@@ -30,8 +30,8 @@ def counts_for(folder):
     return counts
 
 
-def train():
-    options = {"overlap": "randomized", "budget": 1500, "progress": False}
+def train(budget=1500):
+    options = {"overlap": "randomized", "budget": budget, "progress": False}
     return qnfl.train(problem(1, 2), backend="lab", seed=1, out="run", **options)
 
 
@@ -86,3 +86,23 @@ def test_wrong_or_missing_counts_are_named_and_can_be_mended():
     (JOB / "counts.json").write_text(json.dumps(right))
     assert train().risk < 0.02
     assert list(JOB.parent.iterdir()) == [JOB]
+
+
+def test_counts_that_change_or_repeat_are_named_and_a_result_outlasts_a_waiting_top_up():
+    with pytest.raises(qnfl.Waiting):
+        train()
+    right = list(counts_for(JOB).values())
+    (JOB / "counts.json").write_text(json.dumps(right))
+    first = train()
+    with pytest.raises(qnfl.Waiting):
+        train(3000)
+    assert qnfl.refit("run", seed=1).counts.shots == qnfl.load_result("run").shots == first.shots
+    second = JOB.with_name("job-2")
+    (second / "counts.json").write_text(json.dumps(right))
+    with pytest.raises(ValueError, match="repeats the counts of job-1"):
+        train(3000)
+    (second / "counts.json").write_text(json.dumps(counts_for(second)))
+    assert train(3000).jobs == train(3000).jobs == 2
+    (JOB / "counts.json").write_text(json.dumps(right[::-1]))
+    with pytest.raises(ValueError, match="has changed since it was read"):
+        train(3000)
