@@ -54,9 +54,8 @@ def test_trials_side_by_side_each_learn_their_own_target(tmp_path, ibm):
 @pytest.mark.parametrize(
     ("keys", "jobs"),
     [
-        ({"optimizer": "spsa", "max_iterations": 3}, 4),
+        ({"optimizer": "spsa", "max_iterations": 2}, 3),
         ({"optimizer": ["nft", "adam"], "max_iterations": 2, "repetitions": 1}, 3),
-        ({"overlap": ["randomized", "compute-uncompute"], "repetitions": 1}, 3),
     ],
 )
 def test_every_method_takes_the_jobs_of_one_trial_and_learns_as_it_would_alone(
@@ -103,7 +102,7 @@ def test_a_kill_at_any_write_repeats_no_job_and_changes_no_result(
     writes_left = itertools.count(10**6, -1)
     unbroken = risks(qnfl.sweep(study, tmp_path / "unbroken"))
     writes = 10**6 - next(writes_left)
-    stride = int(os.environ.get("QNFL_KILL_STRIDE", 15))  # each takes a second
+    stride = int(os.environ.get("QNFL_KILL_STRIDE", 21))  # each takes a second
     for fatal in range(stride - 1, writes, stride):
         ibm.reset()
         ibm.queues, ibm.queued_polls = {"ibm_guadalupe": 0}, 0

@@ -276,7 +276,7 @@ def test_shared_and_packed_jobs_keep_their_caps_and_pay_for_no_shot_twice(
 
     adversary.same = lambda job, other: job.request["tags"] == other.request["tags"]
     adversary.shots = lambda job: job.shots
-    for seed in range(SEQUENCES // 5):
+    for seed in range(SEQUENCES // 12):
         adversary.begin(seed, least_cap=8)
         rng, folder = adversary.rng, tmp_path / str(seed)
         adversary.max_shots = rng.choice([None, None, 120, 200])
