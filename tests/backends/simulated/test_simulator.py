@@ -43,7 +43,8 @@ def test_outcomes_follow_the_circuit_row_by_row(backend, is_noisy):
     assert (outcomes.shape, outcomes.dtype) == ((3, 4000), np.uint64)
     for row, seen in zip(rows, outcomes, strict=True):
         assert distance(seen, probabilities(row)) < (0.16 if is_noisy else 0.03)
-    assert (runner.jobs, runner.shots, runner.qpu_seconds) == (1, 12_000, 0)
+    assert (runner.jobs, runner.shots) == (1, 12_000)
+    assert (runner.qpu_seconds > 0) == (runner.device is not None)
 
 
 @pytest.mark.parametrize("backend", ["aer_shots", "fake_manila"])
