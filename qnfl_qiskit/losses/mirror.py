@@ -44,6 +44,7 @@ class MirrorLoss(Loss):
             lambda: [self._mirror(*each) for each in orders],
             self._qubits,
             len(first) + len(second),
+            compared="circuits",
         )
 
     @property

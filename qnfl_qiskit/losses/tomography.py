@@ -40,7 +40,10 @@ class MeasuredOutputs:
         require_memory(100 * samples * 6**qubits, "Tomography", "Use fewer qubits or samples.")
         self.qubits, self.rows, self._angles = qubits, 2 * 3**qubits * samples, basis_angles(qubits)
         self.circuits = Circuits(
-            "output", lambda: [measured_in_bases(each, self._angles) for each in prepare()], qubits
+            "output",
+            lambda: [measured_in_bases(each, self._angles) for each in prepare()],
+            qubits,
+            compared="rows",
         )
 
     def measure(self, *purchases: int) -> Tomogram:
