@@ -1,5 +1,6 @@
 """From the counts to an ansatz's angles: through the free fit, or by their own likelihood."""
 
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -34,7 +35,7 @@ _SHOTS_FOR_A_FREE_FIT = 3  # for each unknown
 _MOST_ANGLES = 2000  # past which no Jacobian is formed
 _RANDOM_INPUTS = 16
 _WHITENINGS = 6
-_RIVAL_STARTS, _DISTANT = 30, 0.2
+_RIVAL_STARTS, _RIVAL_SECONDS, _DISTANT = 100, 1.0, 0.2
 _NEARLY = 0.15  # a loss that a device's errors may cause, where the likelihood still serves best
 _SECONDS_PER_CELL = 4e-8
 
@@ -125,14 +126,15 @@ class OwnAngles:
 
     def has_rival(self, angles: np.ndarray, error: float) -> bool:
         """Whether a distant unitary of this ansatz gives the samples about the same outputs."""
-        restarts = Restarts(self._ansatz, rng := np.random.default_rng(0), _RIVAL_STARTS)
         loss, own = self._loss_against(self.outputs(angles)), self._anywhere.apply(angles).output
-        start = starting_angles(self._ansatz, rng)
-        return any(
-            infidelity(self._anywhere.apply(end.x).output, own, [own.shape[1]]) > _DISTANT
-            for end in self._minima(loss, start, restarts, 0.0)
-            if end.value < error
-        )
+        rng = np.random.default_rng(0)
+        for _ in range(min(_RIVAL_STARTS, math.ceil(_RIVAL_SECONDS / 50 / self._step_seconds))):
+            end = deque(lbfgs(loss, starting_angles(self._ansatz, rng), stall=1e-2), maxlen=1)[0]
+            if end.value < error:
+                outputs = self._anywhere.apply(end.x).output
+                if infidelity(outputs, own, [own.shape[1]]) > _DISTANT:
+                    return True
+        return False
 
     @cached_property
     def _anywhere(self) -> Engine:

@@ -16,6 +16,7 @@ _NOISE_FACTOR = 1.6
 _MAX_UNEVENNESS = 2.5
 _FINAL_SHARE = 0.2
 _SETTINGS_FOR_A_CONTROL = 4
+_DEEP_TEST = 200  # unknowns, past which a swap test is so deep that most shots meet an error
 _MANY_SETTINGS, _FULL_SETTING = 120, 100
 
 
@@ -66,6 +67,8 @@ def purchase(
     if shots is not None and budget is None:
         return shared(settings, shots, shots)
     usual = max(_default_budget(loss, unknowns), 4 * samples * settings * probing.rounds)
+    if has_control and loss.measured_circuits and unknowns > _DEEP_TEST:
+        usual *= 2
     budget, measured = budget or usual, loss.measured_circuits
     if has_control and not measured:  # a device's errors differ between bases, and average out
         settings = max(settings, min(_MANY_SETTINGS, budget // (samples * _FULL_SETTING)))

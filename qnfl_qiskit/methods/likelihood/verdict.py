@@ -22,7 +22,7 @@ from qnfl_qiskit.methods.outlook import UNEVEN, unevenness
 
 _FAINT = 0.15  # the visibility below which more shots are no remedy
 _NOTABLE = 1e-3
-_FEW_INPUTS = 3  # beyond so many dimensions, distant angles are not looked for
+_FEW_INPUTS = 2  # beyond so many dimensions, distant angles are not looked for
 _ABSURD = 0.4
 _BLUR = 1.5  # times the miss that the device's errors give a control
 _REFIT = (
