@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.devices import USUAL_REPETITION_DELAY
-from qnfl_qiskit.backends.requests import Circuits, Fitted, Request, Value, requests_of
+from qnfl_qiskit.backends.requests import Circuits, Fitted, Plan, Request, Value, requests_of
 from qnfl_qiskit.backends.session import Session
+from qnfl_qiskit.backends.timing import estimate_seconds
 from qnfl_qiskit.circuits.counts import Counts
-from qnfl_qiskit.compiling.native import binding_rows, compile_circuits
+from qnfl_qiskit.compiling.native import Compiler, binding_rows
 from qnfl_qiskit.support.errors import InputError, check_count
 from qnfl_qiskit.support.limits import require_memory
 
@@ -37,6 +39,10 @@ class Runner(Session, ABC):
         """The device's pause between two shots, in seconds."""
         return USUAL_REPETITION_DELAY
 
+    @cached_property
+    def compiler(self) -> Compiler:
+        return Compiler(self.target)
+
     @abstractmethod
     def check_size(self, qubits: int, gates: int = 1) -> None:
         """Refuse circuits of at least this size, if need be, before they are built."""
@@ -46,6 +52,12 @@ class Runner(Session, ABC):
             self.check_size(circuits.qubits, circuits.gates)
             self._compiled[circuits] = self._compile(circuits)
         return self._compiled[circuits]
+
+    def seconds_for(self, plan: Plan, circuits: Sequence[QuantumCircuit]) -> tuple[float, int]:
+        """Estimate a plan's time on the device, and the most circuits that run side by side."""
+        assert self.target is not None
+        size, delay = {"jobs": plan.jobs, "shots": plan.shots}, self.repetition_delay
+        return estimate_seconds(circuits, self.target, **size, repetition_delay=delay), 1
 
     def serve(self, task: Callable[[], Value]) -> Value:
         requests = requests_of(task)
@@ -64,10 +76,7 @@ class Runner(Session, ABC):
     def answer(self, request: Request | Fitted) -> list[Counts] | np.ndarray:
         if isinstance(request, Fitted):
             return self._pin(request.angles)
-        circuits = [each for group in request.circuits for each in self.compiled(group)]
-        tasks = [(each, binding_rows(each, request.parameters, request.rows)) for each in circuits]
-        outcomes = zip(circuits, self.run(tasks, request.shots), strict=True)
-        return [Counts.of(shots, circuit.num_clbits) for circuit, shots in outcomes]
+        return self._counts(request)
 
     def run(
         self, tasks: Sequence[tuple[QuantumCircuit, np.typing.ArrayLike]], shots: int
@@ -78,10 +87,25 @@ class Runner(Session, ABC):
         A real device may return another number of shots, and rows that are short are masked.
         """
         shots = check_count("shots", shots)
-        checked = [(circuit, _checked_rows(circuit, rows)) for circuit, rows in tasks]
+        checked = self._checked(tasks)
         total = shots * sum(len(rows) for _, rows in checked)
         require_memory(24 * total, f"A job of {total:,} shots", "Ask for fewer shots.")
         return self._run(checked, shots) if checked else []
+
+    def _counts(self, request: Request) -> list[Counts]:
+        tasks = self._tasks(request)
+        outcomes = zip(tasks, self.run(tasks, request.shots), strict=True)
+        return [Counts.of(shots, circuit.num_clbits) for (circuit, _), shots in outcomes]
+
+    def _tasks(self, request: Request) -> list[Task]:
+        return [
+            (circuit, binding_rows(circuit, part.parameters, part.rows))
+            for part in request.parts
+            for circuit in self.compiled(part.circuits)
+        ]
+
+    def _checked(self, tasks: Sequence[tuple[QuantumCircuit, np.typing.ArrayLike]]) -> list[Task]:
+        return [(circuit, _checked_rows(circuit, rows)) for circuit, rows in tasks]
 
     def _pin(self, angles: np.ndarray) -> np.ndarray:
         return angles
@@ -90,7 +114,11 @@ class Runner(Session, ABC):
         circuits = unbuilt.build()
         for circuit in circuits:
             self.check_size(circuit.num_qubits, len(circuit))
-        return list(compile_circuits(circuits, self.target))
+        # What follows a run's first circuits is a floor or a control for them.
+        peers = next(iter(self._compiled.values()), [])
+        if unbuilt.compared == "circuits":
+            peers = self.compiler.compile(circuits[:1], peers=peers) * len(circuits)
+        return self.compiler.compile(circuits, peers=peers)
 
     @abstractmethod
     def _run(self, tasks: list[Task], shots: int) -> list[np.ndarray]:
@@ -106,7 +134,7 @@ def check_width(qubits: int, device: str, available: int | None) -> None:
     if available and qubits > available:
         raise InputError(
             f"The circuits need {qubits} qubits, and {device} has {available}. "
-            "Use a larger device, or overlap compute-uncompute, which needs half as many."
+            "Use a larger device, or overlap randomized, which needs half as many."
         )
 
 

@@ -13,8 +13,11 @@ from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.engine.cpu.engine import sweep_work
 from qnfl_qiskit.losses.exact import ExactLoss
 from qnfl_qiskit.losses.objective import Objective
+from qnfl_qiskit.losses.randomized import RandomizedLoss
 from qnfl_qiskit.losses.sampled import SampledLoss
+from qnfl_qiskit.losses.tomography import TomographyLoss
 from qnfl_qiskit.storage.identity import Identity, contents, digest
+from qnfl_qiskit.support.errors import InputError
 
 _SECONDS_PER_WORK = 3e-10
 
@@ -53,13 +56,21 @@ class CircuitProblem:
         return ExactLoss(self.data, self.ansatz)
 
     def on_statevectors(self, aer_options: Mapping[str, Any]) -> Objective:
-        from qnfl_qiskit.losses.statevector import StatevectorLoss
+        from qnfl_qiskit.losses.statevector import on_aer, round_trips
 
-        return StatevectorLoss(self.data, self.ansatz, aer_options)
+        loss = ExactLoss(self.data, self.ansatz)
+        return on_aer(loss, aer_options, lambda: round_trips(self.data, self.ansatz.circuit))
 
-    def sampled(self, is_noisy: bool, options: Mapping[str, Any]) -> SampledLoss:
-        test = OVERLAP_TESTS[options["overlap"]]
-        return SampledLoss(self.data, self.ansatz, test, is_noisy, options["shots"])
+    def sampled(self, is_noisy: bool, options: Mapping[str, Any]) -> Any:
+        """Return an `OnShots`, or for tomography as much of one as its method needs."""
+        if options["overlap"] == TomographyLoss.overlap:
+            if options["as_written"]:
+                raise InputError("Tomography prepares the outputs. Leave as_written out.")
+            return TomographyLoss(self.data, self.ansatz, is_noisy, options["shots"])
+        details = is_noisy, options["shots"], bool(options["as_written"])
+        if options["overlap"] == RandomizedLoss.overlap:
+            return RandomizedLoss(self.data, self.ansatz, *details)
+        return SampledLoss(self.data, self.ansatz, OVERLAP_TESTS[options["overlap"]], *details)
 
     def identity_on(self, backend: Backend) -> Identity:
         """The target is no part of it, since training never sees that."""

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from qnfl_qiskit.backends.backend import Backend
+from qnfl_qiskit.backends.kept import KeptCounts
 from qnfl_qiskit.backends.requests import Plan
 from qnfl_qiskit.circuits.ansatz import starting_angles
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
@@ -35,7 +36,12 @@ class Outcome:
     noise_floor: float = 0.0
     noise_floor_stderr: float = 0.0
     fit_error: float | None = None
+    systematic_error: float | None = None
+    misfit: float | None = None
     overlap: str | None = None
+    preparation: str | None = None
+    cz: int | None = None
+    kept_counts: KeptCounts | None = None
     shots: int = 0
     jobs: int = 0
     qpu_seconds: float = 0.0
@@ -56,6 +62,8 @@ class Method(ABC, Generic[ObjectiveT, MonitorT]):
     feels_conditioning = True
     """Whether ill-conditioned data can leave a large risk behind a small loss."""
     usual_evaluations = 500
+    earlier: Mapping[str, Any] = {}
+    """What its folder says of how the run began: see `Manifest.earlier`."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.options = options
@@ -82,6 +90,14 @@ class Method(ABC, Generic[ObjectiveT, MonitorT]):
 
     def start(self, ansatz: LoweredCircuit, rng: np.random.Generator) -> np.ndarray:
         return starting_angles(ansatz, rng)
+
+    @property
+    def is_top_up(self) -> bool:
+        return bool(self.earlier.get("budgets"))
+
+    def can_top_up(self, objective: ObjectiveT, budget: int | None) -> bool:
+        """Whether it can go on from a run that had this budget, and buy only the rest."""
+        return False
 
     def plan(self, objective: ObjectiveT) -> Plan | None:
         """Return the most that `run` and `conclude` will ask for, or None without shots."""

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from qnfl_qiskit.plots.figure import COLORS, GREY, new_axes, new_figure, plain
-from qnfl_qiskit.support.display import format_number
+from qnfl_qiskit.support.display import format_number, method_on
 
 if TYPE_CHECKING:
     from qnfl_qiskit.training.result import TrainingResult
@@ -21,7 +21,7 @@ def plot_loss(result: "TrainingResult", ax: Axes | None = None) -> Axes:
     """Draw the loss at each step. Several runs can share the axes."""
     ax = new_axes(ax)
     losses = np.array(result.history)
-    label = plain(f"{result.optimizer} on {result.backend}")
+    label = plain(method_on(result.optimizer, result.backend))
     marker = "." if len(losses) < 60 else None
     if result.shots:  # a measured loss can be 0 or negative
         (line,) = ax.plot(losses, marker=marker, label=label)
@@ -30,6 +30,8 @@ def plot_loss(result: "TrainingResult", ax: Axes | None = None) -> Axes:
         ax.axhline(result.noise_floor, color=color, linestyle=":", label="its noise floor")
     else:
         (line,) = ax.semilogy(np.maximum(losses, SMALLEST_LOSS), marker=marker, label=label)
+    if result.floor:
+        ax.axhline(result.floor, color=GREY, linestyle="-.", lw=1, label="floor of the pairs")
     if held_out := result.series["validation"]:
         steps, values = np.array(held_out).T
         style = {"color": line.get_color(), "linestyle": "--", "label": "its held-out loss"}
@@ -56,7 +58,7 @@ def plot_phases(result: "TrainingResult", ax: Axes | None = None) -> Axes:
         ax.plot([0, overlap.real], [0, overlap.imag], color=COLORS[0], linewidth=1.2)
     ax.plot(overlaps.real, overlaps.imag, "o", color=COLORS[0], markeredgecolor="white", ms=7)
     risk = "" if result.risk is None else f"risk {format_number(result.risk)}, "
-    ax.set_title(plain(f"{risk}{result.optimizer} on {result.backend}"), fontsize="medium")
+    ax.set_title(plain(f"{risk}{method_on(result.optimizer, result.backend)}"), fontsize="medium")
     ax.set(xlabel="real part", ylabel="imaginary part", aspect="equal")
     ax.set(xticks=[-1, 0, 1], yticks=[-1, 0, 1], xlim=(-1.15, 1.15), ylim=(-1.15, 1.15))
     return ax
@@ -65,7 +67,7 @@ def plot_phases(result: "TrainingResult", ax: Axes | None = None) -> Axes:
 def run_figures(result: "TrainingResult") -> dict[str, Figure]:
     loss, phases = new_figure(), new_figure(panel=(4.0, 4.2))
     plot_loss(result, loss.axes[0])
-    if not result.has_unitary:  # nor phases that could be compared
+    if not result.data.has_phases:
         return {"loss": loss}
     plot_phases(result, phases.axes[0])
     phases.suptitle("Each sample's overlap of\nexpected and trained output", fontsize="medium")

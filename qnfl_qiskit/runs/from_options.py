@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.backends.work import Confirm
+from qnfl_qiskit.channels import target_qubits
 from qnfl_qiskit.data.generators import check_design, random_target, random_training_set
 from qnfl_qiskit.data.io.files import (
     CIRCUIT_SUFFIXES,
@@ -26,14 +25,16 @@ if TYPE_CHECKING:
     from qnfl_qiskit.training.result import TrainingResult
 
 
+def with_circuits_read(given: Mapping[str, Any]) -> dict[str, Any]:
+    names = [name for name in ("ansatz", "initial_circuit") if given.get(name) is not None]
+    return {**given, **{name: read_circuit(given[name]) for name in names}}
+
+
 def split_options(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the options that describe the data, and the others with their files read."""
-    options = dict(given)
+    options = with_circuits_read(given)
     of_data = {option.name: options.pop(option.name, None) for option in declared("data")}
     options["backend"] = resolve_backend(options.get("backend") or "exact", options.get("backends"))
-    for name in ("ansatz", "initial_circuit"):
-        if options.get(name) is not None:
-            options[name] = read_circuit(options[name])
     if options.get("validation") is not None:
         target = of_data["target"] and read_target(of_data["target"])
         options["validation"] = read_training_set(options["validation"], target)
@@ -61,11 +62,9 @@ def draw_data(
             )
         data = read_training_set(data_file, target)
         _check_qubits(qubits, data.system_qubits, data_file)
-        return data
+        return data.with_noise(options["noise"] or 0)
     if target is not None:
-        found = (
-            len(target).bit_length() - 1 if isinstance(target, np.ndarray) else target.num_qubits
-        )
+        found = target_qubits(target)
         _check_qubits(qubits, found, target_file)
         qubits = found
     if qubits is None:
@@ -78,7 +77,7 @@ def draw_data(
         CircuitSetup(TrainingSet(blank, blank, qubits), training)
     if target is None:
         target = random_target(qubits, seed)
-    return random_training_set(target, **design_of(options), seed=seed)
+    return random_training_set(target, **design_of(options), noise=options["noise"], seed=seed)
 
 
 def train_from_options(

@@ -15,6 +15,10 @@ class RunError(RuntimeError):
     """Work on valid input could not go on: a job failed, a service refused, a worker died."""
 
 
+class Waiting(RunError):
+    """The work goes on once the user has supplied something."""
+
+
 class Notice(UserWarning):
     """Something that the user should know, which does not stop the work."""
 
@@ -57,6 +61,13 @@ def check_nonnegative(option: str, value: object) -> float:
     if not 0 <= float(value) < math.inf:
         raise InputError(f"{option} must be finite and not negative, not {value!r}.")
     return float(value)
+
+
+def check_share(option: str, value: object) -> float:
+    """Return `value` as a number from 0 to 1."""
+    if (share := check_nonnegative(option, value)) > 1:
+        raise InputError(f"{option} is a share from 0 to 1, not {value!r}. For 5%, give 0.05.")
+    return share
 
 
 def _spelling(name: str) -> str:

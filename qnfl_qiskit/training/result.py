@@ -11,27 +11,33 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qnfl_qiskit import theory
+from qnfl_qiskit.analysis.analyze import report_on
 from qnfl_qiskit.analysis.directions import analysis_work
 from qnfl_qiskit.analysis.held_out import HeldOut, held_out
-from qnfl_qiskit.analysis.needs import AnsatzNeeds
-from qnfl_qiskit.analysis.report import NO_BOUND, Report
+from qnfl_qiskit.analysis.report import Report
 from qnfl_qiskit.backends.backend import Backend
+from qnfl_qiskit.backends.kept import KeptCounts
 from qnfl_qiskit.circuits.ansatz import default_layers
 from qnfl_qiskit.circuits.lowering import NO_CONTROL
+from qnfl_qiskit.data.haar import haar_states
 from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.engine.choice import unitary_of
+from qnfl_qiskit.engine.choice import engine_for, unitary_of
+from qnfl_qiskit.engine.cpu.engine import sweep_work
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.methods.method import Outcome
 from qnfl_qiskit.storage.identity import Identity, fingerprint
-from qnfl_qiskit.support.display import Summary, counted, format_number
+from qnfl_qiskit.support.display import Summary, counted
+from qnfl_qiskit.training import wording
 
 _MOST_ANALYSIS_WORK = 3e9  # a fraction of a second
+_DEAR_WORK, _PROBES = 1e10, 64
 _GAP = 0.01  # of the held-out loss, beyond which the training pairs were too few
 _PLAIN_FIELDS = (
     "loss stderr noise_floor risk bound expected_risk condition_number converged stop_reason "
     "evaluations shots jobs seconds seed backend optimizer tol layers topology aer_check remarks "
     "overlap noise_floor_stderr fit_error qpu_seconds device starts cnots bound_applies "
-    "validation_loss estimated_risk estimated_risk_stderr advice"
+    "validation_loss estimated_risk estimated_risk_stderr advice systematic_error misfit "
+    "preparation cz floor least_risk"
 )
 
 
@@ -46,9 +52,12 @@ class TrainingResult(Outcome, Summary):
         converged, stop_reason: Whether the loss reached `tol` or the noise floor, and why it ended.
         fit_error: For `likelihood`, the infidelity on the inputs' span that shot noise is estimated
             to leave, from the counts alone.
+        systematic_error: The infidelity that the device's own errors add, as a control shows it.
+        misfit: The share of the counts' structure that the fit leaves unexplained.
+        preparation, cz: What made the outputs, and the longest circuit's two-qubit gates.
         history: The loss at the start and after each step, of all `starts` in turn.
         evaluations, shots, jobs, qpu_seconds, seconds: What the run cost.
-        device: The real device that the jobs went to, or None.
+        device: The device that the jobs went to, or its model. There `qpu_seconds` is estimated.
         aer_check: The trained circuit's loss on Aer, where the command line has checked it.
     """
 
@@ -67,6 +76,13 @@ class TrainingResult(Outcome, Summary):
         return self.problem.data
 
     @cached_property
+    def counts(self) -> KeptCounts | None:
+        """All that a run on shots measured, with its circuits and angles."""
+        if self.kept_counts is None and self.folder is not None:
+            return KeptCounts.load(self.folder)
+        return self.kept_counts
+
+    @cached_property
     def ansatz(self) -> QuantumCircuit:
         """The circuit with its parameters unbound."""
         return self.problem.ansatz.circuit.copy()
@@ -83,8 +99,38 @@ class TrainingResult(Outcome, Summary):
 
     @cached_property
     def risk(self) -> float | None:
-        """The risk against the data's target, or None if that is not known."""
-        return None if self.data.target is None else theory.risk(self.data.target, self.unitary)
+        """The risk against the data's target, or None if that is not known.
+
+        From 9 qubits on, where the matrix is dear, it is estimated on 64 random states.
+        """
+        target = self.data.target
+        if target is None or not self._is_unitary_dear:
+            return None if target is None else theory.risk(target, self.unitary)
+        states = haar_states(_PROBES, self.data.dimension, np.random.default_rng(0)).T
+        outputs = engine_for(self.problem.ansatz, states).apply(self.parameters).output
+        return theory.risk_on(target @ states, outputs)
+
+    @property
+    def keeps_unitary(self) -> bool:
+        return self.has_unitary and not self._is_unitary_dear
+
+    @property
+    def _is_unitary_dear(self) -> bool:
+        """Whether the matrix would take seconds, and far longer than a step of training did."""
+        data = self.data
+        is_narrow = data.dimension >= 8 * max(data.known_dimension, _PROBES)
+        return is_narrow and sweep_work(self.problem.ansatz, data.dimension) > _DEAR_WORK
+
+    @cached_property
+    def least_risk(self) -> float | None:
+        """Where the target is a channel, the least risk that any unitary has against it."""
+        target = self.data.target
+        return None if target is None or target.ndim == 2 else theory.least_risk(target)
+
+    @property
+    def floor(self) -> float:
+        """The least loss that any unitary has on the pairs. Only mixed states lift it from 0."""
+        return self.data.floor
 
     @cached_property
     def report(self) -> Report:
@@ -94,12 +140,14 @@ class TrainingResult(Outcome, Summary):
             data.system_qubits, data.geometry.known_dimension, problem.topology, for_device=True
         )
         if is_deep or analysis_work(problem.ansatz) > _MOST_ANALYSIS_WORK:
-            return Report(data)
-        return Report(data, AnsatzNeeds(data, problem.ansatz))
+            return report_on(data)
+        return report_on(data, problem.ansatz)
 
     @property
     def bound_applies(self) -> bool:
         """Whether the ansatz could fit a Haar-random target, of which the bound speaks."""
+        if self.least_risk is not None:
+            return False
         return len(self.parameters) >= self.data.geometry.unknowns and self.report.bound_applies
 
     @property
@@ -116,8 +164,8 @@ class TrainingResult(Outcome, Summary):
             )
         if held.risk is None:
             advice.append(
-                "The held-out inputs are not random, or not independent of the training's, so "
-                "their loss does not tell the risk."
+                "The held-out inputs are not random, or not independent of the training's, or some "
+                "held-out state is mixed, so their loss does not tell the risk."
             )
         return advice
 
@@ -195,59 +243,11 @@ class TrainingResult(Outcome, Summary):
         return {**self.as_dict(), "history": self.history}
 
     def _title(self) -> str:
-        verdict = "converged" if self.converged else "NOT converged"
-        return f"Training with {self.optimizer} on {self.device or self.backend}: {verdict}"
+        return wording.conclusion(self)
 
     def _rows(self) -> Sequence[Sequence[str]]:
-        rows = [("loss", format_number(self.loss))]
-        if self.shots:
-            rows = [
-                ("loss", f"{self.loss:.4f} ± {self.stderr:.4f} (measured by {self.overlap})"),
-                ("noise floor", f"{self.noise_floor:.4f} ± {self.noise_floor_stderr:.4f}"),
-            ]
-        if self.fit_error is not None:
-            rows.append(
-                ("fit error", f"{format_number(self.fit_error)} (estimated from the counts)")
-            )
-        if self.aer_check is not None:
-            on_aer = format_number(max(0.0, self.aer_check["loss"]))
-            rows.append(("loss on Aer", f"{on_aer} ({self.aer_check['covered']})"))
-        shape = (
-            "your own" if self.layers is None else counted(self.layers, f"{self.topology} layer")
-        )
-        cost = [counted(self.evaluations, "evaluation"), f"{self.seconds:.3g} s"]
-        if self.shots:
-            cost[1:1] = counted(self.shots, "shot"), counted(self.jobs, "job")
-        if self.starts > 1:
-            cost.insert(0, counted(self.starts, "start"))
-        if self.qpu_seconds:
-            cost.insert(-1, f"{self.qpu_seconds:,.1f} s of device time")
-        if self._held_out is not None:
-            loss, risk, stderr = (x if x is None else format_number(x) for x in self._held_out[:3])
-            rows.append(("held-out loss", str(loss)))
-            if risk is not None:
-                rows.append(("estimated risk", f"{risk} ± {stderr or 'unknown, from one sample'}"))
-        report = self.report
-        rows.append(
-            ("risk", "unknown without a target" if self.risk is None else format_number(self.risk))
-        )
-        rows += report.theory_rows() if self.bound_applies else [NO_BOUND]
-        rows += report.direction_rows()
-        rows += [
-            (
-                "data",
-                f"{counted(len(self.data), 'sample')} on "
-                f"{counted(self.data.system_qubits, 'qubit')}, spanning "
-                f"{self.report.known_dimension:,} of {self.data.dimension:,} dimensions",
-            ),
-            (
-                "ansatz",
-                f"{shape}, {counted(len(self.parameters), 'angle')}, {counted(self.cnots, 'CNOT')}",
-            ),
-            ("cost", ", ".join(cost)),
-            ("seed", str(self.seed)),
-        ]
-        return rows if self.folder is None else [*rows, ("saved in", str(self.folder))]
+        is_estimated = self.risk is not None and self._is_unitary_dear
+        return wording.rows(self, f" (on {_PROBES} random states)" * is_estimated)
 
     def _notes(self) -> Sequence[str]:
         return [*self.remarks, *self.advice]

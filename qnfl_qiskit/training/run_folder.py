@@ -13,7 +13,7 @@ from qnfl_qiskit.circuits.synthesis import flattened
 from qnfl_qiskit.data.io.circuit_files import parse_stored, survives_qpy, write_qpy
 from qnfl_qiskit.data.io.files import read_arrays
 from qnfl_qiskit.data.training_set import TrainingSet, target_of
-from qnfl_qiskit.losses.chain import problem_type
+from qnfl_qiskit.losses.choice import problem_type
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.support.errors import InputError, notify
@@ -53,9 +53,11 @@ def stored_ansatz(folder: Path) -> LoweredCircuit:
 
 def save_result(manifest: Manifest, result: TrainingResult) -> None:
     write_array(manifest.folder / "parameters.npy", result.parameters)
-    if result.has_unitary:
+    if result.keeps_unitary:
         write_array(manifest.folder / "unitary.npy", result.unitary)
     _save_circuit(manifest.folder, result)
+    if result.counts is not None:
+        result.counts.save(manifest.folder)
     manifest.record(result.as_record())
     result.folder = manifest.folder
 
@@ -80,7 +82,7 @@ def mended_result(manifest: Manifest, problem: CircuitProblem) -> TrainingResult
         problem.data = _with_stored_target(problem.data, folder)
     problem.validation = problem.validation or _validation(folder)
     result = _stored_result(manifest, problem)
-    if result.has_unitary and not is_whole(folder / "unitary.npy", read_array):
+    if result.keeps_unitary and not is_whole(folder / "unitary.npy", read_array):
         write_array(folder / "unitary.npy", result.unitary)
     _save_circuit(folder, result)
     recorded = manifest.finished_results()
@@ -100,7 +102,9 @@ def _validation(folder: Path) -> TrainingSet | None:
 def _stored_result(manifest: Manifest, problem: CircuitProblem) -> TrainingResult:
     file = manifest.folder / "parameters.npy"
     parameters = problem.ansatz.check_parameters(read_array(file), f"The angles in {file}")
-    return manifest.restore(result_type(problem), problem=problem, parameters=parameters)
+    return manifest.restore(
+        result_type(problem), problem=problem, parameters=parameters, kept_counts=None
+    )
 
 
 def _save_circuit(folder: Path, result: TrainingResult) -> None:
@@ -116,7 +120,11 @@ def save_target(folder: Path, target: np.ndarray | None, circuit: QuantumCircuit
     if target is None:  # past 12 qubits the circuit is all there is
         return write_qpy(circuit_file, _storable_target(circuit))
     stored = read_array(matrix_file) if is_whole(matrix_file, read_array) else None
-    if stored is None or not np.allclose(stored, target, rtol=0, atol=1e-9):
+    if (
+        stored is None
+        or stored.shape != target.shape
+        or not np.allclose(stored, target, rtol=0, atol=1e-9)
+    ):
         if stored is not None:
             notify(f"{folder} held another target for these pairs, and now holds this one.")
             circuit_file.unlink(missing_ok=True)

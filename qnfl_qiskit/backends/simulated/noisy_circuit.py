@@ -4,16 +4,22 @@ Only the qubits that the circuit uses take part, and the gates are summed as a t
 two halves of a swap test then stay apart until its last gates, which a density matrix cannot do.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import lru_cache
 from itertools import count
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.transpiler import Target
+from qiskit.circuit import CircuitInstruction
 
-from qnfl_qiskit.backends.simulated.contraction import Legs, cheap_order, contract
-from qnfl_qiskit.backends.simulated.noise import ZERO_STATE, gate_noise, readout, transfer_matrices
+from qnfl_qiskit.backends.simulated.contraction import Legs, Order, cheap_order, contract
+from qnfl_qiskit.backends.simulated.noise import (
+    ZERO_STATE,
+    GateNoise,
+    readout,
+    transfer_matrices,
+)
 from qnfl_qiskit.support.errors import InputError
 
 _ENTRIES_AT_ONCE = 2**21
@@ -39,9 +45,15 @@ class _Block:
 
 
 class NoisyCircuit:
-    def __init__(self, circuit: QuantumCircuit, target: Target) -> None:
+    def __init__(
+        self,
+        circuit: QuantumCircuit,
+        noise: GateNoise,
+        moves: Mapping[int, int] | None = None,
+    ) -> None:
+        """`moves` gives the device's qubit for each of the circuit's, if it is to run elsewhere."""
         self._circuit = circuit
-        self._blocks, measured = _blocks(circuit, target)
+        self._blocks, measured = _blocks(circuit, noise, moves or {})
         self._bit_values = [1 << bit for bit in measured.values()]
         new_leg = count()
         self._output = tuple(next(new_leg) for _ in measured)
@@ -57,9 +69,8 @@ class NoisyCircuit:
             else:
                 outputs = tuple(reads[qubit] for qubit in block.qubits if qubit in reads)
             self._network.append(outputs + inputs)
-        sizes = {leg: 4 for legs in self._network for leg in legs} | dict.fromkeys(self._output, 2)
         self.qubits = len(wires)
-        self.order = cheap_order(self._network, sizes, self._output)
+        self.order = _order(tuple(self._network), self._output)
 
     def sample(self, rows: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
         """Return outcomes (rows, shots), in which bit i is classical bit i."""
@@ -68,36 +79,56 @@ class NoisyCircuit:
             values = (values[:, None] + np.array([0, bit_value], np.uint64)).ravel()
         held = max(self.order.largest, 256 * len(self._blocks))
         at_once = max(1, int(_ENTRIES_AT_ONCE / held))
-        return np.array(
-            [
-                rng.choice(values, shots, p=probabilities)
-                for start in range(0, len(rows), at_once)
-                for probabilities in self.probabilities(rows[start : start + at_once])
-            ]
+        firsts = stretches(rows)
+        distributions = (
+            probabilities
+            for start in range(0, len(firsts), at_once)
+            for probabilities in self.probabilities(rows[firsts[start : start + at_once]])
         )
+        drawn = zip(np.diff(firsts, append=len(rows)), distributions, strict=True)
+        return np.concatenate([rng.choice(values, (count, shots), p=p) for count, p in drawn])
 
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
         """Return each row's distribution. The lowest classical bit is the least significant."""
         bound = [self._circuit.assign_parameters(row).data for row in rows]
-        tensors = self._starts + [_tensor(block, bound) for block in self._blocks]
+        free = (gate.position for block in self._blocks for gate in block.gates)
+        ideal = _transfers({at: [data[at] for data in bound] for at in free if at is not None})
+        tensors = self._starts + [_tensor(block, ideal) for block in self._blocks]
         probabilities = contract(tensors, self._network, self.order, self._output).clip(0)
         probabilities /= probabilities.sum(axis=1, keepdims=True)
         return np.broadcast_to(probabilities, (len(rows), probabilities.shape[1]))
 
 
-def _blocks(circuit: QuantumCircuit, target: Target) -> tuple[list[_Block], dict[int, int]]:
+def stretches(rows: np.ndarray) -> np.ndarray:
+    """Return where each stretch of equal rows starts. A shared job repeats rows for their shots."""
+    return np.flatnonzero(np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)])
+
+
+@lru_cache(maxsize=64)
+def _order(network: tuple[Legs, ...], output: Legs) -> Order:
+    """Circuits of one shape have the same network, on whichever qubits they run."""
+    sizes = {leg: 4 for legs in network for leg in legs} | dict.fromkeys(output, 2)
+    return cheap_order(network, sizes, output)
+
+
+def _blocks(
+    circuit: QuantumCircuit, noise: GateNoise, moves: Mapping[int, int]
+) -> tuple[list[_Block], dict[int, int]]:
     """Group the gates, and return each measured qubit's classical bit, the highest bit first."""
-    noise = cache(partial(gate_noise, target))
+    index = {qubit: moves.get(number, number) for number, qubit in enumerate(circuit.qubits)}
     blocks: list[_Block] = []
     waiting: dict[int, list[_Gate]] = {}
     latest: dict[int, _Block] = {}
     measured: dict[int, int] = {}
-    for position, step in enumerate(circuit.data):
+    steps = list(circuit.data)
+    ideal = _transfers(
+        {n: [s] for n, s in enumerate(steps) if _is_gate(s) and not s.is_parameterized()}
+    )
+    for position, step in enumerate(steps):
         if step.is_directive():
             continue
-        qubits = tuple(circuit.find_bit(qubit).index for qubit in step.qubits)
-        is_gate = step.is_standard_gate() and len(qubits) <= 2
-        if not (is_gate or step.name == "measure") or measured.keys() & qubits:
+        qubits = tuple(map(index.__getitem__, step.qubits))
+        if not (_is_gate(step) or step.name == "measure") or measured.keys() & qubits:
             raise InputError("A device model runs gates, and then measures each qubit once.")
         for qubit in qubits:
             waiting.setdefault(qubit, [])
@@ -105,8 +136,8 @@ def _blocks(circuit: QuantumCircuit, target: Target) -> tuple[list[_Block], dict
             measured[qubits[0]] = circuit.find_bit(step.clbits[0]).index
             continue
         gate = _Gate(qubits, noise(step.name, qubits), position)
-        if not step.is_parameterized():
-            gate = _Gate(qubits, gate.matrix @ transfer_matrices(step.matrix[None]))
+        if position in ideal:
+            gate = _Gate(qubits, gate.matrix @ ideal[position])
         if len(qubits) == 1:
             _append(waiting[qubits[0]], gate)
             continue
@@ -118,9 +149,25 @@ def _blocks(circuit: QuantumCircuit, target: Target) -> tuple[list[_Block], dict
             waiting[qubit], latest[qubit] = [], block
         block.gates.append(gate)
     for qubit, gates in waiting.items():
-        ending = readout(target, qubit) if qubit in measured else _TRACE
+        ending = readout(noise.target, qubit) if qubit in measured else _TRACE
         blocks.append(_Block((qubit,), gates, ending))
     return blocks, dict(sorted(measured.items(), key=lambda item: -item[1]))
+
+
+def _is_gate(step: CircuitInstruction) -> bool:
+    return step.is_standard_gate() and len(step.qubits) <= 2
+
+
+def _transfers(gates: dict[int, list[CircuitInstruction]]) -> dict[int, np.ndarray]:
+    """Return the transfer matrices of equally long lists of gates, in one call for each width."""
+    matrices: dict[int, np.ndarray] = {}
+    for width in (1, 2):
+        if own := {key: each for key, each in gates.items() if len(each[0].qubits) == width}:
+            stack = transfer_matrices(
+                np.array([step.matrix for each in own.values() for step in each])
+            )
+            matrices |= zip(own, stack.reshape(len(own), -1, *stack.shape[1:]), strict=True)
+    return matrices
 
 
 def _append(gates: list[_Gate], gate: _Gate) -> None:
@@ -131,15 +178,14 @@ def _append(gates: list[_Gate], gate: _Gate) -> None:
         gates.append(gate)
 
 
-def _tensor(block: _Block, bound: list) -> np.ndarray:
-    """Multiply a block's gates for each row's bound circuit. The block's first qubit is low."""
+def _tensor(block: _Block, ideal: dict[int, np.ndarray]) -> np.ndarray:
+    """Multiply a block's gates for each row of angles. The block's first qubit is low."""
     width = len(block.qubits)
     product = np.eye(4**width)[None]
     for gate in block.gates:
         matrix = gate.matrix
         if gate.position is not None:
-            unitaries = np.array([data[gate.position].matrix for data in bound])
-            matrix = matrix @ transfer_matrices(unitaries)
+            matrix = matrix @ ideal[gate.position]
         if gate.qubits == block.qubits:
             product = matrix @ product
         elif len(gate.qubits) == 2:
