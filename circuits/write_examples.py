@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
+from qiskit.quantum_info import Operator
 from qiskit.synthesis import synth_qft_full
 
 from qnfl_qiskit.circuits.ansatz import u3_cnot_ansatz
@@ -81,7 +82,8 @@ def _bell_pairs(target: QuantumCircuit) -> SamplePair:
     circuit.h(system)
     circuit.cx(system, reference)
     dimension = 2**target.num_qubits
-    return SamplePair(np.eye(dimension) / dimension**0.5, circuit, circuit.compose(target, system))
+    bell = np.eye(dimension) / dimension**0.5
+    return SamplePair(bell, Operator(target).data @ bell, circuit, circuit.compose(target, system))
 
 
 if __name__ == "__main__":

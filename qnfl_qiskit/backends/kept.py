@@ -108,7 +108,7 @@ class KeptCounts(Summary):
         except Exception as error:  # zip, JSON and QPY each have their own ways to fail
             raise InputError(
                 f"{folder / COUNTS_FILE} or {CIRCUITS_FILE} is damaged ({error}). Restore it, or "
-                "delete parameters.npy and repeat the run's command, which pays for nothing twice."
+                "repeat the run's command, which pays for nothing twice."
             ) from None
 
     @classmethod

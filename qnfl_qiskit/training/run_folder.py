@@ -7,6 +7,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction
 from qiskit.circuit.library import PauliEvolutionGate
 
+from qnfl_qiskit.backends.kept import COUNTS_FILE, KeptCounts
 from qnfl_qiskit.circuits.lowering import LoweredCircuit, lower
 from qnfl_qiskit.circuits.qasm import to_qasm3
 from qnfl_qiskit.circuits.synthesis import flattened
@@ -77,6 +78,9 @@ def mended_result(manifest: Manifest, problem: CircuitProblem) -> TrainingResult
     """Read a finished run of this problem, and write again what is damaged or out of date."""
     folder = manifest.folder
     if not is_whole(folder / "parameters.npy", read_array):
+        return None
+    counts = folder / COUNTS_FILE
+    if counts.exists() and not is_whole(counts, lambda _: KeptCounts.load(folder)):
         return None
     if target_of(problem.data) is None:
         problem.data = _with_stored_target(problem.data, folder)

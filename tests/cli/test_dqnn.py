@@ -71,7 +71,7 @@ def test_measuring_on_an_entry_of_the_backends_file(tmp_path):
     measured = result["measured"]
     assert (measured["backend"], measured["shots"]) == ("mine", 5000)
     assert measured["cost"] == pytest.approx(result["cost"], abs=4 * measured["stderr"])
-    assert "Evaluation on mine" in invoke(*arguments)[1]
+    assert "The loss on mine is" in invoke(*arguments)[1]
 
 
 def test_the_stand_in_is_paid_once_and_only_within_the_cap(ibm):  # noqa: F811

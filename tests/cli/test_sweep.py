@@ -44,7 +44,7 @@ def test_a_run_is_drawn_from_its_folder(tmp_path):
         ("reproduce --out out --qubits 12", "gates"),
         ("reproduce --out out --repetitions 0", "repetitions must be at least 1"),
         ("reproduce --out out --optimizer spsa", "Choose from: conditioned"),
-        ("reproduce dqnn --out out --qubits 3", "--qubits is for the first paper"),
+        ("reproduce dqnn --out out --qubits 3", "--qubits is for reproduce qnfl and"),
         ("plot out", "is no folder"),
     ],
 )

@@ -76,7 +76,7 @@ def test_nothing_is_submitted_to_hardware(ibm):  # noqa: F811
         (("--qubits", 2, "--backend", "exact"), "takes no shots"),
         (("--qubits", 2, "--overlap", "swap"), "Unknown overlap"),
         (("--qubits", 2, "--shots", 0), "shots must be at least 1"),
-        (("--qubits", 2, "--rank", 4, "--backend", "fake_manila"), "needs 8 qubits"),
+        (("--qubits", 3, "--rank", 8, "--backend", "fake_manila"), "needs 6 qubits"),
         (("--qubits", 6, "--samples", 64, "--layers", 4000), "limit for transpiling"),
     ],
 )

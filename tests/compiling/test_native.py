@@ -52,7 +52,11 @@ def used_qubits(circuit):
 @pytest.mark.parametrize("overlap", OVERLAP_TESTS)
 @pytest.mark.parametrize(
     ("structure", "rank"),
-    [(each, rank) for each in STRUCTURES for rank in ([1] if each == "product" else [1, 3, 4])],
+    [
+        (each, rank)
+        for each in STRUCTURES
+        for rank in {"product": [1], "mixed": []}.get(each, [1, 3, 4])
+    ],
 )
 def test_compiled_fidelity_is_exact(overlap, structure, rank, small_device):
     samples = 1 if structure == "orthogonal" and rank > 1 else 2

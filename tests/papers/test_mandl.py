@@ -31,7 +31,7 @@ def test_a_small_reproduction_matches_theory_and_draws_every_figure(tmp_path, in
     )
     assert status == 0
     assert "All 15 points lie within 4 standard errors" in text
-    assert "600 trainings with conditioned on exact" in text
+    assert "600 trainings on the exact loss, by the optimizer conditioned" in text
     rows = read_csv(tmp_path / "summary.csv")
     (two_clusters,) = [r for r in rows if (r["structure"], r["rank"]) == ("orthogonal", "2")]
     assert float(two_clusters["expected_risk"]) == pytest.approx(0.40)

@@ -37,7 +37,7 @@ def test_means_and_intervals_lie_where_the_summary_says():
     assert legend(ax) == [
         "rank 1, layers 1 to 4",
         "rank 2, layers 2 to 8",
-        "bound",
+        "lower bound",
         "expected risk",
     ]
     assert "exact, conditioned" in ax.get_title()
@@ -50,12 +50,12 @@ def test_means_and_intervals_lie_where_the_summary_says():
 
 def test_a_fixed_targets_bounds_are_labelled_as_haar_means():
     ax = plots.plot_risk(summary(target=["fixed"]), ax=Figure().add_subplot())
-    assert legend(ax)[1:] == ["bound (Haar mean)", "expected risk (Haar mean)"]
+    assert legend(ax)[1:] == ["lower bound (Haar mean)", "expected risk (Haar mean)"]
 
 
 def test_a_crowded_study_is_split_into_panels():
     figure = risk_figure(summary(backend=["a", "b"], rank=[1, 2, 4], budget=[1, 10, 100, 1000]))
-    assert [ax.get_title().split(", ")[2] for ax in figure.axes] == ["a", "b"]
+    assert [ax.get_title().split("backend ")[1][0] for ax in figure.axes] == ["a", "b"]
     assert [(len(ax.containers), ax.get_xscale()) for ax in figure.axes] == [(3, "log")] * 2
 
 

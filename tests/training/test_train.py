@@ -43,7 +43,7 @@ def test_result_agrees_with_qiskit():
         qiskit_loss(data, result.ansatz.assign_parameters(result.parameters)), abs=1e-12
     )
     assert f"{result.risk:.4f}" in repr(result)
-    assert "conditioned on exact" in result._repr_html_()
+    assert "optimizer conditioned, backend exact" in result._repr_html_()
 
 
 @pytest.mark.parametrize("qubits", [1, 2, 3, 4])

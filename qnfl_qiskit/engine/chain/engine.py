@@ -11,7 +11,7 @@ from qnfl_qiskit.data.chain.mps import MatrixProductState
 from qnfl_qiskit.engine.chain import kernels
 from qnfl_qiskit.engine.chain.kernels import BLOCK_CHUNKS, LANES
 from qnfl_qiskit.engine.chain.route import BLOCK, INPUT, Route
-from qnfl_qiskit.engine.cpu.engine import _aligned_zeros
+from qnfl_qiskit.engine.cpu.engine import aligned_zeros
 from qnfl_qiskit.engine.cpu.passes import ROW_BYTES
 from qnfl_qiskit.support.limits import require_memory
 from qnfl_qiskit.support.threads import on_threads
@@ -152,4 +152,4 @@ def _chunked(matrix: np.ndarray) -> np.ndarray:
 
 
 def _chunks(count: int) -> np.ndarray:
-    return _aligned_zeros((2 * LANES * count,), float)
+    return aligned_zeros((2 * LANES * count,), float)

@@ -59,7 +59,7 @@ class CpuEngine:
             "The exact simulation",
             "Use fewer qubits, samples or layers.",
         )
-        self._states, self._adjoints = _aligned_zeros((2, blocks, size, 2, lanes), precision)
+        self._states, self._adjoints = aligned_zeros((2, blocks, size, 2, lanes), precision)
         self._gradients = np.zeros((groups, stages.slot_count))
         self._slot_angles = np.zeros(stages.slot_count)
         self._factors = Factors(
@@ -150,13 +150,13 @@ def _new_tables(run: int, size: int, precision: DTypeLike) -> Tables:
         np.zeros((run, size), np.int32),
         np.zeros((run, size), np.int32),
         np.zeros((run, size, 2), precision),
-        _aligned_zeros((run, size, lanes), precision),
+        aligned_zeros((run, size, lanes), precision),
         np.zeros((2, size), complex),
         np.zeros((2, size)),
     )
 
 
-def _aligned_zeros(shape: tuple[int, ...], precision: DTypeLike) -> np.ndarray:
+def aligned_zeros(shape: tuple[int, ...], precision: DTypeLike) -> np.ndarray:
     """An array in which no row of a block straddles two cache lines."""
     size = math.prod(shape) * np.dtype(precision).itemsize
     raw = np.zeros(size + ROW_BYTES, np.uint8)

@@ -30,6 +30,8 @@ from qnfl_qiskit.methods.likelihood.model import Likelihood
 from qnfl_qiskit.methods.restarts import Restarts
 from qnfl_qiskit.optimize.lbfgs import Iterate, ValueAndGradient, lbfgs
 
+FEW_INPUTS = 2  # dimensions, beyond which distant angles are not looked for
+
 _ANSATZ_STARTS = 4
 _SHOTS_FOR_A_FREE_FIT = 3  # for each unknown
 _MOST_ANGLES = 2000  # past which no Jacobian is formed
@@ -183,7 +185,8 @@ class OwnAngles:
             nearest = end.x if end.value <= restarts.lowest else nearest
             if end.value < min(0.02 + 2 * noise, 0.98 * tried):
                 tried, angles = end.value, self.refined(end.x)
-                if self._is_surely_right(angles):
+                # On few inputs, distant angles often come close, so all starts are made.
+                if likelihood.basis.shape[1] > FEW_INPUTS and self._is_surely_right(angles):
                     return fit(angles, restarts.made)
         angles = self.refined(nearest) if angles is None else angles
         if residuals(likelihood, self.outputs(angles)).are_small:

@@ -7,7 +7,7 @@ from qnfl_qiskit.circuits.counts import Estimate
 from qnfl_qiskit.data.geometry.outputs import infidelity
 from qnfl_qiskit.losses.objective import NOISE_REMARK, Measurement
 from qnfl_qiskit.losses.on_shots import OnShots
-from qnfl_qiskit.methods.likelihood.angles import Fit, OwnAngles, fit_error
+from qnfl_qiskit.methods.likelihood.angles import FEW_INPUTS, Fit, OwnAngles, fit_error
 from qnfl_qiskit.methods.likelihood.checks import (
     MOST_MISS,
     even_error,
@@ -22,7 +22,6 @@ from qnfl_qiskit.methods.outlook import UNEVEN, unevenness
 
 _FAINT = 0.15  # the visibility below which more shots are no remedy
 _NOTABLE = 1e-3
-_FEW_INPUTS = 2  # beyond so many dimensions, distant angles are not looked for
 _ABSURD = 0.4
 _BLUR = 1.5  # times the miss that the device's errors give a control
 _REFIT = (
@@ -98,7 +97,7 @@ def judge(
 def _is_ambiguous(likelihood: Likelihood, loss: OnShots, fit: Fit, error: float) -> bool:
     """Where the data fix all directions, nothing else would warn of this."""
     geometry, ansatz = loss.data.geometry, loss.ansatz
-    if fit.kind != "own" or geometry.known_dimension > _FEW_INPUTS:
+    if fit.kind != "own" or geometry.known_dimension > FEW_INPUTS:
         return False
     is_fixed = fixed_directions(ansatz, geometry) == ansatz_directions(ansatz)
     return is_fixed and OwnAngles(likelihood, ansatz).has_rival(fit.angles, error)
