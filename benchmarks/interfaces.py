@@ -86,6 +86,20 @@ def network(layers):
     return dqnn.Network.random([2] * layers, seed=7)
 
 
+def measured_run(qubits):
+    return qnfl.train(data(qubits, 1, 2**qubits), backend="aer_shots", overlap="randomized", seed=7)
+
+
+def chain(qubits):
+    circuit = efficient_su2(qubits, reps=1, entanglement="pairwise")
+    target = circuit.assign_parameters(np.sin(np.arange(circuit.num_parameters)) / 3)
+    return qnfl.random_training_set(target, 12, structure="product", seed=7)
+
+
+def noisy_data(samples):
+    return data(3, samples, 1).with_noise(0.1)
+
+
 # What is timed, what grows, its three sizes, and from a size the call.
 FUNCTIONS = [
     ("random_training_set", "samples, 5 qubits", (3, 300, 3000), lambda t: partial(data, 5, t)),
@@ -111,6 +125,17 @@ FUNCTIONS = [
     ("train", "qubits, k = d", (3, 6, 7), lambda n: training("exact", n, 2**n)(1)),
     ("train, aer_shots", "samples, 2 qubits", (1, 4, 40), training("aer_shots")),
     ("train, fake_torino", "samples, 2 qubits", (1, 4, 40), training("fake_torino")),
+    ("train, randomized", "samples, 3 qubits", (1, 4, 40),
+     training("aer_shots", 3, overlap="randomized")),
+    ("train, aer_statevector", "qubits, k = d", (2, 4, 5),
+     lambda n: training("aer_statevector", n, 2**n)(1)),
+    ("train, noisy pairs", "samples, 3 qubits", (8, 80, 800),
+     lambda t: partial(qnfl.train, noisy_data(t))),
+    ("train, 30 steps of 5 brick layers", "qubits", (14, 50, 500),
+     lambda n: partial(qnfl.train, chain(n), layers=5, max_iterations=30)),
+    ("refit", "qubits", (2, 4, 5), lambda n: partial(qnfl.refit, measured_run(n))),
+    ("evaluate, the risk on fake_torino", "shots, 2 qubits", (400, 4000, 40000),
+     lambda shots: partial(evaluation(2), risk=True, shots=shots)),
     ("load_result", "layers, 5 qubits", (5, 150, 1500),
      lambda layers: partial(qnfl.load_result, saved_run(layers))),
     ("evaluate, fake_torino", "samples, 2 qubits", (1, 4, 40), evaluation),
@@ -138,6 +163,13 @@ COMMANDS = [
     ("evaluate {1}-short --backend fake_torino", "samples", (1, 4, 40)),
     ("train --qubits 2 --rank 3 --samples {0} --backend fake_torino", "samples", (1, 4, 40)),
     ("transpile --qubits 2 --rank 3 --samples {0}", "samples", (1, 4, 40)),
+    (
+        "train --qubits 1 --rank 2 --backend aer_shots --budget {0} --out {1}-shots",
+        "shots",
+        (1000, 10**6, 10**7),
+    ),
+    ("refit {1}-shots", "shots", (1000, 10**6, 10**7)),
+    ("train --qubits {0} --samples 1", "qubits", (4, 10, 12)),
     ("sweep {0}.yaml --out {1}-study", "trials", (10, 500, 5000)),
     ("plot {1}-study", "trials", (10, 500, 5000)),
     ("reproduce --qubits 3 --repetitions {0} --out {1}-paper", "repetitions", (2, 30, 300)),

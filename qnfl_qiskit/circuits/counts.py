@@ -80,6 +80,24 @@ class Counts(NamedTuple):
         return Counts(*arrays, self.bits, places)  # type: ignore[call-arg]
 
     @classmethod
+    def added(cls, pieces: Sequence["Counts"]) -> "Counts":
+        """Add up the entries that agree in setting, place and outcome."""
+        settings, outcomes, counts = (np.concatenate([p[i] for p in pieces]) for i in range(3))
+        places = np.concatenate([0 * p.settings if p.places is None else p.places for p in pieces])
+        order = np.lexsort([outcomes, places, settings])
+        is_first = np.arange(len(order)) == 0
+        for column in (outcomes[order], places[order], settings[order]):
+            is_first[1:] |= column[1:] != column[:-1]
+        firsts, has_places = order[is_first], any(p.places is not None for p in pieces)
+        return cls(
+            settings[firsts].astype(np.int64),
+            outcomes[firsts],
+            np.add.reduceat(counts[order], np.flatnonzero(is_first)),
+            pieces[0].bits,
+            places[firsts].astype(np.int64) if has_places else None,
+        )
+
+    @classmethod
     def joined(cls, parts: Sequence["Counts"]) -> "Counts":
         """Return one circuit's counts from several jobs, with the settings numbered on."""
         starts = np.cumsum([0, *(part.settings.max() + 1 for part in parts[:-1])])

@@ -57,7 +57,7 @@ def plot_phases(result: "TrainingResult", ax: Axes | None = None) -> Axes:
     for overlap in overlaps:
         ax.plot([0, overlap.real], [0, overlap.imag], color=COLORS[0], linewidth=1.2)
     ax.plot(overlaps.real, overlaps.imag, "o", color=COLORS[0], markeredgecolor="white", ms=7)
-    risk = "" if result.risk is None else f"risk {format_number(result.risk)}, "
+    risk = "" if result.risk is None else f"risk {format_number(result.risk)}\n"
     ax.set_title(plain(f"{risk}{method_on(result.optimizer, result.backend)}"), fontsize="medium")
     ax.set(xlabel="real part", ylabel="imaginary part", aspect="equal")
     ax.set(xticks=[-1, 0, 1], yticks=[-1, 0, 1], xlim=(-1.15, 1.15), ylim=(-1.15, 1.15))

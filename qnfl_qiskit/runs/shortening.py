@@ -132,7 +132,7 @@ def shorten(
         points = [each for each in front if all(each.cnots <= own.cnots for own in given)]
         if test is not None and is_by_counts:
             points = test.fewest(points, goal)
-            tol = max(tol, points[-1].error)
+            tol = max(tol, float(f"{1.06 * points[-1].error:.2g}"))
         result = ShortResult(
             **fields_at(points[-1], data, tol),
             points=points,

@@ -35,7 +35,8 @@ class CountsTest:
         self.outputs = engine_for(run.problem.ansatz, geometry.basis).apply(run.parameters).output
         error = max(run.fit_error or 0.0, 1e-12)
         self._systematic = _SYSTEMATIC_MARGIN * (run.systematic_error or 0.0) / error
-        self.tol = min(error * self._allowed(self._unknowns) / self._unknowns, TRUSTED_ERROR)
+        reach = error * self._allowed(self._unknowns) / self._unknowns
+        self.tol = float(f"{min(reach, TRUSTED_ERROR):.2g}")
 
     def fewest(self, front: Sequence[Gates], goal: Goal) -> list[Gates]:
         """Return the front up to its first circuit that passes, with that one's angles refitted."""

@@ -63,7 +63,7 @@ class Demand:
             self._pieces[task].append(piece._replace(settings=rows[lines], places=places[lines]))
 
     def counts(self) -> list[Counts]:
-        return [_merged(pieces) for pieces in self._pieces]
+        return [_at_home(Counts.added(pieces)) for pieces in self._pieces]
 
 
 @dataclass(frozen=True)
@@ -96,21 +96,6 @@ class Forecast:
         return Demand(tasks, list(range(len(tasks))), batch.shots, self.compares_rows)
 
 
-def _merged(pieces: list[Counts]) -> Counts:
-    """Add up the entries that agree in setting, place and outcome."""
-    outcomes, places, settings, counts = (
-        np.concatenate([getattr(piece, name) for piece in pieces])
-        for name in ("outcomes", "places", "settings", "counts")
-    )
-    order = np.lexsort([outcomes, places, settings])
-    is_first = np.arange(len(order)) == 0
-    for column in (outcomes[order], places[order], settings[order]):
-        is_first[1:] |= column[1:] != column[:-1]
-    firsts = order[is_first]
-    return Counts(
-        settings[firsts].astype(np.int64),
-        outcomes[firsts],
-        np.add.reduceat(counts[order], np.flatnonzero(is_first)),
-        pieces[0].bits,
-        None if (places == HOME).all() else places[firsts].astype(np.int64),
-    )
+def _at_home(counts: Counts) -> Counts:
+    is_alone = counts.places is not None and (counts.places == HOME).all()
+    return counts._replace(places=None) if is_alone else counts

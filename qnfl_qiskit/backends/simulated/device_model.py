@@ -96,6 +96,10 @@ class DeviceModelRunner(SimulatedRunner, ChipRunner):
         self.deliver([demand], packs=True)
         return self._accept(demand)
 
+    def _count_as(self, jobs: int) -> None:
+        self._seconds -= SECONDS_PER_JOB * (self.jobs - jobs)
+        super()._count_as(jobs)
+
     def _run(self, tasks: list[Task], shots: int) -> list[np.ndarray]:
         shots = self.twirling.rounded(shots)
         outcomes = super()._run(tasks, shots)

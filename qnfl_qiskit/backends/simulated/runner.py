@@ -9,11 +9,16 @@ from itertools import takewhile
 
 import numpy as np
 
+from qnfl_qiskit.backends.requests import Fitted, Request
 from qnfl_qiskit.backends.runner import Runner, Task
 from qnfl_qiskit.backends.work import Work
+from qnfl_qiskit.circuits.counts import Counts
 from qnfl_qiskit.storage.checkpoints import Checkpoints
 from qnfl_qiskit.storage.identity import fingerprint
+from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.seeds import stream
+
+_SHOTS_AT_ONCE, _MOST_SHOTS = 2**21, 10**10
 
 
 class SimulatedRunner(Runner):
@@ -33,6 +38,30 @@ class SimulatedRunner(Runner):
             for job, (request, state) in enumerate(json.loads(str(arrays["jobs"]))):
                 names = takewhile(arrays.__contains__, (f"{job}-{i}" for i in range(len(arrays))))
                 self._saved.append((request, state, [arrays[name] for name in names]))
+
+    def answer(self, request: Request | Fitted) -> list[Counts] | np.ndarray:
+        """Draw a large job's shots in instalments, so that memory does not grow with them."""
+        if isinstance(request, Fitted):
+            return super().answer(request)
+        rows = sum(len(each.rows) * len(self.compiled(each.circuits)) for each in request.parts)
+        most = max(1, _SHOTS_AT_ONCE // max(rows, 1))
+        if request.shots <= most:
+            return self._counts(request)
+        if rows * request.shots > _MOST_SHOTS:
+            raise InputError(
+                f"A job of {rows * request.shots:,} shots would take hours to simulate. The limit "
+                f"is {_MOST_SHOTS:,}: ask for fewer shots."
+            )
+        jobs, total = self.jobs + 1, self._counts(request._replace(shots=most))
+        for done in range(most, request.shots, most):
+            self.save_progress()
+            more = self._counts(request._replace(shots=min(most, request.shots - done)))
+            total = list(map(Counts.added, zip(total, more, strict=True)))
+        self._count_as(jobs)
+        return total
+
+    def _count_as(self, jobs: int) -> None:
+        self.jobs = jobs
 
     @abstractmethod
     def _simulate(self, tasks: list[Task], shots: int) -> list[np.ndarray]: ...
