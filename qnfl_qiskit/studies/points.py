@@ -9,6 +9,7 @@ import numpy as np
 
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.circuits.choice import choose_ansatz
+from qnfl_qiskit.circuits.tomography import TOMOGRAPHY
 from qnfl_qiskit.data.generators import check_design, known_dimension
 from qnfl_qiskit.data.training_set import TrainingSet, mention_other_target
 from qnfl_qiskit.grid import describe, grid_options, varying_keys
@@ -101,6 +102,9 @@ def _combinations(study: Study) -> Iterator[tuple[GridPoint, int]]:
             ignored = [key for key in point if not options[key].applies(takes_shots)]
             ignored += ["layers", "topology", "initial_circuit"] * (point["ansatz"] is not None)
             ignored += IGNORED_KEYS * (point["widths"] is not None)
+            is_default = all(point[key] is None for key in ("optimizer", "overlap", "widths"))
+            if takes_shots and is_default and any(grid.values["noise"]):
+                point["optimizer"] = TOMOGRAPHY  # also without noise, so that the points compare
             if point["entropy"] is not None and point["amplitudes"] in (None, "random"):
                 ignored.append("amplitudes")
             for key, option in options.items():

@@ -80,12 +80,13 @@ class ChainResult(TrainingResult):
             advice.append(f"The estimate leaves out {counted(repeated, 'pair')} that training saw.")
         advice.append(
             "The held-out inputs are not random product states, so their loss does not tell the "
-            "risk."
+            "risk, which may be far higher. Train and test on random product states."
             if held.risk is None
             else "The risk, the mean infidelity over all input states, lies between 1 and 1.5 "
             "times the mean loss on random product states."
         )
-        if self.converged or self.stop_reason not in (StopReason.HELD_OUT, StopReason.MINIMUM):
+        has_ended = self.stop_reason in (StopReason.HELD_OUT, StopReason.MINIMUM)
+        if self.converged or not has_ended or held.risk is None:
             return advice
         if held.loss > _OVERFIT * min(self.history):
             advice.append(

@@ -150,9 +150,19 @@ def choose_problem(
             f"validation has {validation.system_qubits} system qubits, and data has "
             f"{data.system_qubits}. Give pairs of the same target."
         )
+    if validation is not None and _have_other_targets(data, validation):
+        notify("data and validation have different targets, so the held-out loss may mislead.")
     for_device = options["for_device"] or backend.is_device
     choice = choose_ansatz(data.system_qubits, data.known_dimension, options, for_device)
     return problem_type(data)(data, *choice[:3], validation, choice.wall)
+
+
+def _have_other_targets(first: TrainingSet, second: TrainingSet) -> bool:
+    if first.target is None or second.target is None:
+        circuits = first.target_circuit, second.target_circuit
+        return all(each is not None for each in circuits) and circuits[0] != circuits[1]
+    are_unitaries = first.target.ndim == second.target.ndim == 2
+    return are_unitaries and abs(np.vdot(first.target, second.target)) < 0.999 * first.dimension
 
 
 def measuring_identity(options: Mapping[str, Any]) -> Identity:

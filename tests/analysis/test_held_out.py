@@ -81,3 +81,9 @@ def test_pairs_that_training_saw_are_left_out_and_a_poor_fit_is_named():
     assert rest.risk > 0.1
     assert "Train on more" in rest.advice[0]
     assert "leaves out 6 pairs" in whole.advice[1]
+
+
+def test_held_out_pairs_of_another_target_are_mentioned():
+    data, other = (qnfl.random_training_set(qnfl.random_target(1, s), 2, seed=s) for s in (1, 2))
+    with pytest.warns(qnfl.Notice, match="different targets"):
+        qnfl.train(data, validation=other)

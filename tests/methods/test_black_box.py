@@ -172,3 +172,9 @@ def test_a_study_takes_the_overlap_and_counts_untrusted_trials_as_unconverged(tm
         (60, 1, False),
         (4000, 1, True),
     }
+
+
+def test_a_short_control_seldom_accuses_a_device_whose_noise_is_random():
+    sets = (problem(2, 2, 2, seed, structure="varying-rank") for seed in range(12))
+    results = [train(data, backend="fake_fez", overlap=None, seed=1) for data in sets]
+    assert not any("device's own" in remark for each in results for remark in each.remarks)

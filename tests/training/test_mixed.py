@@ -110,3 +110,9 @@ def test_from_the_command_line(tmp_path, monkeypatch):
     assert [path.name for path in tmp_path.glob("run/*.png")] == ["loss.png"]
     report = invoke_json("analyze", "--qubits", 2, "--structure", "mixed", "--rank", 4)
     assert report["expected_risk"] == pytest.approx(0.6)
+
+
+def test_a_study_of_noise_on_shots_uses_one_method_throughout(tmp_path, inline):
+    study = {"qubits": 1, "samples": 3, "noise": [0, 0.3], "backend": "aer_shots", "repetitions": 1}
+    rows = qnfl.sweep(study, tmp_path, workers=1, progress=False).summary
+    assert [row["optimizer"] for row in rows] == ["tomography"] * 2

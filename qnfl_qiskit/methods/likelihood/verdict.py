@@ -1,5 +1,6 @@
 """Whether a fit to the counts can be trusted, and if not, why."""
 
+import math
 from typing import NamedTuple
 
 from qnfl_qiskit.analysis.directions import ansatz_directions, fixed_directions
@@ -22,6 +23,7 @@ from qnfl_qiskit.methods.outlook import UNEVEN, unevenness
 
 _FAINT = 0.15  # the visibility below which more shots are no remedy
 _NOTABLE = 1e-3
+_HALF_CONTROL = 8  # so many times fewer shots than the samples' go into each fit of the control
 _ABSURD = 0.4
 _BLUR = 1.5  # times the miss that the device's errors give a control
 _REFIT = (
@@ -62,6 +64,12 @@ def judge(
     faults: list[str] = []
     notes: list[str] = []
     control, blur = (None, 0.0) if errors is None else (errors.infidelity, _BLUR * errors.miss)
+    if control is not None and control.stderr:
+        # Its two fits may agree by chance, above all where a few faint directions hold the error.
+        unknowns = min(likelihood.unknowns, len(fit.angles))
+        directions = max(1.0, unknowns * min(1.0, 1.5 * even / max(error, 1e-12)) ** 2)
+        least = _HALF_CONTROL * error / math.sqrt(directions)
+        control = Estimate(control.value, max(control.stderr, least))
     # A short control would mostly report its own noise, so part of that is taken off.
     systematic = None if control is None else max(0.0, control.value - 0.75 * control.stderr)
     if control and systematic and systematic > max(2 * error, _NOTABLE, 2 * control.stderr):
