@@ -106,7 +106,7 @@ def device(targets):
         return run.cnots, f"{run.risk:.4f}", short.cnots, f"{short.risk:.5f}", duration(seconds)
 
     header = ["CNOTs", "Risk", "CNOTs, shortened", "Risk, shortened", "CPU time"]
-    print_table(header, (shortened(run) for run, _ in chains[:3]))
+    print_table(header, (shortened(run) for run, _ in chains))
 
 
 def process_tomography(target, shots, seed):

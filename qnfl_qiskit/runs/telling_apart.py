@@ -14,8 +14,8 @@ from qnfl_qiskit.support.threads import one_blas_thread
 from qnfl_qiskit.training.result import TrainingResult
 
 _SIGMAS = 3
-# A control tells the systematic error only roughly.
-_SYSTEMATIC_MARGIN = 2
+# A control tells the systematic error only roughly, and cannot see a small share of the fit's.
+_SYSTEMATIC_MARGIN, _UNSEEN = 2, 0.3
 
 
 class CountsTest:
@@ -35,6 +35,8 @@ class CountsTest:
         self.outputs = engine_for(run.problem.ansatz, geometry.basis).apply(run.parameters).output
         error = max(run.fit_error or 0.0, 1e-12)
         self._systematic = _SYSTEMATIC_MARGIN * (run.systematic_error or 0.0) / error
+        if run.systematic_error is not None:
+            self._systematic = max(self._systematic, _UNSEEN)
         reach = error * self._allowed(self._unknowns) / self._unknowns
         self.tol = float(f"{min(reach, TRUSTED_ERROR):.2g}")
 
