@@ -40,7 +40,7 @@ def test_means_and_intervals_lie_where_the_summary_says():
         "lower bound",
         "expected risk",
     ]
-    assert "exact, conditioned" in ax.get_title()
+    assert "backend exact, optimizer conditioned" in ax.get_title().replace("\n", " ")
     wanted = sorted(rows[3:], key=lambda row: row["samples"])
     line, _, (bars,) = ax.containers[1]
     assert np.allclose(line.get_xydata(), [(row["samples"], row["risk"]) for row in wanted])
