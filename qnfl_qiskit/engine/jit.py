@@ -11,16 +11,25 @@ from typing import Any
 from numba import njit
 from numba.core import event
 from numba.core.caching import IndexDataCacheFile
+from numba.extending import register_jitable
 
 from qnfl_qiskit.support.errors import notify
 from qnfl_qiskit.support.progress import is_watched, say
+
+_OPTIONS: Any = {"error_model": "numpy", "no_cfunc_wrapper": True}  # nothing is called from C
+HELPER_OPTIONS: Any = _OPTIONS | {"_nrt": False}  # helpers allocate nothing, so count no references
+
+helper = register_jitable(**HELPER_OPTIONS)
+inlined = register_jitable(**HELPER_OPTIONS, forceinline=True)
+contracted = register_jitable(**HELPER_OPTIONS, fastmath={"contract"})
+"""A helper whose products and sums may fuse into multiply-adds."""
 
 _kernels: list[Any] = []
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, and keep the result on disk wherever numba can write."""
-    compiled: Any = njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = njit(nogil=True, **_OPTIONS)(function)
     try:
         compiled.enable_caching()
         compiled._cache._cache_file.__class__ = _CheckedCacheFile

@@ -12,9 +12,8 @@ from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.circuits.brick import Wall
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.data.chain.chain_set import ChainSet
-from qnfl_qiskit.engine.chain.engine import ChainEngine
+from qnfl_qiskit.engine.chain.engine import BOND_STEP, ChainEngine
 from qnfl_qiskit.engine.chain.fusion import Blocks
-from qnfl_qiskit.engine.chain.kernels import LANES
 from qnfl_qiskit.engine.chain.route import Route, plan_route
 from qnfl_qiskit.losses.objective import Objective
 from qnfl_qiskit.losses.problem import CircuitProblem
@@ -60,7 +59,7 @@ class ChainLoss(Objective):
 
     def engine_within(self, error: float) -> ChainEngine:
         """Return a quicker engine, whose outputs are truncated by at most this infidelity."""
-        outputs = [state.truncated(error, LANES) for state in self.data.outputs]
+        outputs = [state.truncated(error, BOND_STEP) for state in self.data.outputs]
         return ChainEngine(self.route, self.data.inputs, outputs)
 
     @cached_property

@@ -122,3 +122,19 @@ def test_the_jacobian_against_differences_of_qiskits_operator(name):
     up, down = (Operator(circuit.assign_parameters(x + h * direction)).data for h in (1e-7, -1e-7))
     found = np.tensordot(direction, engine_for(lower(circuit), columns).apply(x).jacobian(), 1)
     np.testing.assert_allclose(found.T, (up - down) @ columns / 2e-7, rtol=1e-6, atol=1e-5)
+
+
+@pytest.mark.parametrize("vector", [32, 64])
+def test_a_long_sweep_at_either_vector_width(monkeypatch, vector):
+    """LLVM splits vectors that the processor lacks, so both run anywhere."""
+    monkeypatch.setattr("qnfl_qiskit.engine.cpu.engine.widest_bytes", lambda: vector)
+    rng, circuit = np.random.default_rng(3), u3_cnot_ansatz(7, 18)
+    columns, cotangent = complex_normal(rng, 2, 128, 51)
+    x = rng.uniform(-7, 7, circuit.num_parameters)
+    engine = engine_for(lower(circuit), columns)
+    assert engine._states[0, 0, 0].nbytes == vector
+    sweep = engine.apply(x)
+    expected = Operator(circuit.assign_parameters(x)).data @ columns
+    np.testing.assert_allclose(sweep.output, expected, atol=1e-10)
+    by_tangents = np.einsum("pcr,rc->p", sweep.jacobian(), cotangent.conj()).real
+    np.testing.assert_allclose(sweep.vjp(cotangent), by_tangents, atol=1e-8)

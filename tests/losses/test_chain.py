@@ -52,6 +52,12 @@ def test_a_wall_agrees_with_the_dense_engine_at_odd_and_even_widths_and_depths(q
     assert_agrees_with_the_dense_engine(Wall(qubits, layers).ansatz)
 
 
+@pytest.mark.parametrize("vector", [32, 64])
+def test_either_vector_width_agrees(monkeypatch, vector):
+    monkeypatch.setattr("qnfl_qiskit.engine.chain.engine.widest_bytes", lambda: vector)
+    assert_agrees_with_the_dense_engine(Wall(9, 5).ansatz, input_bond=3, output_bond=11)
+
+
 @pytest.mark.parametrize("input_bond", [1, 2, 5])
 @pytest.mark.parametrize(
     "ansatz",

@@ -19,14 +19,12 @@ from qnfl_qiskit.compiling.search.rotations import (
     FREE,
     axis_of,
     cross,
-    helper,
-    inlined,
     normal,
     product,
 )
 from qnfl_qiskit.compiling.search.sweep import sweep
 from qnfl_qiskit.engine.cpu.vectors import load, splat, store, total
-from qnfl_qiskit.engine.jit import kernel
+from qnfl_qiskit.engine.jit import helper, inlined, kernel
 
 # The vectors that the descent keeps, ahead of the inverse Hessian's rows.
 _X, _GRADIENT, _TRIAL, _TRIAL_GRADIENT, _NEWTON, _IMAGE, _STEP, _PARTNER, VECTORS = range(9)

@@ -9,8 +9,9 @@ import numpy as np
 
 from qnfl_qiskit.compiling.search.coupling import Edges
 from qnfl_qiskit.compiling.search.descent import VECTORS, descend
-from qnfl_qiskit.compiling.search.sweep import LANES, LINE
+from qnfl_qiskit.compiling.search.sweep import LANES
 from qnfl_qiskit.data.haar import haar_unitary
+from qnfl_qiskit.engine.cpu.vectors import aligned_zeros
 
 # Errors below this are left to double precision.
 RESOLVED = 1e-10
@@ -135,8 +136,7 @@ def _packed(columns: np.ndarray) -> np.ndarray:
 
 
 def _room(size: int) -> np.ndarray:
-    """This thread's buffer, aligned so that no line straddles two of the cache's."""
+    """This thread's buffer."""
     if len(getattr(_buffers, "room", ())) < size:
-        raw = np.empty(2 * size + LINE, np.float32)
-        _buffers.room = raw[-raw.ctypes.data % LINE // raw.itemsize :]
+        _buffers.room = aligned_zeros((2 * size,), np.float32)
     return _buffers.room[:size]

@@ -12,9 +12,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
-from qnfl_qiskit.engine.jit import kernel
+from qnfl_qiskit.engine.jit import helper, kernel
 
 # A row's columns. The lower qubit comes first, and a fit moves the angle only if FREE is 1.
 LOW, HIGH, ANGLE, FREE, AXES, WIDTH = 0, 1, 2, 3, 4, 10
@@ -22,10 +21,6 @@ QUARTER = math.pi / 2
 
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
-
-# Helpers allocate nothing, so they need not count references.
-helper = register_jitable(error_model="numpy", _nrt=False)
-inlined = register_jitable(error_model="numpy", _nrt=False, forceinline=True)
 
 _PARALLEL = 1 - 1e-5
 _PERPENDICULAR = 0.25

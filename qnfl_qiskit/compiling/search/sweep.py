@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numba import float32
 
-from qnfl_qiskit.compiling.search.rotations import Quaternion, helper, inlined
+from qnfl_qiskit.compiling.search.rotations import Quaternion
 from qnfl_qiskit.engine.cpu.vectors import load, splat, store, total
+from qnfl_qiskit.engine.jit import helper, inlined
 
 LANES = 8
 LINE = 64

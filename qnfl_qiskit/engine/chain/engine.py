@@ -9,15 +9,16 @@ import numpy as np
 
 from qnfl_qiskit.data.chain.mps import MatrixProductState
 from qnfl_qiskit.engine.chain import kernels
-from qnfl_qiskit.engine.chain.kernels import BLOCK_CHUNKS, LANES
+from qnfl_qiskit.engine.chain.kernels import BLOCK_CHUNKS
 from qnfl_qiskit.engine.chain.route import BLOCK, INPUT, Route
-from qnfl_qiskit.engine.cpu.engine import aligned_zeros
-from qnfl_qiskit.engine.cpu.passes import ROW_BYTES
+from qnfl_qiskit.engine.cpu.vectors import vector_zeros, widest_bytes
 from qnfl_qiskit.support.limits import require_memory
 from qnfl_qiskit.support.threads import on_threads
 
+BOND_STEP = 4  # bonds are padded to a multiple of this or of twice this, so cutting finer is a loss
+
 _RESCALED_QUBITS = 8
-_SECONDS_PER_PRODUCT = 2e-9  # of two chunks, there and back
+_SECONDS_PER_PRODUCT = 5e-10  # of two numbers, there and back
 _THREAD_SECONDS = 2e-3  # below which starting threads costs more than it saves
 
 
@@ -79,7 +80,7 @@ class ChainEngine:
         )
         tape, front = max(each.tape for each in programs), max(each.front for each in programs)
         require_memory(
-            threads * (tape + 2 * front) * ROW_BYTES,
+            threads * (tape + 2 * front) * 2 * widest_bytes(),
             "The exact simulation",
             "Use fewer layers, less entangled states, or fewer threads (NUMBA_NUM_THREADS).",
         )
@@ -87,14 +88,14 @@ class ChainEngine:
 
 
 def _program(route: Route, given: MatrixProductState, wanted: MatrixProductState) -> _Program:
-    moves, stored, used = [], [], 0
+    moves, stored, used, lanes = [], [], 0, _lanes()
     columns = route.kinds.tolist(), route.items.tolist(), route.wires.tolist()
     low = bond = 1  # the dimensions of the input's and the output's bond
     for kind, item, (before, closes, opens, after) in zip(*columns, strict=True):
-        chunks = -(-bond // LANES)
+        chunks = -(-bond // lanes)
         if kind == BLOCK:
             shape = low << before, 1 << closes, 1 << opens, chunks << after, 0
-            parts = [np.empty((BLOCK_CHUNKS, 2, LANES))] * 2
+            parts = [np.empty((BLOCK_CHUNKS, 2, lanes))] * 2
         elif kind == INPUT:
             tensor = given.tensors[item]
             low = tensor.shape[2]
@@ -107,7 +108,7 @@ def _program(route: Route, given: MatrixProductState, wanted: MatrixProductState
             bond = wanted.tensors[item].shape[2]
             shape = low << before, len(matrix), matrix.shape[1], 0, 1
             parts = [_chunked(matrix), _chunked(matrix.T)]
-        size = (low << before + opens + after) * -(-bond // LANES)
+        size = (low << before + opens + after) * -(-bond // lanes)
         is_rescaled = shape[-1] and item % _RESCALED_QUBITS == _RESCALED_QUBITS - 1
         places = used, used + len(parts[0])
         moves.append((*shape, *places, item if kind == BLOCK else -1, 0, size, size * is_rescaled))
@@ -117,8 +118,9 @@ def _program(route: Route, given: MatrixProductState, wanted: MatrixProductState
     sizes = table[:, kernels.RESULT].copy()
     tape = _lay_out_tape(table, sizes)
     matrices = _chunks(used)
-    np.concatenate(stored, out=matrices.reshape(-1, 2, LANES))
-    return _Program(table, matrices, tape, int(sizes.max()), int(sizes @ table[:, kernels.CLOSED]))
+    np.concatenate(stored, out=matrices.view(float))
+    products = lanes * int(sizes @ table[:, kernels.CLOSED])
+    return _Program(table, matrices, tape, int(sizes.max()), products)
 
 
 def _lay_out_tape(moves: np.ndarray, sizes: np.ndarray) -> int:
@@ -134,22 +136,26 @@ def _lay_out_tape(moves: np.ndarray, sizes: np.ndarray) -> int:
 
 def _on_bond(tensor: np.ndarray, closes: bool) -> np.ndarray:
     """The matrix from the left bond to the right one, with the qubit's wire before one of them."""
-    left, _, right = tensor.shape
+    (left, _, right), lanes = tensor.shape, _lanes()
     if closes:
-        matrix = np.zeros((2, left + -left % LANES, right), complex)
+        matrix = np.zeros((2, left + -left % lanes, right), complex)
         matrix[:, :left] = tensor.swapaxes(0, 1)
         return matrix.reshape(-1, right)
-    matrix = np.zeros((left, 2, right + -right % LANES), complex)
+    matrix = np.zeros((left, 2, right + -right % lanes), complex)
     matrix[:, :, :right] = tensor
     return matrix.reshape(left, -1)
 
 
 def _chunked(matrix: np.ndarray) -> np.ndarray:
-    rows, columns = matrix.shape
-    padded = np.zeros((rows, columns + -columns % LANES), complex)
+    (rows, columns), lanes = matrix.shape, _lanes()
+    padded = np.zeros((rows, columns + -columns % lanes), complex)
     padded[:, :columns] = matrix
-    return padded.view(float).reshape(-1, LANES, 2).mT
+    return padded.view(float).reshape(-1, lanes, 2).mT
 
 
 def _chunks(count: int) -> np.ndarray:
-    return aligned_zeros((2 * LANES * count,), float)
+    return vector_zeros((count, 2), float, widest_bytes())
+
+
+def _lanes() -> int:
+    return widest_bytes() // 8

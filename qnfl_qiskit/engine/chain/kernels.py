@@ -9,12 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from qnfl_qiskit.engine.cpu.passes import ROW_BYTES, inlined
-from qnfl_qiskit.engine.cpu.tables import compiled
-from qnfl_qiskit.engine.cpu.vectors import VECTOR_BYTES, load, peek, poke, splat, store, total
-from qnfl_qiskit.engine.jit import kernel
-
-LANES = VECTOR_BYTES // 8
+from qnfl_qiskit.engine.cpu.vectors import (
+    lane_count,
+    load,
+    peek,
+    poke,
+    splat,
+    store,
+    total,
+    vector_bytes,
+)
+from qnfl_qiskit.engine.jit import contracted, inlined, kernel
 
 # A move's columns; places count in chunks. A matrix of OPENED rows takes a front of the shape
 # [BATCH, CLOSED, CHUNKS]. One ON_BOND has OPENED columns, and takes BATCH rows of CLOSED numbers.
@@ -39,9 +44,8 @@ def sweep(
     slopes: np.ndarray,
 ) -> float:
     """Return log |z|^2 of the overlap z, and write 2 d(log z)/d(blocks) if `slopes` has room."""
-    scales, log_scale = np.ones(len(moves)), 0.0
-    for number in range(2 * LANES):
-        tape[number] = number == 0
+    scales, log_scale, lanes = np.ones(len(moves)), 0.0, lane_count(tape)
+    _start_with(tape, 1 + 0j)
     for step in range(len(moves)):
         move = moves[step]
         if move[BLOCK] >= 0:
@@ -50,18 +54,15 @@ def sweep(
         if move[RESCALE]:
             scales[step] = _rescale(tape, move[RESULT], move[RESCALE], 0.0)
             log_scale -= np.log(scales[step])
-    end = 2 * LANES * moves[-1, RESULT]
-    overlap = complex(tape[end], tape[end + LANES])
+    end = 2 * lanes * moves[-1, RESULT]
+    overlap = complex(peek(tape, end), peek(tape, end + lanes))
     if len(slopes):
-        seed = 2 * overlap.conjugate() * (1 / max(abs(overlap) ** 2, 1e-300))
-        for number in range(2 * LANES):
-            adjoints[number] = 0
-        adjoints[0], adjoints[LANES] = seed.real, seed.imag
+        _start_with(adjoints, 2 * overlap.conjugate() * (1 / max(abs(overlap) ** 2, 1e-300)))
         _sweep_back(moves, matrices, entries, tape, adjoints, scales, slopes)
     return 2 * (np.log(abs(overlap)) + log_scale)
 
 
-@compiled
+@contracted
 def _sweep_back(
     moves: np.ndarray,
     matrices: np.ndarray,
@@ -72,7 +73,7 @@ def _sweep_back(
     slopes: np.ndarray,
 ) -> None:
     """The tape keeps the front only after a move on the bond. The cheap moves are made again."""
-    here, there, is_stale = 0, len(adjoints) // (4 * LANES), False
+    here, there, is_stale = 0, len(adjoints) // 2, False
     for step in range(len(moves) - 1, -1, -1):
         move = moves[step]
         if move[RESCALE]:
@@ -92,7 +93,7 @@ def _sweep_back(
         here, there = there, here
 
 
-@compiled
+@contracted
 def _apply(
     move: np.ndarray,
     is_back: bool,
@@ -106,7 +107,7 @@ def _apply(
     if is_back:
         closed, opened, matrix = opened, closed, move[TRANSPOSED]
     if move[ON_BOND]:
-        shape = (1, move[BATCH], closed, (opened + LANES - 1) // LANES)
+        shape = (1, move[BATCH], closed, -(-opened // lane_count(result)))
         _products(shape, source, start, matrices, matrix, result, place)
     else:
         shape = (move[BATCH], opened, closed, move[CHUNKS])
@@ -125,16 +126,17 @@ def _products(
 ) -> None:
     """C[j] = A B[j], for `shape` of j, A's rows, A's columns and B's chunks. Four rows at once."""
     batch, rows, inner, chunks = shape
-    a_row, row = 2 * LANES * ((inner + LANES - 1) // LANES), chunks * ROW_BYTES
+    lanes, chunk = lane_count(c), 2 * vector_bytes(c)
+    a_row, row = 2 * lanes * ((inner + lanes - 1) // lanes), chunks * chunk
     zero = splat(c, 0.0), splat(c, 0.0)
     for j in range(batch):
-        b_start, c_start = b_at * ROW_BYTES + j * inner * row, c_at * ROW_BYTES + j * rows * row
+        b_start, c_start = b_at * chunk + j * inner * row, c_at * chunk + j * rows * row
         for i in range(0, rows - 3, 4):
-            first = 2 * LANES * a_at + i * a_row
-            for at in range(0, row, ROW_BYTES):
+            first = 2 * lanes * a_at + i * a_row
+            for at in range(0, row, chunk):
                 c0 = c1 = c2 = c3 = zero
                 for k in range(inner):
-                    x, place = _load(b, b_start + k * row + at), first + k + (k & -LANES)
+                    x, place = _load(b, b_start + k * row + at), first + k + (k & -lanes)
                     c0 = _plus_product(c0, _splat(a, place), x)
                     c1 = _plus_product(c1, _splat(a, place + a_row), x)
                     c2 = _plus_product(c2, _splat(a, place + 2 * a_row), x)
@@ -145,16 +147,16 @@ def _products(
                 _store(c, to + 2 * row, c2)
                 _store(c, to + 3 * row, c3)
         for i in range(rows & -4, rows):
-            first = 2 * LANES * a_at + i * a_row
-            for at in range(0, row, ROW_BYTES):
+            first = 2 * lanes * a_at + i * a_row
+            for at in range(0, row, chunk):
                 c0 = zero
                 for k in range(inner):
                     x = _load(b, b_start + k * row + at)
-                    c0 = _plus_product(c0, _splat(a, first + k + (k & -LANES)), x)
+                    c0 = _plus_product(c0, _splat(a, first + k + (k & -lanes)), x)
                 _store(c, c_start + i * row + at, c0)
 
 
-@compiled
+@contracted
 def _outer(
     move: np.ndarray,
     adjoints: np.ndarray,
@@ -164,14 +166,15 @@ def _outer(
     slope: np.ndarray,
 ) -> None:
     """Write the derivative by a block's matrix, two rows and two columns at once."""
-    batch, closed, opened, row = move[BATCH], move[CLOSED], move[OPENED], move[CHUNKS] * ROW_BYTES
+    chunk = 2 * vector_bytes(tape)
+    batch, closed, opened, row = move[BATCH], move[CLOSED], move[OPENED], move[CHUNKS] * chunk
     for i in range(0, opened, 2):
         for k in range(0, closed, 2):
             c0 = c1 = c2 = c3 = splat(tape, 0.0), splat(tape, 0.0)
             for j in range(batch):
-                above = here * ROW_BYTES + (j * opened + i) * row
-                below = move[SOURCE] * ROW_BYTES + (j * closed + k) * row
-                for at in range(0, row, ROW_BYTES):
+                above = here * chunk + (j * opened + i) * row
+                below = move[SOURCE] * chunk + (j * closed + k) * row
+                for at in range(0, row, chunk):
                     a0, a1 = _load(adjoints, above + at), _load(adjoints, above + row + at)
                     x = _load(tape, below + at)
                     c0, c2 = _plus_product(c0, a0, x), _plus_product(c2, a1, x)
@@ -187,18 +190,18 @@ def _outer(
 def _pack_block(
     move: np.ndarray, block: np.ndarray, entries: np.ndarray, matrices: np.ndarray
 ) -> None:
-    closed, opened = move[CLOSED], move[OPENED]
+    closed, opened, lanes = move[CLOSED], move[OPENED], lane_count(matrices)
     for i in range(opened):
         for k in range(closed):
             value = block[entries[i * closed + k]]
-            _put(matrices, move[MATRIX], i * max(closed, LANES) + k, value)
-            _put(matrices, move[TRANSPOSED], k * max(opened, LANES) + i, value)
+            _put(matrices, move[MATRIX], i * max(closed, lanes) + k, value)
+            _put(matrices, move[TRANSPOSED], k * max(opened, lanes) + i, value)
 
 
-@compiled
+@contracted
 def _rescale(array: np.ndarray, start: int, chunks: int, scale: float) -> float:
     """Multiply by `scale`, or if that is 0 by what gives the norm 1, so that nothing underflows."""
-    numbers = range(2 * LANES * start, 2 * LANES * (start + chunks))
+    numbers = range(2 * lane_count(array) * start, 2 * lane_count(array) * (start + chunks))
     if scale == 0:
         squares = 1e-300
         for number in numbers:
@@ -216,18 +219,18 @@ def _plus_product(c: Pair, a: Pair, b: Pair) -> Pair:
 
 @inlined
 def _load(array: np.ndarray, offset: int) -> Pair:
-    return load(array, offset), load(array, offset + VECTOR_BYTES)
+    return load(array, offset), load(array, offset + vector_bytes(array))
 
 
 @inlined
 def _store(array: np.ndarray, offset: int, value: Pair) -> None:
     store(array, offset, value[0])
-    store(array, offset + VECTOR_BYTES, value[1])
+    store(array, offset + vector_bytes(array), value[1])
 
 
 @inlined
 def _splat(array: np.ndarray, place: int) -> Pair:
-    return splat(array, peek(array, place)), splat(array, peek(array, place + LANES))
+    return splat(array, peek(array, place)), splat(array, peek(array, place + lane_count(array)))
 
 
 @inlined
@@ -237,6 +240,14 @@ def _total(value: Pair) -> complex:
 
 @inlined
 def _put(array: np.ndarray, start: int, index: int, value: complex) -> None:
-    place = 2 * LANES * start + index + (index & -LANES)
+    lanes = lane_count(array)
+    place = 2 * lanes * start + index + (index & -lanes)
     poke(array, place, value.real)
-    poke(array, place + LANES, value.imag)
+    poke(array, place + lanes, value.imag)
+
+
+@inlined
+def _start_with(array: np.ndarray, value: complex) -> None:
+    """Make the first chunk this one number."""
+    _store(array, 0, (splat(array, 0.0), splat(array, 0.0)))
+    _put(array, 0, 0, value)

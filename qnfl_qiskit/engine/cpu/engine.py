@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
+from itertools import pairwise
 from weakref import WeakKeyDictionary
 
 import numba
@@ -13,9 +14,8 @@ from numpy.typing import DTypeLike
 
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.engine.cpu import kernels, tangents
-from qnfl_qiskit.engine.cpu.passes import ROW_BYTES
 from qnfl_qiskit.engine.cpu.tables import Factors, Tables, fill_factors
-from qnfl_qiskit.engine.cpu.vectors import VECTOR_BYTES
+from qnfl_qiskit.engine.cpu.vectors import VECTOR_BYTES, vector_zeros, widest_bytes
 from qnfl_qiskit.engine.stages import Stages, schedule
 from qnfl_qiskit.support.limits import require_memory
 
@@ -46,20 +46,23 @@ class CpuEngine:
         if size != 1 << qubits:
             raise ValueError(f"{qubits} qubits cannot act on columns of length {size}.")
 
-        lanes = VECTOR_BYTES // np.dtype(precision).itemsize
-        blocks = math.ceil(width / lanes)
+        work, itemsize = sweep_work(circuit, width), np.dtype(precision).itemsize
+        # Few columns would leave wide vectors empty, and little work not repay compiling for them.
+        is_long = itemsize == 4 or work >= _THREAD_WORK  # float32 is for long sweeps only
+        vector = widest_bytes() if is_long and width * itemsize > VECTOR_BYTES else VECTOR_BYTES
+        blocks = math.ceil(width * itemsize / vector)
         # Gradients are summed by groups that the sizes alone fix, so threads change no rounding.
         groups = min(_MAX_GROUPS, max(2, width // _GROUP_COLUMNS))
-        if sweep_work(circuit, width) < _THREAD_WORK:
+        if work < _THREAD_WORK:
             groups = 1
         self._group_size = math.ceil(blocks / groups)
         groups = math.ceil(blocks / self._group_size)
         require_memory(
-            4 * blocks * size * ROW_BYTES + 8 * (groups + 4) * stages.slot_count,
+            8 * blocks * size * vector + 8 * (groups + 4) * stages.slot_count,
             "The exact simulation",
             "Use fewer qubits, samples or layers.",
         )
-        self._states, self._adjoints = aligned_zeros((2, blocks, size, 2, lanes), precision)
+        self._states, self._adjoints = vector_zeros((2, blocks, size, 2), precision, vector)
         self._gradients = np.zeros((groups, stages.slot_count))
         self._slot_angles = np.zeros(stages.slot_count)
         self._factors = Factors(
@@ -72,8 +75,8 @@ class CpuEngine:
         edges = [min(blocks, groups * i // threads * self._group_size) for i in range(threads + 1)]
         run = max(1, min(count, _TABLE_ROWS // size))
         self._shares = [
-            (stages, self._factors, _new_tables(run, size, precision), edges[i], edges[i + 1])
-            for i in range(threads)
+            (stages, self._factors, _new_tables(run, size, precision, vector), *share)
+            for share in pairwise(edges)
         ]
         self._held: np.ndarray | None = None  # the parameters that gave the states in the buffer
 
@@ -144,21 +147,12 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_MAX_GROUPS, thread_name_prefix=f"qnfl-{process}")
 
 
-def _new_tables(run: int, size: int, precision: DTypeLike) -> Tables:
-    lanes = VECTOR_BYTES // np.dtype(precision).itemsize
+def _new_tables(run: int, size: int, precision: DTypeLike, vector: int) -> Tables:
     return Tables(
         np.zeros((run, size), np.int32),
         np.zeros((run, size), np.int32),
         np.zeros((run, size, 2), precision),
-        aligned_zeros((run, size, lanes), precision),
+        vector_zeros((run, size), precision, vector),
         np.zeros((2, size), complex),
         np.zeros((2, size)),
     )
-
-
-def aligned_zeros(shape: tuple[int, ...], precision: DTypeLike) -> np.ndarray:
-    """An array in which no row of a block straddles two cache lines."""
-    size = math.prod(shape) * np.dtype(precision).itemsize
-    raw = np.zeros(size + ROW_BYTES, np.uint8)
-    skip = -raw.ctypes.data % ROW_BYTES
-    return raw[skip : skip + size].view(precision).reshape(shape)

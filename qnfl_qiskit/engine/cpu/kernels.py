@@ -7,16 +7,10 @@ tables stay in cache for all blocks, and memory does not grow with depth times d
 import numpy as np
 
 from qnfl_qiskit.engine.cpu import passes
-from qnfl_qiskit.engine.cpu.passes import ROW_BYTES, Qubit, inlined
-from qnfl_qiskit.engine.cpu.tables import (
-    Factors,
-    Tables,
-    collect_phase_slopes,
-    compiled,
-    fill_tables,
-)
-from qnfl_qiskit.engine.cpu.vectors import lowest_bit, peek, poke, splat
-from qnfl_qiskit.engine.jit import kernel
+from qnfl_qiskit.engine.cpu.passes import Qubit
+from qnfl_qiskit.engine.cpu.tables import Factors, Tables, collect_phase_slopes, fill_tables
+from qnfl_qiskit.engine.cpu.vectors import lane_count, lowest_bit, peek, poke, splat, vector_bytes
+from qnfl_qiskit.engine.jit import contracted, inlined, kernel
 from qnfl_qiskit.engine.stages import ROTATION, Stages
 
 
@@ -40,12 +34,13 @@ def forward(
         fill_tables(stages, factors, first, last, tables)
         for block in range(start, stop):
             _advance(stages, factors.tangents, tables, first, last, states[block])
-    lanes, final = states.shape[3], (count - 1) % run
-    for x in range(len(output)):
-        row = tables.rows[final, x] // ROW_BYTES
+    lanes, size = lane_count(states), len(output)
+    for x in range(size):
+        row = tables.rows[(count - 1) % run, x] // (2 * vector_bytes(states))
         for column in range(start * lanes, min(stop * lanes, output.shape[1])):
             block, lane = divmod(column, lanes)
-            output[x, column] = complex(states[block, row, 0, lane], states[block, row, 1, lane])
+            at = (block * size + row) * 2 * lanes + lane
+            output[x, column] = complex(peek(states, at), peek(states, at + lanes))
 
 
 @kernel
@@ -76,24 +71,25 @@ def backward(
             collect_phase_slopes(stages, first, last, tables, gradient)
 
 
-@compiled
+@contracted
 def _pack(
     matrix: np.ndarray, block: int, into: np.ndarray, stages: Stages, done: int, origin: int
 ) -> None:
     """Copy a block's columns to the rows in which they lie after `done` stages."""
-    lanes = into.shape[2]
+    lanes = lane_count(into)
     x, row = 0, origin + 0
     for count in range(1, len(matrix) + 1):
         for lane in range(lanes):
             column = block * lanes + lane
             value = matrix[x, column] if column < matrix.shape[1] else 0j
-            into[row, 0, lane], into[row, 1, lane] = value.real, value.imag
+            poke(into, 2 * lanes * row + lane, value.real)
+            poke(into, 2 * lanes * row + lane + lanes, value.imag)
         qubit = min(lowest_bit(count), stages.places.shape[1] - 1)  # in Gray-code order
         x ^= 1 << qubit
         row ^= stages.places[done - 1, qubit] if done else 1 << qubit
 
 
-@compiled
+@contracted
 def _advance(
     stages: Stages, tangents: np.ndarray, tables: Tables, first: int, last: int, state: np.ndarray
 ) -> None:
@@ -116,7 +112,7 @@ def _advance(
             passes.rotate_three(state, rows, at, size, a, b, c)
 
 
-@compiled
+@contracted
 def _retreat(
     stages: Stages,
     tangents: np.ndarray,
@@ -165,7 +161,8 @@ def _take_qubit(
     """Return the lowest qubit among the bits `left`, and the other bits."""
     qubit = lowest_bit(left)
     tangent = splat(like, sign * peek(tangents, start + qubit))
-    return (1 << qubit, peek(places, start + qubit) * ROW_BYTES, tangent), left & (left - 1)
+    step = peek(places, start + qubit) * 2 * vector_bytes(like)
+    return (1 << qubit, step, tangent), left & (left - 1)
 
 
 @inlined

@@ -9,28 +9,25 @@ multiply-adds, with its cosine left to the next phases.
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
-from qnfl_qiskit.engine.cpu.vectors import VECTOR_BYTES, load, peek, splat, store, total
-
-ROW_BYTES = 2 * VECTOR_BYTES
+from qnfl_qiskit.engine.cpu.vectors import load, peek, splat, store, total, vector_bytes
+from qnfl_qiskit.engine.jit import inlined
 
 Vector = Any
 Qubit = tuple[int, int, Vector]  # its bit, its step and its tangent
-
-inlined = register_jitable(forceinline=True, error_model="numpy")
 
 
 @inlined
 def apply_phases(
     state: np.ndarray, rows: np.ndarray, phases: np.ndarray, at: int, size: int
 ) -> None:
+    width = vector_bytes(state)
     for x in range(at, at + size):
         row = peek(rows, x)
         cos, sin = splat(state, peek(phases, 2 * x)), splat(state, peek(phases, 2 * x + 1))
-        real, imag = load(state, row), load(state, row + VECTOR_BYTES)
+        real, imag = load(state, row), load(state, row + width)
         store(state, row, cos * real - sin * imag)
-        store(state, row + VECTOR_BYTES, cos * imag + sin * real)
+        store(state, row + width, cos * imag + sin * real)
 
 
 @inlined
@@ -44,24 +41,25 @@ def undo_phases(
     size: int,
 ) -> None:
     """Undo the phases on both blocks, and add the derivative by each row's phase to `slopes`."""
+    width = vector_bytes(state)
     for x in range(at, at + size):
         row = peek(rows, x)
         cos, sin = splat(state, peek(phases, 2 * x)), splat(state, peek(phases, 2 * x + 1))
-        real, imag = load(state, row), load(state, row + VECTOR_BYTES)
-        adjoint_real, adjoint_imag = load(adjoint, row), load(adjoint, row + VECTOR_BYTES)
-        slope = load(slopes, x * VECTOR_BYTES) + adjoint_imag * real - adjoint_real * imag
-        store(slopes, x * VECTOR_BYTES, slope)
+        real, imag = load(state, row), load(state, row + width)
+        adjoint_real, adjoint_imag = load(adjoint, row), load(adjoint, row + width)
+        slope = load(slopes, x * width) + adjoint_imag * real - adjoint_real * imag
+        store(slopes, x * width, slope)
         store(state, row, cos * real + sin * imag)
-        store(state, row + VECTOR_BYTES, cos * imag - sin * real)
+        store(state, row + width, cos * imag - sin * real)
         store(adjoint, row, cos * adjoint_real + sin * adjoint_imag)
-        store(adjoint, row + VECTOR_BYTES, cos * adjoint_imag - sin * adjoint_real)
+        store(adjoint, row + width, cos * adjoint_imag - sin * adjoint_real)
 
 
 @inlined
 def rotate_one(state: np.ndarray, rows: np.ndarray, at: int, size: int, a: Qubit) -> None:
     x = 0
     while x < size:
-        for part in (0, VECTOR_BYTES):
+        for part in (0, vector_bytes(state)):
             low = peek(rows, at + x)
             high = low ^ a[1]
             new_low, new_high = _turn(load(state, low + part), load(state, high + part), a[2])
@@ -75,7 +73,7 @@ def rotate_two(state: np.ndarray, rows: np.ndarray, at: int, size: int, a: Qubit
     x = 0
     while x < size:
         square = _square(peek(rows, at + x), a, b)
-        for part in (0, VECTOR_BYTES):
+        for part in (0, vector_bytes(state)):
             _store_four(state, square, part, _turn_four(_load_four(state, square, part), a, b))
         x = _next_without(x, a[0] | b[0])
 
@@ -88,7 +86,7 @@ def rotate_three(
     while x < size:
         row = peek(rows, at + x)
         low_square, high_square = _square(row, a, b), _square(row ^ c[1], a, b)
-        for part in (0, VECTOR_BYTES):
+        for part in (0, vector_bytes(state)):
             low = _turn_four(_load_four(state, low_square, part), a, b)
             high = _turn_four(_load_four(state, high_square, part), a, b)
             low0, high0 = _turn(low[0], high[0], c[2])
@@ -108,7 +106,7 @@ def undo_one(
     rising = falling = splat(state, 0.0)
     x = 0
     while x < size:
-        for part in (0, VECTOR_BYTES):
+        for part in (0, vector_bytes(state)):
             low = peek(rows, at + x)
             high = (low ^ a[1]) + part
             low += part
@@ -134,7 +132,7 @@ def undo_two(
     x = 0
     while x < size:
         square = _square(peek(rows, at + x), a, b)
-        for part in (0, VECTOR_BYTES):
+        for part in (0, vector_bytes(state)):
             s, g = _load_four(state, square, part), _load_four(adjoint, square, part)
             rising_a = rising_a + g[1] * s[0] + g[3] * s[2]
             falling_a = falling_a + g[0] * s[1] + g[2] * s[3]

@@ -4,14 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
-from qnfl_qiskit.engine.cpu.passes import ROW_BYTES, inlined
-from qnfl_qiskit.engine.cpu.vectors import VECTOR_BYTES, load, peek, poke, total
-from qnfl_qiskit.engine.jit import kernel
+from qnfl_qiskit.engine.cpu.vectors import load, peek, poke, splat, store, total, vector_bytes
+from qnfl_qiskit.engine.jit import contracted, inlined, kernel
 from qnfl_qiskit.engine.stages import ENTERING, GLOBAL_PHASE, LEAVING, ROTATION, Stages
-
-compiled = register_jitable(error_model="numpy", fastmath={"contract"})
 
 
 class Factors(NamedTuple):
@@ -64,21 +60,21 @@ def fill_factors(stages: Stages, angles: np.ndarray, sums: np.ndarray, factors: 
             scale *= cos
 
 
-@compiled
+@contracted
 def fill_tables(stages: Stages, factors: Factors, first: int, last: int, tables: Tables) -> None:
     qubits = stages.places.shape[1]
     size = 1 << qubits
     rows, sources, phases, products = tables.rows, tables.sources, tables.phases, tables.products
-    places, units = stages.places, factors.units
+    places, units, row_bytes = stages.places, factors.units, 2 * vector_bytes(tables.slopes)
     for stage in range(first, last):
         at = (stage - first) * size
-        poke(rows, at, factors.origins[stage] * ROW_BYTES)
+        poke(rows, at, factors.origins[stage] * row_bytes)
         poke(sources, at, 0)
         poke(products, 0, factors.scales[stage])
         poke(products, size, 1 + 0j)
         for qubit in range(qubits):
             half = 1 << qubit
-            step, source = places[stage, qubit] * ROW_BYTES, stages.sources[stage, qubit]
+            step, source = places[stage, qubit] * row_bytes, stages.sources[stage, qubit]
             entering = peek(units, (3 * stage + ENTERING) * qubits + qubit)
             leaving = peek(units, (3 * stage + LEAVING) * qubits + qubit)
             for x in range(half):
@@ -97,7 +93,7 @@ def fill_tables(stages: Stages, factors: Factors, first: int, last: int, tables:
             poke(phases, 2 * (at + x) + 1, phase.imag)
 
 
-@compiled
+@contracted
 def collect_phase_slopes(
     stages: Stages, first: int, last: int, tables: Tables, gradient: np.ndarray
 ) -> None:
@@ -108,7 +104,9 @@ def collect_phase_slopes(
     for stage in range(first, last):
         at = (stage - first) * size
         for x in range(size):
-            slope = total(load(slopes, (at + x) * VECTOR_BYTES))
+            row = (at + x) * vector_bytes(slopes)
+            slope = total(load(slopes, row))
+            store(slopes, row, splat(slopes, 0.0))
             poke(sums, peek(sources, at + x), slope)
             poke(sums, size + x, slope)
         for inner in range(stages.inner_starts[stage], stages.inner_starts[stage + 1]):
@@ -127,8 +125,6 @@ def collect_phase_slopes(
             poke(gradient, (3 * stage + LEAVING) * qubits + qubit, leaving)
         if stage == 0:
             gradient[GLOBAL_PHASE] = peek(sums, 0)
-    for index in range((last - first) * size * slopes.shape[2]):
-        poke(slopes, index, 0.0)
 
 
 @inlined

@@ -5,8 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from qnfl_qiskit.circuits.lowering import NO_CONTROL, LoweredCircuit
-from qnfl_qiskit.engine.cpu.tables import compiled
-from qnfl_qiskit.engine.jit import kernel
+from qnfl_qiskit.engine.jit import contracted, kernel
 
 _LANES = 32  # the state and its tangents that travel together, so that they stay in the cache
 
@@ -139,7 +138,7 @@ def _carry(
                     )
 
 
-@compiled
+@contracted
 def _differentiate(
     block: np.ndarray,
     rows: np.ndarray,
@@ -164,7 +163,7 @@ def _differentiate(
             block[j + 1, lane] += y.imag
 
 
-@compiled
+@contracted
 def _flush(block: np.ndarray, rows: np.ndarray, waiting: np.ndarray, qubit: int, live: int) -> None:
     a, b, c, d = waiting[qubit, 0], waiting[qubit, 1], waiting[qubit, 2], waiting[qubit, 3]
     if a == 1 and d == 1 and b == 0:

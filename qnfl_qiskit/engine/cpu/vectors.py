@@ -1,18 +1,25 @@
-"""Portable 32-byte vectors for numba, which LLVM maps to AVX, NEON or plain instructions.
+"""Portable vectors for numba, which LLVM maps to AVX, NEON or plain instructions.
 
-numba's own loops do not vectorise rows whose places come from a table. Nothing here checks bounds.
+numba's own loops do not vectorise rows whose places come from a table. An array of numbers is read
+in vectors of 32 bytes, and `vector_zeros` can make one of 64. Nothing here checks bounds.
 """
 
+import math
 import operator
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
-from llvmlite import ir
+import numpy as np
+from llvmlite import binding, ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
+from numpy.typing import DTypeLike
 
-VECTOR_BYTES = 32
+from qnfl_qiskit.engine.jit import HELPER_OPTIONS
+
+VECTOR_BYTES, WIDE_BYTES = 32, 64
 
 _INDEX = ir.IntType(32)
 
@@ -20,12 +27,34 @@ _INDEX = ir.IntType(32)
 intrinsic: Any = extending.intrinsic
 
 
+@cache
+def widest_bytes() -> int:
+    """The size of this processor's vectors."""
+    return WIDE_BYTES if binding.get_host_cpu_features().get("avx512f") else VECTOR_BYTES
+
+
+def aligned_zeros(shape: tuple[int, ...], precision: DTypeLike) -> np.ndarray:
+    """An array in which no vector straddles two cache lines."""
+    size = math.prod(shape) * np.dtype(precision).itemsize
+    raw = np.zeros(size + WIDE_BYTES, np.uint8)
+    skip = -raw.ctypes.data % WIDE_BYTES
+    return raw[skip : skip + size].view(precision).reshape(shape)
+
+
+def vector_zeros(shape: tuple[int, ...], precision: DTypeLike, width: int) -> np.ndarray:
+    """Vectors of `width` bytes. Wide ones are records, so that numba compiles for their width."""
+    lanes = width // np.dtype(precision).itemsize
+    zeros = aligned_zeros((*shape, lanes), precision)
+    return zeros.view([("lanes", precision, lanes)]) if width == WIDE_BYTES else zeros
+
+
 class _VectorType(types.Type):
-    def __init__(self, dtype: types.Float) -> None:
-        self.dtype = dtype
-        element = ir.FloatType() if dtype.bitwidth == 32 else ir.DoubleType()
-        self.llvm = ir.VectorType(element, 8 * VECTOR_BYTES // dtype.bitwidth)
-        super().__init__(name=f"Vector({dtype})")
+    def __init__(self, array: types.Array) -> None:
+        self.dtype = _number_type(array)
+        self.size = VECTOR_BYTES if self.dtype == array.dtype else WIDE_BYTES
+        element = ir.FloatType() if self.dtype.bitwidth == 32 else ir.DoubleType()
+        self.llvm = ir.VectorType(element, 8 * self.size // self.dtype.bitwidth)
+        super().__init__(name=f"Vector({self.dtype}, {self.size})")
 
 
 @register_model(_VectorType)
@@ -37,7 +66,7 @@ class _VectorModel(models.PrimitiveModel):
 @intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
     """The vector that starts `offset` bytes into the array."""
-    vector = _VectorType(array.dtype)
+    vector = _VectorType(array)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         address = _address(context, builder, array, values[0], values[1], vector.llvm)
@@ -56,37 +85,53 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def peek(_: Any, array: Any, index: Any) -> Any:
-    """`array.flat[index]`, without numba's test for a negative index."""
+def vector_bytes(_: Any, array: Any) -> Any:
+    """The size of the array's vectors, as a constant."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        data = context.make_array(array)(context, builder, values[0]).data
-        return builder.load(builder.gep(data, [values[1]]))
+        return context.get_constant(types.intp, _VectorType(array).size)
 
-    return array.dtype(array, types.intp), emit
+    return types.intp(array), emit
+
+
+@intrinsic
+def lane_count(_: Any, array: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return context.get_constant(types.intp, _VectorType(array).llvm.count)
+
+    return types.intp(array), emit
+
+
+@intrinsic
+def peek(_: Any, array: Any, index: Any) -> Any:
+    """The array's number at a flat index, without numba's test for a negative one."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.load(_number(context, builder, array, *values))
+
+    return _number_type(array)(array, types.intp), emit
 
 
 @intrinsic
 def poke(_: Any, array: Any, index: Any, value: Any) -> Any:
-    """`array.flat[index] = value`, likewise."""
+    """Set it, likewise."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        data = context.make_array(array)(context, builder, values[0]).data
-        builder.store(values[2], builder.gep(data, [values[1]]))
+        builder.store(values[2], _number(context, builder, array, *values[:2]))
 
-    return types.void(array, types.intp, array.dtype), emit
+    return types.void(array, types.intp, _number_type(array)), emit
 
 
 @intrinsic
 def splat(_: Any, array: Any, value: Any) -> Any:
     """A vector of the array's precision, with `value` in every lane."""
-    vector = _VectorType(array.dtype)
+    vector = _VectorType(array)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         first = builder.insert_element(vector.llvm(ir.Undefined), values[1], _INDEX(0))
         return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, vector.llvm.count)(None))
 
-    return vector(array, array.dtype), emit
+    return vector(array, vector.dtype), emit
 
 
 @intrinsic
@@ -115,6 +160,17 @@ def lowest_bit(_: Any, bits: Any) -> Any:
     return types.intp(types.intp), emit
 
 
+def _number_type(array: Any) -> Any:
+    is_wide = isinstance(array.dtype, types.Record)
+    return array.dtype.typeof("lanes").dtype if is_wide else array.dtype
+
+
+def _number(context: Any, builder: Any, array: Any, value: Any, index: Any) -> Any:
+    data = context.make_array(array)(context, builder, value).data
+    start = builder.bitcast(data, context.get_data_type(_number_type(array)).as_pointer())
+    return builder.gep(start, [index])
+
+
 def _address(context: Any, builder: Any, array: Any, value: Any, offset: Any, llvm: Any) -> Any:
     data = context.make_array(array)(context, builder, value).data
     start = builder.bitcast(data, ir.IntType(8).as_pointer())
@@ -130,7 +186,7 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
 
         return left(left, right), emit
 
-    @overload(operation, jit_options={"forceinline": True})
+    @overload(operation, jit_options=HELPER_OPTIONS | {"forceinline": True})
     def on_vectors(left, right):  # type: ignore[no-untyped-def]  # numba matches the lambda's
         if isinstance(left, _VectorType) and left == right:
             return lambda left, right: apply(left, right)
