@@ -47,7 +47,7 @@ def qubits_for(dimension: int) -> int:
 def matrix_block(columns: np.ndarray) -> Block:
     """Return orthonormal columns as one unitary gate, which a simulator applies as it is."""
     circuit = QuantumCircuit(qubits_for(len(columns)))
-    circuit.append(UnitaryGate(_completed(columns), check_input=False), circuit.qubits)
+    circuit.append(UnitaryGate(completed(columns), check_input=False), circuit.qubits)
     return Block(circuit, columns)
 
 
@@ -167,8 +167,8 @@ def _synthesize(columns: np.ndarray) -> QuantumCircuit:
     dimension, count = columns.shape
     # Column by column is the shorter way for a narrow isometry, Shannon's for the others.
     if count > max(1, dimension // 8) or dimension == 2:
-        return _unrolled(qs_decomposition(_completed(columns)))
-    padded = _completed(columns, 2 ** qubits_for(count))
+        return _unrolled(qs_decomposition(completed(columns)))
+    padded = completed(columns, 2 ** qubits_for(count))
     return _unrolled(Isometry(padded, 0, 0).definition)
 
 
@@ -181,7 +181,7 @@ def _unrolled(circuit: QuantumCircuit, optimization_level: int = 1) -> QuantumCi
     )
 
 
-def _completed(columns: np.ndarray, count: int | None = None) -> np.ndarray:
+def completed(columns: np.ndarray, count: int | None = None) -> np.ndarray:
     """Append orthonormal columns, up to `count` in all or a square matrix."""
     dimension, given = columns.shape
     spare = np.zeros((dimension, (count or dimension) - given))

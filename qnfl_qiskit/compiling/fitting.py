@@ -29,7 +29,7 @@ def fitted_block(columns: np.ndarray) -> Block | None:
     if goal.numbers > _MAX_NUMBERS:
         return None
     # Each qubit brings two angles and each CNOT four, but fewer while its qubits are new.
-    fewest = math.ceil((goal.numbers - qubits - qubits_for(count)) / 4) if qubits > 1 else 0
+    fewest = math.ceil((goal.numbers - qubits - qubits_for(count)) / 4)
     usual = fewest + goal.numbers // 60  # larger fits crawl unless they have a few to spare
     counts = chain([0], np.repeat([usual, usual + 1, usual + 2 + usual // 4], _STARTS).tolist())
     rng = np.random.default_rng(0)
@@ -37,11 +37,10 @@ def fitted_block(columns: np.ndarray) -> Block | None:
         gates = first_verified(goal, (generic_fit(goal, cnots, rng)[0] for cnots in counts))
         if gates is None:
             return None
-        if qubits > 2 or count > 1:
-            patience = _GLANCE * goal.numbers + _LOOK * (qubits > 2 and _looks_special(columns))
-            short, _ = shortened_briefly(goal, gates, patience, rng, from_it=False)
-            # Generic columns keep their one shape, so that all samples meet the same noise.
-            gates = short if short.cnots < fewest else gates
+        patience = _GLANCE * goal.numbers + _LOOK * (qubits > 2 and _looks_special(columns))
+        short, _ = shortened_briefly(goal, gates, patience, rng, from_it=False)
+    # Generic columns keep their one shape, so that all samples meet the same noise.
+    gates = short if short.cnots < fewest else gates
     circuit = gates.circuit()
     return Block(circuit, applied(circuit, first_columns))
 

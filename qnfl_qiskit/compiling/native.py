@@ -147,13 +147,15 @@ def circuit_cost(circuit: QuantumCircuit, target: Target | None) -> CircuitCost:
             success *= (1 - (properties.error or 0.0)) ** count
             durations[name, qubits] = properties.duration or 0.0
     busy_until = {qubit: 0.0 for _, qubits in counts for qubit in qubits}
+    depths = dict.fromkeys(busy_until, 0)
     for name, qubits in operations:
         end = max(map(busy_until.__getitem__, qubits)) + durations[name, qubits]
+        depth = max(map(depths.__getitem__, qubits)) + 1
         for qubit in qubits:
-            busy_until[qubit] = end
+            busy_until[qubit], depths[qubit] = end, depth
     two_qubit_gates = sum(count for (_, qubits), count in counts.items() if len(qubits) == 2)
-    duration = max(busy_until.values(), default=0.0)
-    return CircuitCost(len(busy_until), two_qubit_gates, circuit.depth(), success, duration)
+    duration, depth = max(busy_until.values(), default=0.0), max(depths.values(), default=0)
+    return CircuitCost(len(busy_until), two_qubit_gates, depth, success, duration)
 
 
 def binding_rows(

@@ -98,6 +98,6 @@ def test_a_wrong_synthesis_is_never_returned(monkeypatch):
 
 def test_a_wrong_preparation_is_never_returned(monkeypatch):
     nothing = Block(QuantumCircuit(2), np.eye(4, 1))
-    monkeypatch.setattr(preparation, "fitted_block", lambda columns: nothing)
+    monkeypatch.setattr(preparation, "closed_form_block", lambda columns: nothing)
     with pytest.raises(qnfl.RunError, match="check against its state"):
         qnfl.prepare_state(random_statevector(4, seed=1), 2)
