@@ -14,7 +14,7 @@ from qnfl_qiskit.circuits.synthesis import (
     synthesized_block,
 )
 from qnfl_qiskit.compiling.fitting import fitted_block
-from qnfl_qiskit.compiling.two_qubits import closed_form_block
+from qnfl_qiskit.compiling.two_qubits import closed_form_block, may_take_one_cnot
 from qnfl_qiskit.data.states import as_state_rows
 from qnfl_qiskit.support.errors import RunError, check_count
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
@@ -122,8 +122,16 @@ def _plain_block(columns: np.ndarray) -> Block | None:
 
 def _block(columns: np.ndarray, fit: bool) -> Block:
     dimension, count = columns.shape
-    if fit and (block := _plain_block(columns) or closed_form_block(columns)) is not None:
+    if fit and (block := _plain_block(columns)) is not None:
         return block
     if not fit and (dimension <= 2**_MAX_MATRIX_GATE_QUBITS or 8 * count > dimension):
         return matrix_block(columns)
-    return (fitted_block(columns) if fit else None) or synthesized_block(columns)
+    return (_short_block(columns) if fit else None) or synthesized_block(columns)
+
+
+def _short_block(columns: np.ndarray) -> Block | None:
+    closed = closed_form_block(columns)
+    if closed is not None and not may_take_one_cnot(columns):
+        return closed
+    blocks = filter(None, [closed, fitted_block(columns)])
+    return min(blocks, key=lambda block: block.circuit.num_nonlocal_gates(), default=None)

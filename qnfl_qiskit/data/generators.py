@@ -8,7 +8,7 @@ import numpy as np
 
 from qnfl_qiskit.channels import as_channel_target
 from qnfl_qiskit.data.chain.chain_set import ChainSet, check_chain_design
-from qnfl_qiskit.data.haar import haar_isometries, haar_unitary, product_states
+from qnfl_qiskit.data.haar import HaarUnitary, haar_isometries, haar_unitary, product_states
 from qnfl_qiskit.data.sides import require_room
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.support.errors import (
@@ -24,6 +24,7 @@ from qnfl_qiskit.support.threads import one_blas_thread
 
 STRUCTURES = ("random", "varying-rank", "orthogonal", "dependent", "product", "mixed")
 AMPLITUDES = ("random", "equal")
+_SLOW_QUBITS = 10
 
 Amplitudes = str | Sequence[float] | np.ndarray
 
@@ -33,6 +34,14 @@ def random_target(qubits: int, seed: Seed = None) -> np.ndarray:
     d = 2 ** check_count("qubits", qubits, maximum=MAX_SYSTEM_QUBITS)
     with one_blas_thread(d):
         return haar_unitary(d, stream(seed, "target"))
+
+
+def drawn_target(qubits: int, seed: Seed) -> Any:
+    """Return `random_target`'s unitary, as reflections where its matrix would take seconds."""
+    if not _SLOW_QUBITS <= qubits <= MAX_SYSTEM_QUBITS:
+        return random_target(qubits, seed)
+    with one_blas_thread(2**qubits):
+        return HaarUnitary(2**qubits, stream(seed, "target"))
 
 
 def random_training_set(
@@ -66,7 +75,8 @@ def random_training_set(
         noise: The probability, from 0 to 1, with which an output's system is replaced by the
             maximally mixed state. The risk is still taken against the target without it.
     """
-    matrix, circuit = as_channel_target(target)
+    is_drawn = isinstance(target, HaarUnitary)
+    matrix, circuit = (target, None) if is_drawn else as_channel_target(target)
     d = 2**circuit.num_qubits if circuit is not None else matrix.shape[-1]
     noise = check_share("noise", 0 if noise is None else noise)
     structure, amplitudes = check_design(

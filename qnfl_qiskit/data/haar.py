@@ -1,5 +1,9 @@
 """Haar-random states, isometries and unitaries."""
 
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
 import numpy as np
 
 _BLOCK = 16
@@ -45,29 +49,78 @@ def haar_isometries(count: int, d: int, width: int, rng: np.random.Generator) ->
     """
     if width == 1:
         return haar_states(count, d, rng)[:, :, None]
-    columns = np.zeros((count, d, width), complex)
+    return _multiplied(_blocks(count, d, width, rng), (count, d, width))
+
+
+class HaarUnitary:
+    """`haar_unitary`'s matrix, kept as its reflections, which act on a few columns far sooner.
+
+    Any use but `@`, `shape` and `ndim` multiplies them out.
+    """
+
+    ndim = 2
+
+    def __init__(self, d: int, rng: np.random.Generator) -> None:
+        self.shape, self._blocks = (d, d), list(_blocks(1, d, d, rng))
+
+    def __matmul__(self, columns: np.ndarray) -> np.ndarray:
+        made = np.array(columns[None], complex, order="C")
+        for block in self._blocks:
+            block.reflect(made[:, block.start :])
+        return made[0]
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        return _multiplied(self._blocks, (1, *self.shape))[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.matrix, dtype, copy=copy)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(name)
+        return getattr(self.matrix, name)
+
+
+class _Block(NamedTuple):
+    """Reflections on the axes from `start` on, all at once as I - Y C^-1 Y^H with triangular C."""
+
+    start: int
+    mirrors: np.ndarray
+    inverse: np.ndarray
+
+    def reflect(self, columns: np.ndarray) -> None:
+        columns -= self.mirrors.mT @ (self.inverse @ (self.mirrors.conj() @ columns))
+
+
+def _multiplied(blocks: Iterable[_Block], shape: tuple[int, int, int]) -> np.ndarray:
+    columns = np.zeros(shape, complex)
     _diagonals(columns)[:] = 1
-    block = max(_BLOCK, d // _BLOCK)
-    for start in reversed(range(0, width, block)):
-        _reflect(columns[:, start:, start:], min(block, width - start), rng)
+    for block in blocks:
+        block.reflect(columns[:, block.start :, block.start :])
     return columns
 
 
-def _reflect(columns: np.ndarray, reflections: int, rng: np.random.Generator) -> None:
-    """Apply random reflections in place, all at once as I - Y C^-1 Y^H with triangular C."""
-    count, d, _ = columns.shape
+def _blocks(count: int, d: int, width: int, rng: np.random.Generator) -> Iterator[_Block]:
+    size = max(_BLOCK, d // _BLOCK)
+    for start in reversed(range(0, width, size)):
+        yield _Block(start, *_mirrors(count, d - start, min(size, width - start), rng))
+
+
+def _mirrors(
+    count: int, d: int, reflections: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     is_upper = np.arange(d) >= np.arange(reflections)[:, None]
     mirrors = rng.standard_normal((count, reflections, 2 * d)).view(complex)
     mirrors *= is_upper
     axis_parts = _diagonals(mirrors)
     lengths = np.sqrt(np.vecdot(mirrors, mirrors).real)
     axis_parts -= lengths
-    conjugates = mirrors.conj()
-    coupling = conjugates @ mirrors.mT
+    coupling = mirrors.conj() @ mirrors.mT
     coupling *= is_upper[:, :reflections]
     scales = _diagonals(coupling)
     scales[:] = scales.real / 2 + 1j * lengths * axis_parts.imag
-    columns -= mirrors.mT @ (np.linalg.inv(coupling) @ (conjugates @ columns))
+    return mirrors, np.linalg.inv(coupling)
 
 
 def _diagonals(matrices: np.ndarray) -> np.ndarray:

@@ -127,7 +127,8 @@ class TrainingSet(Summary):
         """Like `from_target`, but take over arrays that are known to be valid."""
         data, d = cls.__new__(cls), target.shape[-1]
         if inputs.ndim == 2 and target.ndim == 2:
-            data._hold(inputs, inputs.reshape(-1, d) @ target.T, d, precision)
+            outputs = np.ascontiguousarray((target @ inputs.reshape(-1, d).T).T)
+            data._hold(inputs, outputs, d, precision)
         else:
             outputs = applied_to(target.reshape(-1, *target.shape[-2:]), inputs)
             data = MixedSet(inputs, outputs, d, precision)

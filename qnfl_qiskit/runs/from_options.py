@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.backends.work import Confirm
 from qnfl_qiskit.channels import target_qubits
-from qnfl_qiskit.data.generators import check_design, random_target, random_training_set
+from qnfl_qiskit.data.generators import check_design, drawn_target, random_training_set
 from qnfl_qiskit.data.io.files import (
     CIRCUIT_SUFFIXES,
     TEXT_SUFFIXES,
@@ -76,7 +76,7 @@ def draw_data(
         blank = [[[1, 0]] * qubits]
         CircuitSetup(TrainingSet(blank, blank, qubits), training)
     if target is None:
-        target = random_target(qubits, seed)
+        target = drawn_target(qubits, seed)
     return random_training_set(target, **design_of(options), noise=options["noise"], seed=seed)
 
 

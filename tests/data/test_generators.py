@@ -3,7 +3,7 @@ import pytest
 from qiskit.quantum_info import Operator, entropy, partial_trace, random_unitary
 
 from qnfl_qiskit import InputError, analyze, random_target, random_training_set
-from qnfl_qiskit.data.generators import STRUCTURES, check_design
+from qnfl_qiskit.data.generators import STRUCTURES, check_design, drawn_target
 from qnfl_qiskit.data.haar import haar_isometries
 from tests.data.states import overlap_norms, rank_of
 
@@ -127,3 +127,13 @@ def test_inputs_have_the_entropy_asked_for(rank, bits):
         assert entropy(system) == pytest.approx(bits, abs=1e-8)
     with pytest.raises(InputError, match="entropy"):
         random_training_set(data.target, 1, rank, entropy=3.1)
+
+
+def test_a_large_drawn_target_is_the_same_unitary_and_is_multiplied_out_only_on_demand():
+    drawn, matrix = drawn_target(10, seed=4), random_target(10, seed=4)
+    lazy, dense = (random_training_set(each, 3, 2, seed=1) for each in (drawn, matrix))
+    np.testing.assert_allclose(lazy.output_matrices, dense.output_matrices, atol=1e-13)
+    assert lazy.fingerprint == dense.fingerprint
+    assert "matrix" not in vars(drawn)
+    assert lazy.loss_of_target() < 1e-12
+    np.testing.assert_array_equal(drawn, matrix)
