@@ -1,7 +1,7 @@
 """The exact engine beside JAX, Qulacs and BQSKit, one core against one core.
 
 pip install jax qulacs bqskit
-python benchmarks/engine.py [gradient] [train] [sizes]
+python benchmarks/engine.py [gradient] [widths] [train] [sizes]
 """
 
 import sys
@@ -14,10 +14,13 @@ use_one_core()
 import numpy as np  # noqa: E402
 import peers  # noqa: E402
 from numba import njit  # noqa: E402
+from wide import evolution, ising  # noqa: E402
 
 import qnfl_qiskit as qnfl  # noqa: E402
 from qnfl_qiskit.circuits.ansatz import default_layers  # noqa: E402
-from qnfl_qiskit.engine.cpu.vectors import load, total  # noqa: E402
+from qnfl_qiskit.engine.chain import engine as chain  # noqa: E402
+from qnfl_qiskit.engine.cpu import engine as cpu  # noqa: E402
+from qnfl_qiskit.engine.cpu.vectors import VECTOR_BYTES, load, total, vector_zeros, widest_bytes  # noqa: E402
 
 QUBITS, LAYERS = 6, 400
 
@@ -70,15 +73,35 @@ def gradient():
     for name, data, peer in cases:
         ours, theirs = compare(data, LAYERS, peer)
         yield name, duration(theirs), duration(ours), f"{theirs / ours:.1f}"
-    # Each amplitude takes 8n + 14 of them a layer, and a vector holds four amplitudes' worth.
-    rounds = LAYERS * 4**QUBITS // 4 * (8 * QUBITS + 14) // 10
-    peak = median_seconds(lambda: multiply_adds(np.zeros(16), rounds))
+    # Each amplitude takes 8n + 14 of them a layer, and a vector has 8 bytes for each amplitude.
+    rounds = LAYERS * 4**QUBITS * 8 // widest_bytes() * (8 * QUBITS + 14) // 10
+    numbers = vector_zeros((4,), float, widest_bytes())
+    peak = median_seconds(lambda: multiply_adds(numbers, rounds))
     yield (
         "our multiply-adds alone, at the core's peak",
         duration(peak),
         duration(ours),
         f"{peak / ours:.2f}",
     )
+
+
+def widths():
+    """The same sweeps with the engine told that the processor has no wide vectors."""
+    wall = qnfl.u3_cnot_ansatz(50, 7, "brick")
+    line = qnfl.random_training_set(evolution(ising, 50), 4, structure="product", seed=1)
+    cases = {
+        "the paper's size": (paper_data(), qnfl.u3_cnot_ansatz(QUBITS, LAYERS)),
+        "8 qubits, k = 256, 100 layers": (bell_pairs(8), qnfl.u3_cnot_ansatz(8, 100)),
+        "50 qubits, 7 brick layers, 4 samples": (line, wall),
+    }
+    for name, (data, ansatz) in cases.items():
+        times = []
+        for width in (VECTOR_BYTES, widest_bytes()):
+            cpu.widest_bytes = chain.widest_bytes = lambda width=width: width
+            loss = qnfl.FidelityLoss(data, ansatz)
+            x = np.random.default_rng(0).normal(0, 0.1, loss.num_parameters)
+            times.append(median_seconds(lambda loss=loss, x=x: loss.value_and_gradient(x)))
+        yield name, *map(duration, times), f"{times[0] / times[1]:.2f}"
 
 
 def train():
@@ -118,6 +141,7 @@ def sizes():
 
 TABLES = {
     gradient: ["Loss and gradient", "Theirs", "Ours", "Ratio"],
+    widths: ["Loss and gradient", "32 bytes", "The widest", "Ratio"],
     train: ["One training", "Time", "Final loss", "Times faster", "In JAX gradients"],
     sizes: ["Qubits", "k", "Layers", "JAX", "Ours", "Ratio"],
 }

@@ -8,13 +8,17 @@ from qnfl_qiskit.support.errors import InputError, notify
 from qnfl_qiskit.support.limits import require_memory
 from qnfl_qiskit.support.linalg import adjoint, nearest_isometry
 from qnfl_qiskit.support.threads import one_blas_thread
-from qnfl_qiskit.unitaries import as_complex_array, as_target, as_unitary, qubits_of
+from qnfl_qiskit.unitaries import (
+    ARITHMETIC_ERROR,
+    ROUNDING_ERROR,
+    SILENT_ERROR,
+    as_complex_array,
+    as_target,
+    as_unitary,
+    qubits_of,
+)
 
 MAX_CHANNEL_QUBITS = 6
-
-_ARITHMETIC_ERROR = 1e-12
-_SILENT_ERROR = 1e-10
-_ROUNDING_ERROR = 5e-3
 
 
 def is_channel(target: Any) -> bool:
@@ -37,14 +41,14 @@ def as_kraus(target: Any, name: str = "target") -> np.ndarray:
     _check_levels(inputs, outputs, name)
     stacked = operators.reshape(-1, inputs)
     error = np.abs(adjoint(stacked) @ stacked - np.eye(inputs)).max()
-    if not error <= _ROUNDING_ERROR:
+    if not error <= ROUNDING_ERROR:
         raise InputError(
             f"{name} does not preserve the trace: the sum of K^H K over its Kraus operators "
             f"differs from the identity by {error:.2g}. Give all of them, along the first axis."
         )
-    if error > _SILENT_ERROR:
+    if error > SILENT_ERROR:
         notify(f"{name} preserves the trace only to {error:.0e}, so the nearest channel is used.")
-    if error > _ARITHMETIC_ERROR:
+    if error > ARITHMETIC_ERROR:
         operators = nearest_isometry(stacked).reshape(count, outputs, inputs)
     return operators
 
@@ -129,12 +133,12 @@ def _operators_of(channel: Any, name: str) -> np.ndarray:
     choi = as_complex_array(Choi(channel).data, name)
     with one_blas_thread(len(choi)):
         weights, vectors = np.linalg.eigh(choi)
-    if max(-weights[0], np.abs(choi - adjoint(choi)).max()) > _ROUNDING_ERROR:
+    if max(-weights[0], np.abs(choi - adjoint(choi)).max()) > ROUNDING_ERROR:
         raise InputError(
             f"{name} is not completely positive, so no device can apply it. Give a channel whose "
             "Choi matrix is Hermitian, with no negative eigenvalue."
         )
-    kept = weights > _ARITHMETIC_ERROR
+    kept = weights > ARITHMETIC_ERROR
     return (vectors[:, kept] * np.sqrt(weights[kept])).T.reshape(-1, inputs, outputs).mT
 
 

@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
 # Entries of U^H U - I: what arithmetic leaves, and what three printed digits leave.
-_ARITHMETIC_ERROR = 1e-12
-_ROUNDING_ERROR = 5e-3
+ARITHMETIC_ERROR = 1e-12
+ROUNDING_ERROR = 5e-3
 # Long circuits gather more than arithmetic error, which is mended without a word.
-_SILENT_ERROR = 1e-10
+SILENT_ERROR = 1e-10
 _PROBED_SIZE = 128
 _NOT_GATES = {"barrier", "delay", "reset", "initialize", "for_loop", "box"}
 
@@ -42,16 +42,16 @@ def as_unitary(target: Any, name: str = "target") -> np.ndarray:
         gram = matrix.conj().T @ matrix
     gram.flat[:: len(gram) + 1] -= 1
     error = np.abs(gram).max()
-    if error <= _ARITHMETIC_ERROR:
+    if error <= ARITHMETIC_ERROR:
         return matrix
-    if not error <= _ROUNDING_ERROR:
+    if not error <= ROUNDING_ERROR:
         raise InputError(
             f"{name} is not unitary: U^H U differs from the identity by {error:.2g}. Check for a "
             "missing factor or imaginary part, and give at least three decimals."
             + " For a channel, give a Qiskit object or an array of Kraus operators."
             * (name != "unitary")
         )
-    if error > _SILENT_ERROR:
+    if error > SILENT_ERROR:
         notify(f"{name} is unitary only to {error:.0e}, so the nearest unitary is used.")
     return nearest_isometry(matrix)
 
@@ -60,7 +60,7 @@ def _returns_probes(matrix: np.ndarray) -> bool:
     """A few random vectors show any entry's fault, for far less work than the whole product."""
     probes = np.exp(2j * np.pi * np.random.default_rng(0).random((4, len(matrix))))
     returned = ((probes @ matrix.T).conj() @ matrix).conj()
-    return bool(np.abs(returned - probes).max() <= _ARITHMETIC_ERROR)
+    return bool(np.abs(returned - probes).max() <= ARITHMETIC_ERROR)
 
 
 def is_wide_circuit(target: Any) -> bool:

@@ -16,11 +16,10 @@ from qnfl_qiskit.support.errors import InputError, notify
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
 from qnfl_qiskit.support.linalg import adjoint
 from qnfl_qiskit.support.threads import one_blas_thread
-from qnfl_qiskit.unitaries import as_complex_array, qubits_of
+from qnfl_qiskit.unitaries import ARITHMETIC_ERROR, as_complex_array, qubits_of
 
 MAX_MIXED_QUBITS = MAX_SYSTEM_QUBITS
 
-_ARITHMETIC_ERROR = 1e-12
 _ROUNDING_ERROR = 1e-2
 _FEW_VALUES = 8
 
@@ -46,7 +45,7 @@ def read_any_states(states: Any, name: str, count: int | None = None) -> GivenSt
 
 def as_vectors_if_pure(given: GivenStates) -> GivenStates:
     """Turn density matrices into vectors, if all are pure as far as their precision tells."""
-    slack = (2 + given.rows.shape[1] ** 1.5 / 2) * max(given.precision or 0, _ARITHMETIC_ERROR)
+    slack = (2 + given.rows.shape[1] ** 1.5 / 2) * max(given.precision or 0, ARITHMETIC_ERROR)
     if given.rows.ndim == 2 or purities(given.rows).min() < 1 - min(slack, 2 * _ROUNDING_ERROR):
         return given
     vectors = np.linalg.eigh(given.rows).eigenvectors[:, :, -1]
@@ -70,7 +69,7 @@ def purities(states: np.ndarray) -> np.ndarray:
     return np.vecdot(rows, rows).real
 
 
-def square_roots(states: np.ndarray, noise: float = _ARITHMETIC_ERROR) -> np.ndarray:
+def square_roots(states: np.ndarray, noise: float = ARITHMETIC_ERROR) -> np.ndarray:
     """Return the fewest orthogonal columns A with rho = A A^H, which are a purification.
 
     States of lower rank than the others end in columns of zeros.
@@ -154,7 +153,7 @@ def _density_matrices(matrices: np.ndarray, name: str) -> GivenStates:
         "its trace differs from 1 by": np.abs(np.trace(matrices, axis1=1, axis2=2) - 1),
         "it differs from its adjoint by": np.abs(matrices - adjoint(matrices)).max(axis=(1, 2)),
     }
-    if np.max(list(faults.values())) <= _ARITHMETIC_ERROR and _is_positive(matrices):
+    if np.max(list(faults.values())) <= ARITHMETIC_ERROR and _is_positive(matrices):
         return given._replace(precision=_decimal_step(matrices))
     weights, vectors = np.linalg.eigh(matrices / 2 + adjoint(matrices) / 2)
     faults["an eigenvalue lies below 0 by"] = -weights[:, 0]
@@ -175,7 +174,7 @@ def _density_matrices(matrices: np.ndarray, name: str) -> GivenStates:
 
 def _is_positive(matrices: np.ndarray) -> bool:
     try:  # many times quicker than finding the eigenvalues
-        np.linalg.cholesky(matrices + _ARITHMETIC_ERROR * np.eye(matrices.shape[1]))
+        np.linalg.cholesky(matrices + ARITHMETIC_ERROR * np.eye(matrices.shape[1]))
     except np.linalg.LinAlgError:
         return False
     return True

@@ -18,7 +18,7 @@ MAX_STATE_QUBITS = 2 * MAX_SYSTEM_QUBITS
 # A norm within this of 1 is exact; arithmetic alone leaves less.
 EXACT = 1e-13
 
-_NORM_TOLERANCE = 1e-2
+NORM_TOLERANCE = 1e-2
 _SILENT_NORM_ERROR = 1e-10
 
 
@@ -91,11 +91,30 @@ def chosen_samples(count: int, which: Any) -> np.ndarray:
 
 
 def mention_normalising(*groups: GivenStates) -> None:
-    rounded = [given for given in groups if given.norm_error > _SILENT_NORM_ERROR]
-    if rounded:
-        names = " and ".join(given.name for given in rounded)
-        error = max(given.norm_error for given in rounded)
+    mention_norm_errors({given.name: given.norm_error for given in groups})
+
+
+def mention_norm_errors(errors: dict[str, float]) -> None:
+    if names := " and ".join(name for name in errors if errors[name] > _SILENT_NORM_ERROR):
+        error = max(errors.values())
         notify(f"The norms of {names} differ from 1 by up to {error:.0e}, so they were normalised.")
+
+
+def read_preparation(operation: Any) -> tuple[Any, np.ndarray | None]:
+    """Return a gate that acts on zeros, without `Initialize`'s resets, and any listed amplitudes.
+
+    Qiskit can synthesise those wrongly, so they are to be taken as they are listed.
+    """
+    from qiskit.circuit.library import Initialize, StatePreparation
+
+    if isinstance(operation, Initialize):
+        operation = operation.definition.data[-1].operation
+    is_listed = (
+        isinstance(operation, StatePreparation)
+        and operation.name == "state_preparation"  # its inverse is of the same class
+        and len(operation.params) == 2**operation.num_qubits
+    )
+    return operation, np.array(operation.params, complex) if is_listed else None
 
 
 def are_density_matrices(array: np.ndarray) -> bool:
@@ -103,14 +122,14 @@ def are_density_matrices(array: np.ndarray) -> bool:
     if array.ndim < 2 or not 1 < array.shape[-1] == array.shape[-2]:
         return False
     first = array.reshape(-1, *array.shape[-2:])[0]
-    return max(abs(first.trace() - 1), np.linalg.norm(first) - 1) <= _NORM_TOLERANCE
+    return max(abs(first.trace() - 1), np.linalg.norm(first) - 1) <= NORM_TOLERANCE
 
 
 def _check_rows(rows: np.ndarray, norms: np.ndarray, name: str) -> None:
     size, worst = rows.shape[1], int(np.abs(norms - 1).argmax())
-    if abs(norms[worst] - 1) > _NORM_TOLERANCE:
+    if abs(norms[worst] - 1) > NORM_TOLERANCE:
         with np.errstate(over="ignore"):
-            in_columns = np.abs(np.linalg.norm(rows, axis=0) - 1).max() <= _NORM_TOLERANCE
+            in_columns = np.abs(np.linalg.norm(rows, axis=0) - 1).max() <= NORM_TOLERANCE
         remedy = (
             "Its columns have norm 1: transpose it, so that each row is a state."
             if in_columns
@@ -176,33 +195,18 @@ def _checked_circuit(circuit: QuantumCircuit, name: str) -> QuantumCircuit:
 
 
 def _simulated(circuit: QuantumCircuit, name: str) -> tuple[np.ndarray, QuantumCircuit | None]:
-    """Return the state, and the circuit if it is worth running as it is.
-
-    Qiskit can synthesise listed amplitudes wrongly. So they are taken as they are listed, and
-    such a circuit is not kept.
-    """
+    """Return the state, and the circuit unless it lists amplitudes."""
     from qiskit import QiskitError
-    from qiskit.circuit.library import Initialize, StatePreparation
     from qiskit.quantum_info import Statevector
 
     indices, amplitudes = np.zeros(1, int), np.ones(1, complex)
     gates, used = circuit.copy_empty_like(), set[object]()
     for step in circuit.data:
-        operation = step.operation
-        if isinstance(operation, Initialize):
-            operation = operation.definition.data[-1].operation
-        # Its inverse is of the same class, and differs by name.
-        is_listed = (
-            isinstance(operation, StatePreparation) and operation.name == "state_preparation"
-        )
-        if (
-            is_listed
-            and used.isdisjoint(step.qubits)
-            and len(operation.params) == 2 ** len(step.qubits)
-        ):
+        operation, listed = read_preparation(step.operation)
+        if listed is not None and used.isdisjoint(step.qubits):
             for qubit in step.qubits:
                 indices = np.concatenate([indices, indices + (1 << circuit.find_bit(qubit).index)])
-            amplitudes = np.kron(np.array(operation.params, complex), amplitudes)
+            amplitudes = np.kron(listed, amplitudes)
         else:
             gates.append(operation, step.qubits, copy=False)
         used.update(step.qubits)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -12,18 +10,15 @@ import numpy as np
 
 from qnfl_qiskit.channels import applied_to, as_channel_target, loss_on, target_qubits
 from qnfl_qiskit.data.chain.chain_set import ChainSet
-from qnfl_qiskit.data.densities import qiskit_states
+from qnfl_qiskit.data.dense_set import DenseSet
 from qnfl_qiskit.data.geometry.outputs import outputs_of_basis
 from qnfl_qiskit.data.geometry.subspace import Geometry, find_geometry
-from qnfl_qiskit.data.haar import are_products
 from qnfl_qiskit.data.io.files import read_arrays
-from qnfl_qiskit.data.io.set_arrays import SetArrays, parse_set, write_set
+from qnfl_qiskit.data.io.set_arrays import SetArrays, parse_set
 from qnfl_qiskit.data.mixed.mixed_set import MixedSet
 from qnfl_qiskit.data.precision import hidden_precision
 from qnfl_qiskit.data.sides import checked_precision, read_inputs, read_outputs, stated_precision
 from qnfl_qiskit.data.states import EXACT, chosen_samples, mention_normalising
-from qnfl_qiskit.storage.identity import fingerprint
-from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.errors import (
     InputError,
     check_count,
@@ -32,19 +27,17 @@ from qnfl_qiskit.support.errors import (
     notify,
 )
 from qnfl_qiskit.support.limits import is_wide
-from qnfl_qiskit.support.seeds import Seed
 from qnfl_qiskit.support.threads import one_blas_thread
 from qnfl_qiskit.unitaries import is_wide_circuit
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
-    from qiskit.quantum_info import Statevector
 
 # Far above what rounding leaves, and far below what a wrong qubit order does.
 _OTHER_TARGET_LOSS = 0.05
 
 
-class TrainingSet(Summary):
+class TrainingSet(DenseSet):
     """Pairs of states from which a unitary on the system qubits is learned.
 
     The system is qubits 0 to `system_qubits` - 1, and all further qubits are the reference, on
@@ -68,14 +61,9 @@ class TrainingSet(Summary):
         target, target_circuit: The unitary, if it is known. It serves reports, never training.
     """
 
-    input_circuits: tuple[QuantumCircuit | None, ...]
-    output_circuits: tuple[QuantumCircuit | None, ...]
-    loss_floor: float
     floor = 0.0
     has_phases = True
     """Whether each pair has an overlap with a phase, as dense vectors on both sides give it."""
-    target: np.ndarray | None = None
-    target_circuit: QuantumCircuit | None = None
 
     def __new__(
         cls,
@@ -140,7 +128,7 @@ class TrainingSet(Summary):
         self.output_matrices = outputs.reshape(len(inputs), -1, d).mT
         self.input_matrices.flags.writeable = self.output_matrices.flags.writeable = False
         self.dimension = d
-        self.system_qubits = d.bit_length() - 1
+        self.system_qubits = self.output_qubits = d.bit_length() - 1
         self.reference_qubits = self.input_matrices.shape[2].bit_length() - 1
         self.precision = precision
         self.loss_floor = self._floor(precision)
@@ -149,61 +137,31 @@ class TrainingSet(Summary):
     def _floor(self, precision: float) -> float:
         return precision**2 * self.input_matrices[0].size if precision > EXACT else 0.0
 
-    def __len__(self) -> int:
-        return len(self.input_matrices)
-
     def __getitem__(self, which: Any) -> TrainingSet:
         """Return some of the pairs, chosen by a slice, a number, a list of numbers or a mask."""
         chosen = chosen_samples(len(self), which)
         part = type(self).__new__(type(self))
         states = self.input_matrices.mT[chosen], self.output_matrices.mT[chosen]
         part._hold(*states, self.dimension, self.precision)
-        part.input_circuits = tuple(self.input_circuits[index] for index in chosen)
-        part.output_circuits = tuple(self.output_circuits[index] for index in chosen)
-        part.target, part.target_circuit = self.target, self.target_circuit
+        self._pass_on(part, chosen)
         part.loss_floor = self.loss_floor
         return part
 
     @cached_property
-    def inputs(self) -> tuple[Statevector, ...]:
-        """The input states."""
-        return qiskit_states(self.input_states)
-
-    @cached_property
-    def outputs(self) -> tuple[Statevector, ...]:
-        """The output states."""
-        return qiskit_states(self.states()[1])
-
-    @cached_property
-    def has_product_inputs(self) -> bool:
-        """Whether no input has any entanglement, with the reference or within the system."""
-        geometry = self.geometry
-        return max(geometry.ranks) == 1 and are_products(geometry.supports.vectors, self.precision)
-
-    @cached_property
     def geometry(self) -> Geometry:
-        """The ranks, clusters and known subspace of the inputs."""
         with one_blas_thread(self.dimension):
             return find_geometry(self.input_matrices.mT, self.precision)
-
-    @property
-    def known_dimension(self) -> int:
-        return self.geometry.known_dimension
 
     @property
     def contents(self) -> list[np.ndarray]:
         return [self.input_matrices, self.output_matrices]
 
     @property
-    def fingerprint(self) -> str:
-        return fingerprint(*self.contents)
-
-    def held_out_for(self, seed: Seed, spare: Sequence[int] = ()) -> TrainingSet | None:
-        """Commands hold no pairs out here, since a target's matrix gives the exact risk."""
-        return None
-
-    @property
     def known_outputs(self) -> np.ndarray:
+        """Orthonormal outputs of the columns of `geometry.basis`, from the pairs alone.
+
+        Each cluster's outputs are fixed only up to a common phase, which means nothing.
+        """
         return outputs_of_basis(self.geometry, self.output_matrices.mT)
 
     @property
@@ -211,27 +169,15 @@ class TrainingSet(Summary):
         return self.input_matrices.mT.reshape(len(self), -1)
 
     def states(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the inputs and the outputs, with a state a row."""
         return self.input_states, self.output_matrices.mT.reshape(len(self), -1)
-
-    def with_target(self, target: Any) -> TrainingSet:
-        """Return the same pairs with a target, against which results then report their risk."""
-        data = copy.copy(self)
-        data.target, data.target_circuit = as_channel_target(target, (self.system_qubits,) * 2)
-        return data
 
     def with_noise(self, noise: float) -> TrainingSet:
         """Return the same pairs with the outputs' system depolarised, and the same target."""
         if not check_share("noise", noise):
             return self
         data = MixedSet(*self.states(), self.dimension, self.precision, float(noise))
-        data.input_circuits, data.output_circuits = self.input_circuits, self.output_circuits
-        data.target, data.target_circuit = self.target, self.target_circuit
+        self._pass_on(data, range(len(self)))
         return cast(TrainingSet, data)
-
-    def loss_of(self, matrix: np.ndarray) -> float:
-        """Return the loss of a d x d matrix on these pairs: 1 minus the mean fidelity."""
-        return float(self.losses_of(matrix).mean())
 
     def loss_of_target(self) -> float:
         assert self.target is not None
@@ -239,47 +185,19 @@ class TrainingSet(Summary):
         return loss_on(self.target, *self.states()) if is_channel else self.loss_of(self.target)
 
     def losses_of(self, matrix: np.ndarray) -> np.ndarray:
-        """Return its loss on each pair."""
         made = self.input_matrices.mT.reshape(-1, self.dimension) @ matrix.T
         wanted = self.output_matrices.mT.reshape(len(self), -1)
         return np.maximum(0.0, 1 - np.abs(np.vecdot(wanted, made.reshape(wanted.shape))) ** 2)
-
-    def save(self, path: str | Path) -> None:
-        """Write an `.npz` file with the pairs, their precision and circuits, but not the target."""
-        numbers = (self.system_qubits, self.precision, self.loss_floor)
-        circuits = self.input_circuits + self.output_circuits
-        inputs, outputs = self.states()
-        write_set(path, SetArrays(inputs, outputs, *numbers, circuits))
 
     @staticmethod
     def load(path: str | Path) -> TrainingSet:
         """Read an `.npz` file with `inputs`, `outputs` (a state a row) and `system_qubits`."""
         return read_training_set(path)
 
-    def as_dict(self) -> dict[str, Any]:
-        return {
-            "samples": len(self),
-            "system_qubits": self.system_qubits,
-            "reference_qubits": self.reference_qubits,
-            "precision": self.precision,
-        }
-
-    def _title(self) -> str:
-        return "Training set"
-
-    def _rows(self) -> Sequence[Sequence[str]]:
-        return [*self.overview(), ("target", "unknown" if self.target is None else "known")]
-
-    def overview(self) -> list[tuple[str, str]]:
-        """Return the size, ranks and precision as labelled lines of text."""
+    def _state_rows(self) -> list[tuple[str, str]]:
         ranks = self.geometry.ranks
         low, high, mean = min(ranks), max(ranks), sum(ranks) / len(ranks)
-        return [
-            ("samples", f"{len(self):,}"),
-            ("qubits", f"{self.system_qubits} system, {self.reference_qubits} reference"),
-            ("Schmidt rank", str(low) if low == high else f"{low} to {high}, mean {mean:.4g}"),
-            ("precision", "exact" if self.precision == EXACT else f"{self.precision:.0e}"),
-        ]
+        return [("Schmidt rank", str(low) if low == high else f"{low} to {high}, mean {mean:.4g}")]
 
 
 # They share the interface, and none of the arrays.

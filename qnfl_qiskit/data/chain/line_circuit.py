@@ -13,6 +13,7 @@ import numpy as np
 
 from qnfl_qiskit.data.chain.evolution import exponential, split_evolution
 from qnfl_qiskit.data.chain.mps import MAX_BOND, Gate, MatrixProductState, TooEntangled, evolved
+from qnfl_qiskit.data.states import read_preparation
 from qnfl_qiskit.storage.identity import fingerprint
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
@@ -153,15 +154,13 @@ class LineCircuit:
 
 
 def _as_preparation(operation: Any) -> Any:
-    """Qiskit can synthesise listed amplitudes wrongly, so they become a matrix's first column."""
-    from qiskit.circuit.library import Initialize, UnitaryGate
+    """Listed amplitudes become a matrix's first column."""
+    from qiskit.circuit.library import UnitaryGate
 
-    if isinstance(operation, Initialize):
-        operation = operation.definition.data[-1].operation
-    is_listed = operation.name == "state_preparation" and operation.num_qubits <= MAX_GATE_REACH + 1
-    if not is_listed or len(operation.params) != 2**operation.num_qubits:
+    operation, listed = read_preparation(operation)
+    if listed is None or operation.num_qubits > MAX_GATE_REACH + 1:
         return operation
-    return UnitaryGate(np.linalg.qr(np.array(operation.params, complex)[:, None], "complete").Q)
+    return UnitaryGate(np.linalg.qr(listed[:, None], "complete").Q)
 
 
 def _commute(strings: Sequence[dict[int, str]]) -> bool:

@@ -8,12 +8,10 @@ import numpy as np
 
 from qnfl_qiskit.data.chain.line_circuit import LineCircuit
 from qnfl_qiskit.data.chain.mps import MAX_BOND, MatrixProductState, canonical
-from qnfl_qiskit.support.errors import InputError, notify
+from qnfl_qiskit.data.states import NORM_TOLERANCE, mention_norm_errors
+from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS, require_memory
 from qnfl_qiskit.unitaries import as_complex_array
-
-_NORM_TOLERANCE = 1e-2
-_SILENT_NORM_ERROR = 1e-10
 
 
 def read_chain_states(
@@ -30,8 +28,7 @@ def read_chain_states(
     if not read:
         raise InputError(f"{name} is empty. Give at least one state.")
     made, norms, errors = zip(*read, strict=True)
-    if (off := np.abs(np.array(norms) - 1).max()) > _SILENT_NORM_ERROR:
-        notify(f"The norms of {name} differ from 1 by up to {off:.0e}, so they were normalised.")
+    mention_norm_errors({name: float(np.abs(np.array(norms) - 1).max())})
     return made, np.array(errors)
 
 
@@ -67,7 +64,7 @@ def _state(given: Any, name: str, qubits: int) -> tuple[MatrixProductState, floa
             state, norm, _ = canonical(tensors)
         except np.linalg.LinAlgError:  # the norm has overflowed
             norm = np.inf
-    if not abs(norm - 1) <= _NORM_TOLERANCE:
+    if not abs(norm - 1) <= NORM_TOLERANCE:
         raise InputError(f"{name} has norm {norm:.4g}, not 1. Divide a tensor by that.")
     return state, norm, 0.0
 

@@ -2,39 +2,29 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
-from qnfl_qiskit.channels import as_channel_target, loss_on
-from qnfl_qiskit.data.densities import depolarised, purities, qiskit_states, square_roots
+from qnfl_qiskit.channels import loss_on
+from qnfl_qiskit.data.dense_set import DenseSet
+from qnfl_qiskit.data.densities import depolarised, purities, square_roots
 from qnfl_qiskit.data.geometry.outputs import infidelity, outputs_of_basis
 from qnfl_qiskit.data.geometry.subspace import Geometry, find_geometry
-from qnfl_qiskit.data.haar import are_products
-from qnfl_qiskit.data.io.set_arrays import SetArrays, write_set
 from qnfl_qiskit.data.mixed.distances import Distances, LossSpan
 from qnfl_qiskit.data.mixed.geometry import MixedGeometry, find_mixed_geometry
 from qnfl_qiskit.data.states import EXACT, chosen_samples
 from qnfl_qiskit.optimize.isometries import descend, lowest_minimum, random_starts
-from qnfl_qiskit.storage.identity import fingerprint
-from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.errors import InputError, check_share
-from qnfl_qiskit.support.seeds import Seed
 from qnfl_qiskit.support.threads import one_blas_thread
-
-if TYPE_CHECKING:
-    from qiskit import QuantumCircuit
 
 _STARTS = 12
 _MOST_STARTED_DIMENSION = 64  # beyond it, a descent from afar takes many seconds
 
 
-class MixedSet(Summary):
+class MixedSet(DenseSet):
     """Pairs with vectors or density matrices on each side.
 
     Attributes:
@@ -44,10 +34,7 @@ class MixedSet(Summary):
         target: A unitary, or a channel's Kraus operators along the first axis, if it is known.
     """
 
-    loss_floor = 0.0
     has_phases = False
-    target: np.ndarray | None = None
-    target_circuit: QuantumCircuit | None = None
 
     def __init__(
         self,
@@ -63,8 +50,7 @@ class MixedSet(Summary):
         self.system_qubits = d.bit_length() - 1
         self.reference_qubits = inputs.shape[1].bit_length() - d.bit_length()
         self.output_qubits = outputs.shape[1].bit_length() - 1 - self.reference_qubits
-        self.input_circuits: tuple[QuantumCircuit | None, ...] = (None,) * len(inputs)
-        self.output_circuits = self.input_circuits
+        self.input_circuits = self.output_circuits = (None,) * len(inputs)
 
     @classmethod
     def like(cls, data: Any, outputs: np.ndarray) -> MixedSet:
@@ -72,9 +58,6 @@ class MixedSet(Summary):
         other = cls(data.input_states, outputs, data.dimension, data.precision)
         other.geometry = data.geometry
         return other
-
-    def __len__(self) -> int:
-        return len(self.input_states)
 
     def __getitem__(self, which: Any) -> MixedSet:
         """Return some of the pairs, chosen by a slice, a number, a list of numbers or a mask."""
@@ -85,27 +68,8 @@ class MixedSet(Summary):
         noise = check_share("noise", noise)
         return self._part(np.arange(len(self)), self.noise + noise - self.noise * noise)
 
-    def with_target(self, target: Any) -> MixedSet:
-        """Return the same pairs with a target, against which results then report their risk."""
-        data = copy.copy(self)
-        data.target, data.target_circuit = as_channel_target(
-            target, (self.system_qubits, self.output_qubits)
-        )
-        return data
-
     def states(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the inputs and the outputs, each as vectors or as density matrices."""
         return self.input_states, depolarised(self._outputs, 2**self.output_qubits, self.noise)
-
-    @cached_property
-    def inputs(self) -> tuple[Any, ...]:
-        """The input states, as `Statevector`s or `DensityMatrix` objects."""
-        return qiskit_states(self.input_states)
-
-    @cached_property
-    def outputs(self) -> tuple[Any, ...]:
-        """The output states, likewise."""
-        return qiskit_states(self.states()[1])
 
     @property
     def has_mixed_inputs(self) -> bool:
@@ -130,7 +94,6 @@ class MixedSet(Summary):
 
     @cached_property
     def geometry(self) -> Geometry:
-        """The ranks, clusters and known subspace of the inputs."""
         self.require_same_qubits()
         with one_blas_thread(self.dimension):
             if self.has_mixed_inputs:
@@ -140,24 +103,8 @@ class MixedSet(Summary):
             return find_geometry(self.input_matrices.mT, self.precision)
 
     @property
-    def known_dimension(self) -> int:
-        return self.geometry.known_dimension
-
-    @cached_property
-    def has_product_inputs(self) -> bool:
-        geometry = self.geometry
-        return max(geometry.ranks) == 1 and are_products(geometry.supports.vectors, self.precision)
-
-    @property
     def contents(self) -> list[np.ndarray]:
         return [self.input_states, self._outputs, np.array([self.noise, self.dimension])]
-
-    @property
-    def fingerprint(self) -> str:
-        return fingerprint(*self.contents)
-
-    def held_out_for(self, seed: Seed, spare: Sequence[int] = ()) -> None:
-        return None
 
     def require_same_qubits(self) -> None:
         if self.output_qubits != self.system_qubits:
@@ -175,9 +122,6 @@ class MixedSet(Summary):
     def losses_of(self, matrix: np.ndarray) -> np.ndarray:
         """Return a unitary's loss on each pair, Tr(V rho V^H - sigma)^2 / 2."""
         return self.distances(np.eye(self.dimension)).losses(matrix)
-
-    def loss_of(self, matrix: np.ndarray) -> float:
-        return float(self.losses_of(matrix).mean())
 
     def loss_of_target(self) -> float:
         """What the target has beyond the floor, if it is a unitary."""
@@ -231,46 +175,20 @@ class MixedSet(Summary):
             nearest = nearest._replace(isometry=self.known_outputs)
         return infidelity(own, nearest.isometry, self.geometry.cluster_dimensions)
 
-    def save(self, path: str | Path) -> None:
-        """Write an `.npz` file with the pairs, their precision and circuits, but not the target."""
-        numbers = (self.system_qubits, self.precision, self.loss_floor)
-        circuits = self.input_circuits + self.output_circuits
-        arrays = SetArrays(self.input_states, self._outputs, *numbers, circuits, self.noise or None)
-        write_set(path, arrays)
-
     def as_dict(self) -> dict[str, Any]:
-        names = "system_qubits reference_qubits output_qubits precision noise"
-        return {"samples": len(self)} | {name: getattr(self, name) for name in names.split()}
+        return super().as_dict() | {"output_qubits": self.output_qubits, "noise": self.noise}
 
-    def overview(self) -> list[tuple[str, str]]:
-        """Return the size, purities and precision as labelled lines of text."""
-        changed = f" ({self.output_qubits} in the outputs)" * (
-            self.output_qubits != self.system_qubits
-        )
+    def _state_rows(self) -> list[tuple[str, str]]:
         white = f", then a share of {self.noise:g} depolarised" * bool(self.noise)
-        return [
-            ("samples", f"{len(self):,}"),
-            ("qubits", f"{self.system_qubits} system{changed}, {self.reference_qubits} reference"),
-            ("inputs", _purity(self.input_states)),
-            ("outputs", _purity(self._outputs) + white),
-            ("precision", "exact" if self.precision == EXACT else f"{self.precision:.0e}"),
-        ]
+        return [("inputs", _purity(self.input_states)), ("outputs", _purity(self._outputs) + white)]
 
-    def _title(self) -> str:
-        return "Training set"
-
-    def _rows(self) -> Sequence[Sequence[str]]:
-        kind = (
-            "unknown" if self.target is None else "known" + ", a channel" * (self.target.ndim > 2)
-        )
-        return [*self.overview(), ("target", kind)]
+    def _held_states(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.input_states, self._outputs
 
     def _part(self, chosen: np.ndarray, noise: float) -> MixedSet:
         states = self.input_states[chosen], self._outputs[chosen]
         part = MixedSet(*states, self.dimension, self.precision, noise)
-        part.input_circuits = tuple(self.input_circuits[index] for index in chosen)
-        part.output_circuits = tuple(self.output_circuits[index] for index in chosen)
-        part.target, part.target_circuit = self.target, self.target_circuit
+        self._pass_on(part, chosen)
         return part
 
     def _spectral_floor(self) -> float:
