@@ -7,6 +7,18 @@ from qnfl_qiskit.options import OPTIONS, Option
 
 Row = Mapping[str, Any]
 
+TITLE_KEYS = (
+    *("structure", "qubits", "rank", "samples", "backend", "optimizer"),
+    *("shots", "budget", "data", "ansatz", "noise", "widths"),
+)
+"""A title names those of these that all its points share."""
+
+_PHRASES = {
+    "structure": "{value} inputs",
+    "backend": "backend {value}",
+    "optimizer": "optimizer {value}",
+}
+
 
 def grid_options() -> dict[str, Option]:
     """Return the options that a study may vary, in the order of a table's columns."""
@@ -45,10 +57,17 @@ def worded(value: Any) -> str:
 
 
 def describe(row: Row, keys: Iterable[str]) -> str:
-    """Return, say, "orthogonal, 3 qubits, rank 2, fake_fez"."""
+    """Return, say, "orthogonal inputs, 3 qubits, rank 2, backend fake_fez"."""
     options = grid_options()
     return ", ".join(
-        options[key].phrase.format(name=key, value=worded(value), s="s" * (value != 1))
+        _PHRASES.get(key, options[key].phrase).format(
+            name=key, value=worded(value), s="s" * (value != 1)
+        )
         for key in keys
         if (value := row.get(key)) is not None
     )
+
+
+def learns_noise(row: Row) -> bool:
+    """A network can make mixed outputs, so it learns their noise. A circuit cannot."""
+    return bool(row["widths"] and row["noise"])

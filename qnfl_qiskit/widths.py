@@ -55,6 +55,11 @@ def format_widths(widths: Sequence[int]) -> str:
     return "-".join(map(str, widths))
 
 
+def has_circuit(widths: Sequence[int]) -> bool:
+    """Whether every perceptron is narrow enough for its gates to be of use."""
+    return max(widths[:-1]) <= MAX_CIRCUIT_WIDTH
+
+
 def stack_shapes(widths: Sequence[int]) -> list[tuple[int, int, int]]:
     """Return, for each layer after the input, the shape of its stack of matrices L."""
     return [(after, 2 ** (before + 1), 2 ** (before + 1)) for before, after in pairwise(widths)]

@@ -30,19 +30,32 @@ class PairOptions:
     """Such a file of validation pairs."""
 
 
+@Parameter(name="*", group=Group("Network", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class NetworkOptions:
+    widths: str | None = None
+    """The qubits of each layer, such as 2-3-2; by default one hidden layer to suit the outputs."""
+    optimizer: str = "lbfgs"
+    """lbfgs, or ascent for the paper's gradient ascent. On shots these train on outputs that one
+    job has measured, and spsa and adam by swap tests, with a job for each step."""
+    start: str | None = None
+    """haar (default up to one hidden layer), or pass-through: each layer hands its input on."""
+    tol: float | None = None
+    """Stop when the cost is this close to 1 (default 1e-8, and 1e-10 for mixed outputs)."""
+    max_iterations: int | None = None
+    """The most steps to take (default 10,000 for lbfgs, 1,000 for ascent)."""
+    uncertainty: bool = False
+    """Record the commutators and Robertson's relation through training."""
+
+
 @taking("backend")
 def dqnn(
     *,
     source: PairOptions = PairOptions(),
-    widths: str | None = None,
+    network: NetworkOptions = NetworkOptions(),
     target: Path | None = None,
     train_on: str | None = None,
     budget: int | None = None,
-    optimizer: str = "lbfgs",
-    start: str | None = None,
-    tol: float | None = None,
-    max_iterations: int | None = None,
-    uncertainty: bool = False,
     seed: int | None = None,
     out: Path | None = None,
     yes: Yes = False,
@@ -58,8 +71,6 @@ def dqnn(
 
     Parameters
     ----------
-    widths
-        The qubits of each layer, such as 2-3-2; by default one hidden layer that suits the outputs.
     target
         A circuit, a matrix or Kraus operators, from which the distance is reported. Without --data,
         it also makes the pairs.
@@ -67,17 +78,6 @@ def dqnn(
         Train from shots on this backend. The options of the Backend group then apply to it.
     budget
         With --train-on: the most shots in all.
-    optimizer
-        lbfgs, or ascent for the paper's gradient ascent. On shots these train on outputs that one
-        job has measured, and spsa and adam by swap tests, with a job for each step.
-    start
-        haar (default up to one hidden layer), or pass-through: each layer hands its input on.
-    tol
-        Stop when the cost is this close to 1 (default 1e-8, and 1e-10 for mixed outputs).
-    max_iterations
-        The most steps to take (default 10,000 for lbfgs, 1,000 for ascent).
-    uncertainty
-        Record the commutators and Robertson's relation through training.
     seed
         Fixes the example, the start and the shots; by default drawn and recorded.
     out
@@ -96,22 +96,17 @@ def dqnn(
     elif measuring and "backend" not in measuring:
         stray = next(iter(measuring)).replace("_", "-")
         raise InputError(f"--{stray} needs --backend or --train-on, such as aer_shots.")
-    from qnfl_qiskit.runs.dqnn_from_options import PairSettings, run_dqnn
+    from qnfl_qiskit.runs.dqnn_from_options import run_dqnn
 
     summary = run_dqnn(
-        PairSettings(**vars(source)),
-        widths=widths,
+        vars(source),
         target=target,
         on_shots=on_shots,
-        optimizer=optimizer,
-        start=start,
-        tol=tol,
-        max_iterations=max_iterations,
-        uncertainty=uncertainty,
         seed=seed,
         out=out,
         progress=output.progress,
         measuring=measuring or None,
         confirm=confirmation(yes),
+        **vars(network),
     )
     show(summary, output.json)

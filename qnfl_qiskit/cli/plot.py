@@ -30,21 +30,33 @@ def plot(
 
 
 def _draw(folder: Path, x: str | None, y: str | None) -> list[Path]:
-    from qnfl_qiskit.papers import hiesmayr
+    """Each kind of folder imports only what draws it, since imports are most of the time."""
+    from qnfl_qiskit.storage.folders import open_folder
+
+    manifest = open_folder(folder)
+    paper = manifest.settings.get("paper")
+    if (x or y) and (manifest.kind != "study" or paper):
+        raise InputError(f"--x and --y choose a sweep's axes, and {folder} holds no sweep.")
+    if manifest.kind == "study":
+        from qnfl_qiskit.studies.drawing import draw_study
+        from qnfl_qiskit.studies.result import read_result
+
+        if not paper:
+            return draw_study(read_result(manifest), x, y)
+        from qnfl_qiskit.papers import mandl, mandl_device
+
+        module = mandl_device if paper.startswith(mandl_device.ON_DEVICE) else mandl
+        return module.draw_paper(read_result(manifest))
+    if manifest.kind == "dqnn-paper":
+        from qnfl_qiskit.papers.hiesmayr import draw_paper
+
+        return draw_paper(manifest)
     from qnfl_qiskit.plots import chip, dqnn, front, runs
     from qnfl_qiskit.plots.figure import save_figures
     from qnfl_qiskit.runs.loading import load_result
-    from qnfl_qiskit.storage.folders import open_folder
-    from qnfl_qiskit.studies import drawing, result
 
-    manifest = open_folder(folder)
-    if (x or y) and (manifest.kind != result.KIND or manifest.settings["paper"]):
-        raise InputError(f"--x and --y choose a sweep's axes, and {folder} holds no sweep.")
-    if manifest.kind == result.KIND:
-        return drawing.draw_study(result.read_result(manifest), x, y)
-    if manifest.kind == hiesmayr.KIND:
-        return hiesmayr.draw_paper(manifest)
     if plots := {"training": runs, "shortening": front, "dqnn": dqnn}.get(manifest.kind):
-        figures = plots.run_figures(load_result(folder)) | chip.run_chip_figures(manifest.folder)
+        result = load_result(folder)
+        figures = plots.run_figures(result) | chip.run_chip_figures(manifest.folder, result)
         return save_figures(figures, manifest.folder)
     raise InputError(f"{folder} holds no run or study ({manifest.kind}), and has nothing to draw.")

@@ -77,7 +77,7 @@ def reproduce(
         **on_device,
     }
     given = {name: value for name, value in options.items() if value is not None}
-    for name in (name for name in given if name not in _TAKES[paper]):
+    if name := next((name for name in given if name not in _TAKES[paper]), None):
         takers = " and ".join(f"reproduce {each}" for each in _TAKES if name in _TAKES[each])
         raise InputError(f"--{name.replace('_', '-')} is for {takers} only. Leave it out.")
     if paper == "qnfl":

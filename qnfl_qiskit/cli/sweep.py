@@ -31,7 +31,7 @@ def sweep(
     out
         The study's folder. The same command runs only what is missing there.
     workers
-        Local worker processes; by default one for each core.
+        Local worker processes; by default one for each core, and none for a short study.
     scheduler
         The address of a Dask scheduler, whose workers are used instead.
     """

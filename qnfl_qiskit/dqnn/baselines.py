@@ -39,6 +39,11 @@ class Comparison:
         self.validation = None if validation is None else costs(validation)
         self.rival = max(baselines, key=lambda name: self.training.baselines[name].mean())
 
+    @property
+    def rivals(self) -> list[str]:
+        """The constant output, and doing nothing if that did better in training."""
+        return list(dict.fromkeys([CONSTANT, self.rival]))
+
     @cached_property
     def _gains(self) -> np.ndarray | None:
         held = self.validation

@@ -25,10 +25,10 @@ from qnfl_qiskit.methods.method import Method, Outcome
 from qnfl_qiskit.optimize.monitor import Callback, Monitor, State
 from qnfl_qiskit.storage.identity import fingerprint
 from qnfl_qiskit.support.errors import InputError
-from qnfl_qiskit.widths import MAX_CIRCUIT_WIDTH, format_widths
+from qnfl_qiskit.widths import MAX_CIRCUIT_WIDTH, format_widths, has_circuit
 
 _FINAL_SHARE = 0.2
-# For each of the pairs that a channel needs, and each of the 5^qubits of an estimate's variance.
+# The default shots are these, times the pairs, times 5^qubits, as an estimate's variance grows.
 _USUAL_SHOTS, _USUAL_SHOTS_IF_MIXED = 160, 800
 _MOST_DEFAULT_SHOTS = 2_000_000
 
@@ -37,15 +37,15 @@ class EstimatedLoss(Objective):
     """An exact loss whose outputs are estimates. It has none until they are measured."""
 
     def __init__(self, widths: Sequence[int], tests: SwapTests, optimizer: str) -> None:
-        if max(widths[:-1]) > MAX_CIRCUIT_WIDTH:
+        if not has_circuit(widths):
             raise InputError(
                 f"On shots a perceptron may have {MAX_CIRCUIT_WIDTH} inputs, and "
-                f"{format_widths(widths)} has wider ones. Use narrower layers, or train on exact."
+                f"{format_widths(widths)} has wider ones. Use narrower layers, or train exactly."
             )
         self.widths, self.tests, self.pairs = widths, tests, tests.preparations.pairs
         qubits = widths[-1] + self.pairs.reference_qubits
         self.outputs = MeasuredOutputs(lambda: tests.preparations.outputs, self.pairs.size, qubits)
-        self._exact = METHODS[optimizer][1](widths)
+        self._exact = METHODS[optimizer].loss_type(widths)
         self.coordinates, self.network = self._exact.coordinates, self._exact.network
 
     def measure_outputs(self, shots: int) -> None:
@@ -72,7 +72,7 @@ class FromOutputs(Method[EstimatedLoss, Monitor]):
 
     def __init__(self, options: Mapping[str, Any], optimizer: str) -> None:
         super().__init__(options)
-        self.name, self._exact = optimizer, METHODS[optimizer][0](options)
+        self.name, self._exact = optimizer, METHODS[optimizer](options)
 
     @classmethod
     def runs_on(cls, backend: Backend) -> bool:

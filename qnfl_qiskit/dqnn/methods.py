@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from typing import ClassVar
 
 from qnfl_qiskit.dqnn.losses import AngleLoss, PolarLoss
 from qnfl_qiskit.losses.objective import Objective
@@ -13,8 +14,13 @@ _SHORTEST_STEP = 1e-9
 _STEP_TOLERANCE = 1e-2
 
 
-class PolarLbfgs(Stepping):
+class NetworkMethod(Stepping):
+    loss_type: ClassVar[type[AngleLoss]]
+
+
+class PolarLbfgs(NetworkMethod):
     name = "lbfgs"
+    loss_type = PolarLoss
     max_iterations = 10_000
 
     def steps(self, objective: Objective, monitor: Monitor) -> Iterator[Iterate]:
@@ -22,10 +28,11 @@ class PolarLbfgs(Stepping):
         return lbfgs(function, monitor.angles, **self.options.get("lbfgs", {}))
 
 
-class Ascent(Stepping):
+class Ascent(NetworkMethod):
     """The paper's method: all angles follow the gradient, to the cost's first maximum along it."""
 
     name = "ascent"
+    loss_type = AngleLoss
     max_iterations = 1000
 
     def steps(self, objective: Objective, monitor: Monitor) -> Iterator[Iterate]:
@@ -43,10 +50,7 @@ class Ascent(Stepping):
             x = x - length * step.gradient
 
 
-METHODS: dict[str, tuple[type[Stepping], type[AngleLoss]]] = {
-    "lbfgs": (PolarLbfgs, PolarLoss),
-    "ascent": (Ascent, AngleLoss),
-}
+METHODS: dict[str, type[NetworkMethod]] = {each.name: each for each in (PolarLbfgs, Ascent)}
 
 
 def _first_minimum(loss: Callable[[float], float], at_zero: float, length: float) -> float:

@@ -26,7 +26,7 @@ from qnfl_qiskit.dqnn.synthesis import layer_circuit
 from qnfl_qiskit.support.display import Summary
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.seeds import Seed, stream
-from qnfl_qiskit.widths import MAX_CIRCUIT_WIDTH, check_widths, format_widths, stack_shapes
+from qnfl_qiskit.widths import check_widths, format_widths, has_circuit, stack_shapes
 
 _PASS_THROUGH_NOISE = 0.5
 _UNITARY = 1e-9  # only an isometry's Choi matrix has the squared norm d^2
@@ -165,9 +165,7 @@ class Network(Summary):
     @property
     def cnots(self) -> int | None:
         """Those of `circuit()`; None where a layer is too wide for that to be of use."""
-        if max(self.widths[:-1]) > MAX_CIRCUIT_WIDTH:
-            return None
-        return self._circuit.count_ops().get("cx", 0)
+        return self._circuit.count_ops().get("cx", 0) if has_circuit(self.widths) else None
 
     @cached_property
     def _circuit(self) -> QuantumCircuit:

@@ -12,7 +12,7 @@ from qnfl_qiskit.dqnn.swap_loop import SWAP_METHODS, SwapLoss
 from qnfl_qiskit.methods.method import Method
 from qnfl_qiskit.support.errors import InputError, check_choice
 
-OPTIMIZERS = (*METHODS, "spsa", "adam")
+OPTIMIZERS = (*METHODS, *SWAP_METHODS)
 
 _LONG_MEMORY = 40  # a channel's faint Kraus operators make narrow valleys
 _STALL_ON_SHOTS = 1e-4  # estimates are far coarser than this
@@ -36,16 +36,15 @@ def choose_training(
         return _on_shots(name, widths, pairs, backend, options)
     if not backend.has_amplitudes:
         raise InputError(
-            f"A dissipative network trains on 'exact' or on shots, and {backend.name} would only "
-            "repeat the first. Train on exact, and check the result there with evaluate."
+            f"The backend {backend.name} would only repeat a dissipative network's exact training. "
+            "Train with the backend 'exact', and check the result here with evaluate."
         )
     if name not in METHODS:
         raise InputError(
             f"The optimizer {name!r} trains a dissipative network by swap tests, so it needs a "
             f"backend with shots, such as aer_shots. Without one, use: {', '.join(METHODS)}."
         )
-    method, loss = METHODS[name]
-    return method(options), loss(widths, pairs.moments())
+    return METHODS[name](options), METHODS[name].loss_type(widths, pairs.moments())
 
 
 def _on_shots(

@@ -9,16 +9,15 @@ import numpy as np
 
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.kept import KeptCounts
-from qnfl_qiskit.dqnn.baselines import CONSTANT, NOTHING, Comparison, Costs
+from qnfl_qiskit.dqnn import wording
+from qnfl_qiskit.dqnn.baselines import CONSTANT, NOTHING, Comparison
 from qnfl_qiskit.dqnn.ceiling import ceiling
-from qnfl_qiskit.dqnn.commutators import uncertainty_rows
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.pairs import Pairs
 from qnfl_qiskit.dqnn.problem import NetworkProblem
 from qnfl_qiskit.optimize.monitor import StopReason
 from qnfl_qiskit.storage.identity import Identity, fingerprint
-from qnfl_qiskit.support.display import Summary, counted, device_time, format_number, method_on
-from qnfl_qiskit.widths import format_widths
+from qnfl_qiskit.support.display import Summary
 
 _PLAIN_FIELDS = (
     "cost baseline validation_cost validation_baseline margin margin_stderr beats_baseline loss "
@@ -26,13 +25,6 @@ _PLAIN_FIELDS = (
     "identity_baseline validation_identity_baseline ceiling risk distance measured_cost "
     "measured_cost_stderr overlap shots jobs qpu_seconds device"
 )
-_REMEDIES = {
-    StopReason.MAX_ITERATIONS: "The steps ran out. Raise max_iterations to go on.",
-    StopReason.FINISHED: "The steps ran out. Raise max_iterations or the budget.",
-    StopReason.BUDGET: "The budget is spent. Raise it.",
-    StopReason.CALLBACK: "The callback stopped the run.",
-    StopReason.INTERRUPTED: "The run was interrupted. With a folder, repeating it goes on.",
-}
 # A maximum whose loss is within this share of the least that any channel has is as good as that.
 _NEAR_CEILING = 0.1
 
@@ -89,7 +81,7 @@ class Fit(Summary):
 
     @property
     def cost(self) -> float:
-        return float(self._comparison.training.network.mean())
+        return float(self.comparison.training.network.mean())
 
     @property
     def loss(self) -> float:
@@ -100,13 +92,11 @@ class Fit(Summary):
         """Whether the cost came within `tol` of 1, or to a maximum that no channel clearly tops."""
         if self.stop_reason == StopReason.TOLERANCE:
             return True
-        if self.shots:
-            return self.loss <= (1 + _NEAR_CEILING) * (1 - (self.ceiling or 1)) + self.tol
-        if self.stop_reason != StopReason.MINIMUM:
+        if not self._has_ended:
             return False
-        if self.ceiling is None:
+        if self.ceiling is None and not self.shots:
             return self.cost > max(self.baseline, self.identity_baseline or 0) + self.tol
-        return self.loss <= (1 + _NEAR_CEILING) * (1 - self.ceiling) + self.tol
+        return self.loss <= (1 + _NEAR_CEILING) * (1 - (self.ceiling or 1)) + self.tol
 
     @cached_property
     def ceiling(self) -> float | None:
@@ -115,9 +105,7 @@ class Fit(Summary):
         It is sought after a run on shots or one that ended at a maximum, where the input and the
         output have up to 8 qubits together.
         """
-        if not self.shots and self.stop_reason != StopReason.MINIMUM:
-            return None
-        return ceiling(self.network, self.training.moments())
+        return ceiling(self.network, self.training.moments()) if self._has_ended else None
 
     @cached_property
     def distance(self) -> float | None:
@@ -141,40 +129,40 @@ class Fit(Summary):
     @property
     def baseline(self) -> float:
         """The training cost of the best constant output, which ignores the input."""
-        return float(self._comparison.training.baselines[CONSTANT].mean())
+        return float(self.comparison.training.baselines[CONSTANT].mean())
 
     @property
     def identity_baseline(self) -> float | None:
         """The training cost of doing nothing; None if the input and the output differ in width."""
-        return self._comparison.training.of(NOTHING)
+        return self.comparison.training.of(NOTHING)
 
     @property
     def validation_cost(self) -> float | None:
-        held = self._comparison.validation
+        held = self.comparison.validation
         return held and float(held.network.mean())
 
     @property
     def validation_baseline(self) -> float | None:
         """The validation cost of that same constant, which has seen only the training pairs."""
-        return self._comparison.validation and self._comparison.validation.of(CONSTANT)
+        return self.comparison.validation and self.comparison.validation.of(CONSTANT)
 
     @property
     def validation_identity_baseline(self) -> float | None:
-        return self._comparison.validation and self._comparison.validation.of(NOTHING)
+        return self.comparison.validation and self.comparison.validation.of(NOTHING)
 
     @property
     def margin(self) -> float | None:
         """How far the network is ahead, on the validation pairs, of the better baseline."""
-        return self._comparison.margin
+        return self.comparison.margin
 
     @property
     def margin_stderr(self) -> float | None:
-        return self._comparison.margin_stderr
+        return self.comparison.margin_stderr
 
     @property
     def beats_baseline(self) -> bool | None:
         """Whether the margin exceeds two standard errors and `tol`; None if that can't be told."""
-        return self._comparison.beats(self._least_lead)
+        return self.comparison.beats(self._least_lead)
 
     def trained(self) -> tuple[NetworkProblem, np.ndarray]:
         """What `evaluate` measures."""
@@ -195,8 +183,14 @@ class Fit(Summary):
         }
 
     @cached_property
-    def _comparison(self) -> Comparison:
+    def comparison(self) -> Comparison:
+        """Each pair's cost, for the network and for the baselines."""
         return Comparison(self.network.chain.forward, self.training, self.validation)
+
+    @property
+    def _has_ended(self) -> bool:
+        """Whether more steps would not help: it is at a maximum, or has spent its shots."""
+        return bool(self.shots) or self.stop_reason == StopReason.MINIMUM
 
     @property
     def _least_lead(self) -> float:
@@ -204,96 +198,10 @@ class Fit(Summary):
         return 0.0 if self.shots else self.tol
 
     def _title(self) -> str:
-        verdict = "converged" if self.converged else "has NOT converged"
-        network = f"The dissipative network {format_widths(self.network.widths)}"
-        return f"{network} {verdict}, and its cost is {format_cost(self.cost)}."
+        return wording.conclusion(self)
 
-    def _rows(self) -> list[tuple[str, str]]:
-        comparison = self._comparison
-        rows = [("cost", _beside_baselines(comparison.training))]
-        if self.ceiling is not None and self.ceiling < 1:
-            rows.append(("ceiling", f"{format_cost(self.ceiling)} (the most that any channel has)"))
-        if self.measured_cost is not None:
-            read = f"{self.measured_cost:.4f} ± {self.measured_cost_stderr:.4f}"
-            rows.append(("measured cost", f"{read} (by {self.overlap}, with the backend's noise)"))
-        if comparison.validation is not None:
-            rows.append(("validation cost", _beside_baselines(comparison.validation)))
-        if self.margin_stderr is not None:
-            margin = f"{self.margin:+.4f} ± {self.margin_stderr:.4f}"
-            rows.append(("margin", f"{margin} on validation, over {comparison.rival}"))
-        if self.distance is not None and self.risk is not None:
-            rows.append(("risk", format_number(self.risk)))
-            rows.append(
-                ("distance", f"{format_number(self.distance)} from the target's Choi matrix")
-            )
-        if self.uncertainty:
-            rows += uncertainty_rows(self.uncertainty[-1])
-        if self.cnots is not None:
-            rows.append(("circuit", counted(self.cnots, "CNOT")))
-        work = [counted(self.steps, "step"), counted(self.evaluations, "evaluation")]
-        work += [counted(self.shots, "shot"), counted(self.jobs, "job")] * bool(self.shots)
-        work += [device_time(self.qpu_seconds, self.device)] * bool(self.qpu_seconds)
-        rows.append(("method", method_on(self.optimizer, self.device or self.backend)))
-        rows += [("work", f"{', '.join(work)}, {self.seconds:.3g} s"), ("seed", str(self.seed))]
-        return rows if self.folder is None else [*rows, ("saved in", str(self.folder))]
+    def _rows(self) -> wording.Rows:
+        return wording.rows(self)
 
     def _notes(self) -> list[str]:
-        return [*self._verdict(), *self._comparison.notes(self._least_lead), *self._on_mixed()]
-
-    def _verdict(self) -> list[str]:
-        if self.stop_reason == StopReason.TOLERANCE or (self.shots and self.converged):
-            return []
-        widen = "a wider hidden layer" if len(self.network.widths) > 2 else "a hidden layer"
-        if self.stop_reason != StopReason.MINIMUM:
-            return [_REMEDIES[self.stop_reason]]
-        if self.shots:
-            return [
-                f"The cost is more than {self.tol:g} below {format_cost(self.ceiling or 1)}. Raise "
-                f"the budget. If exact training ends here too, the network needs {widen}."
-                + " A device's noise in preparing and reading mixed outputs is learned with them."
-                * (self.training.has_mixed_outputs and self.device is not None)
-            ]
-        if self.ceiling is None:
-            return [
-                "The cost is at a maximum. Whether any channel does better is not known: "
-                f"another seed or {widen} will tell."
-            ]
-        if self.converged:
-            return [
-                "No channel fits these pairs perfectly, and none does clearly better than this."
-            ]
-        return [
-            f"The cost is at a maximum, but some channel reaches {format_cost(self.ceiling)}. "
-            f"Try {widen}, or another seed."
-        ]
-
-    def _on_mixed(self) -> list[str]:
-        """Pure outputs pin a channel down far more than mixed ones, so only those are counted."""
-        if not self.training.has_mixed_outputs:
-            return []
-        inputs, notes = self.training.residuals().inputs, []
-        if (spanned := np.linalg.matrix_rank(inputs, rtol=1e-8)) < inputs.shape[1]:
-            notes.append(
-                f"The inputs span {spanned:,} of the {inputs.shape[1]:,} dimensions of operators, "
-                "so other channels may fit them as well. Add random inputs."
-            )
-        if self.target is not None and len(self.target) == 1 and self.training.inputs.ndim == 2:
-            notes.append(
-                "The target keeps states pure, and the outputs are mixed. The network learns their "
-                "noise too, which the risk and the distance count as its error."
-            )
-        return notes
-
-
-def format_cost(cost: float) -> str:
-    """Show a cost with four decimals, or as its distance from 1 where those would hide it."""
-    return f"1 - {1 - cost:.1e}" if 0 < 1 - cost < 1e-4 else f"{cost:.4f}"
-
-
-def _beside_baselines(costs: Costs) -> str:
-    others = ", ".join(
-        f"{name}: {format_cost(each.mean())}" for name, each in costs.baselines.items()
-    )
-    return (
-        f"{format_cost(costs.network.mean())} on {counted(len(costs.network), 'pair')} ({others})"
-    )
+        return wording.notes(self, self.comparison.notes(self._least_lead))

@@ -18,18 +18,15 @@ from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.support.errors import InputError, check_count
 from qnfl_qiskit.support.files import is_whole, update_text, write_arrays
 from qnfl_qiskit.training.run_folder import stored_target
-from qnfl_qiskit.widths import MAX_CIRCUIT_WIDTH
+from qnfl_qiskit.widths import has_circuit
 
 KIND = "dqnn"
 
 _REFERENCE = "reference_qubits"
 # An exact run measures nothing, and format 1 had no place to say so.
-_NOTHING_MEASURED = dict.fromkeys(
-    ["measured_cost", "measured_cost_stderr", "overlap", "device"]
-) | {
-    "shots": 0,
-    "jobs": 0,
-    "qpu_seconds": 0.0,
+_NOTHING_MEASURED = {
+    **dict.fromkeys(["measured_cost", "measured_cost_stderr", "overlap", "device"]),
+    **{"shots": 0, "jobs": 0, "qpu_seconds": 0.0},
 }
 
 
@@ -70,7 +67,7 @@ def save_fit(manifest: Manifest, fit: Fit) -> None:
 
 
 def save_circuit(folder: Path, network: Network) -> None:
-    if max(network.widths[:-1]) <= MAX_CIRCUIT_WIDTH:
+    if has_circuit(network.widths):
         update_text(folder / "circuit.qasm", to_qasm3(network.circuit()))
 
 
@@ -81,13 +78,9 @@ def load_fit(folder: str | Path) -> Fit:
         raise InputError(f"{folder} holds a {manifest.kind}, not a dissipative network.")
     is_exact = not manifest.finished_results().get("shots")
     path, widths = manifest.folder, manifest.settings.get("widths", ())
-    has_validation = manifest.settings.get("validation")
-    pairs: dict[str, Any] = {
-        "training": read_pairs_file(path / "training.npz", widths)[0],
-        "validation": read_pairs_file(path / "validation.npz", widths)[0]
-        if has_validation
-        else None,
-    }
+    pairs: dict[str, Any] = {"validation": None}
+    for name in ["training", *["validation"] * bool(manifest.settings.get("validation"))]:
+        pairs[name] = read_pairs_file(path / f"{name}.npz", widths)[0]
     fit = manifest.restore(
         Fit,
         network=Network.from_angles(widths, read_arrays(path / "network.npz").get("angles", ())),

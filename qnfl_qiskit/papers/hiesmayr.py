@@ -9,7 +9,7 @@ import numpy as np
 
 from qnfl_qiskit import dqnn
 from qnfl_qiskit.data.io.files import read_arrays
-from qnfl_qiskit.dqnn.result import format_cost
+from qnfl_qiskit.dqnn.wording import format_cost
 from qnfl_qiskit.optimize.monitor import Step, StopReason
 from qnfl_qiskit.storage.folders import claim_folder
 from qnfl_qiskit.storage.identity import Identity
@@ -49,7 +49,7 @@ class DqnnReproduction(Summary):
         return {"experiments": self.experiments, "seed": self.seed, "backend": "exact", **paths}
 
     def _title(self) -> str:
-        return f"Dissipative networks on exact, seed {self.seed}"
+        return f"Dissipative networks, trained on the exact cost, with seed {self.seed}"
 
     def _rows(self) -> list[list[str]]:
         costs = ("cost", "baseline", "validation_cost", "validation_baseline")

@@ -1,25 +1,25 @@
 """The three experiments of Mandl, Barzen, Leymann and Vietz (arXiv:2309.13711), as a study."""
 
-import time
 from collections.abc import Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from qnfl_qiskit.grid import Row
 from qnfl_qiskit.studies.definition import MAX_TRIALS, read_study
-from qnfl_qiskit.studies.drawing import draw_study
-from qnfl_qiskit.studies.result import (
+from qnfl_qiskit.studies.result import StudyResult
+from qnfl_qiskit.studies.sweep import run_study
+from qnfl_qiskit.studies.tables import MATCH_DISTANCE
+from qnfl_qiskit.studies.wording import (
     DISTANCE_READING,
     READING,
-    STATISTICS_HEADER,
-    StudyResult,
+    RISK_COLUMNS,
+    THEORY_COLUMNS,
+    cells,
     clock,
-    statistics_cells,
     total,
     unconverged_note,
 )
-from qnfl_qiskit.studies.sweep import run_study
-from qnfl_qiskit.studies.tables import MATCH_DISTANCE
 from qnfl_qiskit.support.display import counted, format_number
 from qnfl_qiskit.support.errors import check_choice, check_count
 from qnfl_qiskit.support.limits import MAX_SYSTEM_QUBITS
@@ -29,9 +29,12 @@ QUBITS, LAYERS, REPETITIONS = 6, 400, 200
 PROTOCOL_REPETITIONS = 2
 FIGURES = {"varying-rank": 3, "orthogonal": 5, "dependent": 6}
 
-_OPTIMIZERS = ("conditioned", "lbfgs", "adam")
 # The authors take all 1,000 steps, however small the loss has become.
 _PROTOCOL = {"optimizer": "adam", "tol": 0}
+_KEYS_OF: dict[str, Any] = {name: {"optimizer": name} for name in ("conditioned", "lbfgs")} | {
+    "adam": _PROTOCOL
+}
+_PHASE_SAMPLES = 4
 
 
 def experiment_grids(qubits: int) -> list[dict[str, Any]]:
@@ -50,8 +53,8 @@ def paper_study(
     qubits: int = QUBITS, repetitions: int = REPETITIONS, optimizer: str = "conditioned"
 ) -> dict[str, Any]:
     """Return the paper's experiments as a study. Other sizes keep its angles per matrix entry."""
-    grids = experiment_grids(qubits)
-    if optimizer != "adam":
+    grids, keys = experiment_grids(qubits), _KEYS_OF[optimizer]
+    if keys != _PROTOCOL:
         grids.append(
             {**grids[0], **_PROTOCOL, "repetitions": min(repetitions, PROTOCOL_REPETITIONS)}
         )
@@ -59,7 +62,7 @@ def paper_study(
         "qubits": qubits,
         "layers": round(LAYERS * 4 ** (qubits - QUBITS) * QUBITS / qubits),
         "repetitions": repetitions,
-        **(_PROTOCOL if optimizer == "adam" else {"optimizer": optimizer}),
+        **keys,
         "grids": grids,
     }
 
@@ -80,22 +83,36 @@ def reproduce(
     `qubits` and `repetitions` scale it; `optimizer="adam"` is the authors' protocol throughout.
     As with `sweep`, whose other options these are, a second call runs only what is missing.
     """
-    began = time.perf_counter()
     qubits = check_count("qubits", qubits, 2, MAX_SYSTEM_QUBITS)
     repetitions = check_count("repetitions", repetitions, maximum=MAX_TRIALS)
-    optimizer = check_choice("optimizer", optimizer, _OPTIMIZERS)
+    optimizer = check_choice("optimizer", optimizer, _KEYS_OF)
     study = paper_study(qubits, repetitions, optimizer)
     result = run_study(
         read_study({**study, "seed": seed}),
         out,
+        draw_paper,
         workers=workers,
         scheduler=scheduler,
         progress=progress,
         paper=f"{qubits} qubits with {optimizer}",
     )
-    result.figures = draw_study(result)
-    result.seconds = time.perf_counter() - began
     return Reproduction(**vars(result))
+
+
+def draw_paper(result: StudyResult) -> list[Path]:
+    """Draw the paper's figures from what the folder holds, finished or not."""
+    from qnfl_qiskit.plots.figure import save_figures
+    from qnfl_qiskit.plots.paper import paper_figures, phases_figure
+
+    paper, figures = Reproduction(**vars(result)), {}
+    if trials := [
+        trial
+        for trial in paper.trials()
+        if trial["structure"] == "orthogonal" and trial["samples"] == _PHASE_SAMPLES
+    ]:
+        extremes = (pick(trials, key=itemgetter("risk")) for pick in (min, max))
+        figures["figure1"] = phases_figure(*map(paper.replay, extremes))
+    return save_figures(figures | paper_figures(paper.points, paper.protocol_points), paper.folder)
 
 
 class Reproduction(StudyResult):
@@ -103,42 +120,31 @@ class Reproduction(StudyResult):
 
     @property
     def points(self) -> list[Row]:
-        rows = [row for row in self.summary if row["optimizer"] == self.optimizer]
-        return sorted(rows, key=place_in_paper)
+        ours = [row for row in self.summary if not _follows_protocol(row)]
+        return sorted(ours or self.summary, key=place_in_paper)
 
     @property
     def protocol_points(self) -> list[Row]:
         """The first experiment under the authors' protocol."""
-        adam = [row for row in self.summary if row["optimizer"] == "adam"]
-        return [row for row in adam if row["structure"] == "varying-rank"]
-
-    @property
-    def optimizer(self) -> str:
-        return next(row["optimizer"] for row in self.summary if row["structure"] == "orthogonal")
+        rows = filter(_follows_protocol, self.summary)
+        return [row for row in rows if row["structure"] == "varying-rank"]
 
     def _title(self) -> str:
         first = self.points[0]
         return (
             f"Mandl et al. at {first['qubits']} qubits and {first['layers']:,} layers: "
             f"{counted(total(self.points, 'trials'), 'training')} "
-            f"on the exact loss, by the optimizer {self.optimizer}"
+            f"on the exact loss, by the optimizer {first['optimizer']}"
         )
 
     def _rows(self) -> Sequence[Sequence[str]]:
-        rows = [["figure", "rank", "samples", *STATISTICS_HEADER]]
-        previous = None
-        for row in self.points:
-            figure = f"{FIGURES[row['structure']]} {row['structure']}"
-            label = "" if figure == previous else figure
-            rows.append([label, str(row["rank"]), str(row["samples"]), *statistics_cells(row)])
-            previous = figure
-        return rows
+        return paper_table(self.points, [*RISK_COLUMNS, *THEORY_COLUMNS, "distance"])
 
     def _notes(self) -> Sequence[str]:
         points = self.points
         misses = sum(not row["matches"] for row in points)
         if misses:
-            verdict = f"{misses} of the {len(points)} points miss their expected risk."
+            verdict = f"The risk misses the expected one at {misses} of the {len(points)} points."
         else:
             farthest = max(abs(row["distance"]) for row in points)
             verdict = (
@@ -158,12 +164,26 @@ class Reproduction(StudyResult):
         worst = max((row for row in rows if row["expected_risk"] == 0), key=lambda row: row["risk"])
         return (
             f"Figure 4 and the outliers come from {counted(total(rows, 'trials'), 'training')} by "
-            f"the authors' protocol ({clock(total(rows, 'seconds'))} in the workers), of which "
+            f"the authors' protocol ({clock(total(rows, 'seconds'))} of computing), of which "
             f"{total(rows, 'unconverged'):,} did not converge. Where 0 is expected, it left a mean "
             f"risk of up to {format_number(worst['risk'])}: at rank {worst['rank']} with "
             f"{counted(worst['samples'], 'sample')}, where the condition number is "
             f"{worst['condition_number']:,.0f}."
         )
+
+
+def paper_table(points: Sequence[Row], columns: Sequence[str]) -> list[list[str]]:
+    """Return a row for each point, under a header. A figure is named in its first row only."""
+    rows, previous = [["figure", "rank", "samples", *columns]], None
+    for row in points:
+        figure = f"{FIGURES[row['structure']]} {row['structure']}"
+        label, previous = "" if figure == previous else figure, figure
+        rows.append([label, str(row["rank"]), str(row["samples"]), *cells(row, columns)])
+    return rows
+
+
+def _follows_protocol(row: Row) -> bool:
+    return all(row[key] == value for key, value in _PROTOCOL.items())
 
 
 def place_in_paper(row: Row) -> tuple[int, int, int]:

@@ -27,6 +27,14 @@ AXIS_LABELS = {
 _AXIS_CHARACTERS = 42  # so many fit side by side under the narrowest panel
 
 
+def lay_out_samples(ax: Axes, qubits: int) -> None:
+    """Set the paper's axis: 1, 2, 4, ... samples, up to the dimension."""
+    sizes = [2**power for power in range(qubits + 1)]
+    ax.set_xscale("log", base=2)
+    ax.set_xticks(sizes, map(str, sizes))
+    ax.set_xlabel(AXIS_LABELS["samples"])
+
+
 def lay_out_axis(ax: Axes, rows: Sequence[Row], x: str, followers: list[str]) -> dict[Any, float]:
     """Set the scale and ticks, and return where each of the key's values lies.
 
@@ -34,7 +42,7 @@ def lay_out_axis(ax: Axes, rows: Sequence[Row], x: str, followers: list[str]) ->
     """
     at = {row[x]: row for row in rows}
     values = sorted(at, key=lambda value: (value is None, value))
-    lines = [[worded(at[value][key]) for key in (x, *followers)] for value in values]
+    lines = [[_tick(at[value], key) for key in (x, *followers)] for value in values]
     labels, widths = (
         [plain("\n".join(each)) for each in lines],
         [max(map(len, each)) for each in lines],
@@ -58,3 +66,7 @@ def lay_out_axis(ax: Axes, rows: Sequence[Row], x: str, followers: list[str]) ->
     ax.set_xticks([values[tick] for tick in kept], [labels[tick] for tick in kept])
     ax.set_xticks([], minor=True)
     return {value: value for value in values}
+
+
+def _tick(row: Row, key: str) -> str:
+    return "circuit" if key == "widths" and row[key] is None else worded(row[key])

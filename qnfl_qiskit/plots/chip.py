@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -15,8 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from qnfl_qiskit.backends.packing.chip import ChipMap, Tiling
-from qnfl_qiskit.plots.figure import new_figure, plain
-from qnfl_qiskit.runs.loading import load_result
+from qnfl_qiskit.plots.figure import new_figure, plain, set_title
 from qnfl_qiskit.runs.place_noise import PlaceNoise, place_noise
 from qnfl_qiskit.support.display import counted
 
@@ -52,10 +52,10 @@ def chip_figures(
     return {name: figure}
 
 
-def run_chip_figures(folder: Path) -> dict[str, Figure]:
+def run_chip_figures(folder: Path, result: Any) -> dict[str, Figure]:
     """Return the figure of a finished training, if its circuits ran side by side."""
     chip = ChipMap.read(folder)
-    return chip_figures(chip, place_noise(load_result(folder)) if chip else {})
+    return chip_figures(chip, place_noise(result) if chip else {})
 
 
 def qubit_positions(qubits: int, couplers: list[tuple[int, int]]) -> np.ndarray:
@@ -94,4 +94,4 @@ def _draw(
             f"{share:.0%}", at[qubits[middle]], (4, 4), textcoords="offset points", fontsize=7
         )
     size = counted(tiling.footprint.size, "qubit")
-    ax.set_title(f"{counted(len(numbers), 'place')} of {size}", fontsize="medium")
+    set_title(ax, f"{counted(len(numbers), 'place')} of {size}")

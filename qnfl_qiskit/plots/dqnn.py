@@ -9,20 +9,28 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from qnfl_qiskit.plots.figure import COLORS, GREY, new_axes, new_figure
-from qnfl_qiskit.support.display import method_on
+from qnfl_qiskit.plots.figure import (
+    COLORS,
+    GREY,
+    LEGEND,
+    SMALLEST_LOSS,
+    new_axes,
+    new_figure,
+    plain,
+    set_title,
+)
+from qnfl_qiskit.support.display import counted, method_on
 from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.widths import format_widths
 
 if TYPE_CHECKING:
     from qnfl_qiskit.dqnn import Fit
 
-# Below this, 1 - cost is rounding, and can be 0, which a logarithmic axis cannot show.
-_SMALLEST_LOSS = 1e-16
 _NEARLY_PERFECT = 0.999
 _RELATIONS = {
     "commutator_norm": (r"$\Vert[G, r]\Vert$, median", COLORS[2], "-"),
     "robertson_product": (r"Robertson: $\Delta G\,\Delta r$, median", COLORS[0], "-"),
-    "robertson_bound": (r"its bound $|t_k|/2$, median", COLORS[0], "--"),
+    "robertson_bound": (r"its lower bound $|t_k|/2$, median", COLORS[0], "--"),
     "largest_ceiling": (r"ceiling $2\Delta_r G\sqrt{C(1-C)}$, largest", COLORS[1], ":"),
     "largest_derivative": (r"derivative $|\Sigma_k\, t_k|$, largest", COLORS[1], "-"),
 }
@@ -37,24 +45,26 @@ def plot_cost(fit: Fit, ax: Axes | None = None, *, log: bool | None = None) -> A
     log = fit.cost > _NEARLY_PERFECT if log is None else log
 
     def shown(cost: list[float] | float) -> np.ndarray:
-        return np.maximum(1 - np.array(cost), _SMALLEST_LOSS) if log else np.array(cost)
+        return np.maximum(1 - np.array(cost), SMALLEST_LOSS) if log else np.array(cost)
+
+    def level(name: str, cost: float, color: str, style: str) -> None:
+        label = f"{name}, $C$ = {cost:.3f}"
+        ax.axhline(float(shown(cost)), color=color, ls=style, lw=1, label=label)
 
     training = "training, from counts" if fit.shots else "training"
     sets = [
-        (training, fit.training, fit.history, fit.baseline, COLORS[0]),
-        ("validation", fit.validation, fit.validation_history, fit.validation_baseline, COLORS[2]),
+        (training, fit.history, fit.comparison.training, COLORS[0]),
+        ("validation", fit.validation_history, fit.comparison.validation, COLORS[2]),
     ]
-    for name, pairs, history, baseline, color in sets:
-        if pairs is not None and baseline is not None:
-            ax.plot(shown(history), color=color, label=f"{name}, {pairs.size:,} pairs")
-            label = f"constant output, $C$ = {baseline:.3f}"
-            ax.axhline(float(shown(baseline)), color=color, ls="--", lw=1, label=label)
-    if (fit.identity_baseline or 0) > fit.baseline:
-        label = f"doing nothing, $C$ = {fit.identity_baseline:.3f}"
-        ax.axhline(float(shown(fit.identity_baseline or 0)), color=GREY, ls="-.", lw=1, label=label)
-    if (fit.ceiling or 1) < 1:
-        label = f"any channel at best, $C$ = {fit.ceiling:.3f}"
-        ax.axhline(float(shown(fit.ceiling or 1)), color=GREY, ls=":", lw=1, label=label)
+    for name, history, costs, color in sets:
+        if costs is not None:
+            ax.plot(
+                shown(history), color=color, label=f"{name}, {counted(len(costs.network), 'pair')}"
+            )
+            for rival, style in zip(fit.comparison.rivals, ("--", "-."), strict=False):
+                level(rival, costs.baselines[rival].mean(), color, style)
+    if fit.ceiling is not None and fit.ceiling < 1:
+        level("any channel at best", fit.ceiling, GREY, ":")
     ax.set(yscale="log" if log else "linear", ylabel="$1 - C$" if log else "cost $C$")
     _label(ax, fit)
     return ax
@@ -83,13 +93,12 @@ def run_figures(fit: Fit) -> dict[str, Figure]:
 
 
 def set_caption(ax: Axes, text: str) -> None:
-    ax.set_title(text, loc="left", fontsize="medium", color=GREY)
+    set_title(ax, text, loc="left", color=GREY)
 
 
 def _label(ax: Axes, fit: Fit) -> None:
-    from qnfl_qiskit.widths import format_widths
-
-    set_caption(ax, f"{format_widths(fit.network.widths)}, {method_on(fit.optimizer, fit.backend)}")
-    ax.set_xlabel("round" if fit.optimizer == "ascent" else "step")
+    method = plain(method_on(fit.optimizer, fit.backend))
+    set_caption(ax, f"{format_widths(fit.network.widths)}, {method}")
+    ax.set_xlabel("step")
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-    ax.legend(fontsize="small", frameon=False)
+    ax.legend(**LEGEND)

@@ -10,14 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from qnfl_qiskit.plots.dqnn import plot_cost, plot_uncertainty, set_caption
-from qnfl_qiskit.plots.figure import COLORS, GREY, MARKERS, new_figure
+from qnfl_qiskit.plots.figure import COLORS, GREY, LEGEND, MARKERS, new_figure
 
 if TYPE_CHECKING:
     from qnfl_qiskit.dqnn import Fit
 
 Curves = Mapping[str, np.ndarray]
 
-_METHOD = "2-2-2, ascent on exact"
+_METHOD = "2-2-2, gradient ascent"
 _SETS = {"training": COLORS[0], "validation": COLORS[2]}
 _PAPER_ROUNDS = 100
 
@@ -39,17 +39,18 @@ def _learning_curves(ascent: Fit, lbfgs: Fit) -> Figure:
     figure = _figure("Example A: learning a unitary", 1, 3, (4.0, 3.6))
     early, *whole = figure.axes
     plot_cost(ascent, early, log=False).set(xlim=(0, _PAPER_ROUNDS), ylim=(0.15, 1.01))
-    early.legend(fontsize="small", frameon=False, loc="center right")
+    early.legend(loc="center right", **LEGEND)
     whole[1].sharey(whole[0])
     for ax, fit in zip(whole, (ascent, lbfgs), strict=True):
         plot_cost(fit, ax, log=True).legend().remove()
+        ax.minorticks_off()
     return figure
 
 
 def _unitary_ray(curves: Curves) -> Figure:
     figure = _figure("Example A: the cost along the gradient")
     _ray(figure.axes[0], curves["unitary_ray"], f"{_METHOD}, round {curves['unitary_round']}")
-    figure.axes[0].legend(fontsize="small", frameon=False)
+    figure.axes[0].legend(**LEGEND)
     return figure
 
 
@@ -59,7 +60,7 @@ def _properties_rays(curves: Curves) -> Figure:
     panels = zip(figure.axes, "ab", _SETS, curves["properties_baselines"], strict=True)
     for ax, letter, name, baseline in panels:
         _ray(ax, curves[f"{name}_ray"], f"({letter}) {name}; constant output: {baseline:.3f}")
-    figure.axes[0].legend(fontsize="small", frameon=False)
+    figure.axes[0].legend(**LEGEND)
     return figure
 
 
@@ -74,7 +75,7 @@ def _ray(ax: Axes, ray: np.ndarray, caption: str) -> None:
 
 
 def _errors(curves: Curves) -> Figure:
-    title = f"Example B: output less wanted probability, for each pair ({_METHOD})"
+    title = f"Example B: output minus wanted probability, for each pair ({_METHOD})"
     figure = _figure(title, 2, 3, (3.4, 3.2))
     reach = 1.1 * max(np.abs(curves[f"{name}_errors"]).max() for name in _SETS)
     for index, ax in enumerate(figure.axes):
@@ -89,7 +90,7 @@ def _errors(curves: Curves) -> Figure:
         ax.set(xlim=(-reach, reach), ylim=(-reach, reach))
         at, cost = curves["stage_rounds"][stage], curves["stage_costs"][stage]
         set_caption(ax, f"({'ab'[row]}) round {at}, $C$ = {cost:.3f}")
-    figure.axes[2].legend(fontsize="small", frameon=False)
+    figure.axes[2].legend(**LEGEND)
     return figure
 
 
@@ -111,7 +112,7 @@ def _updates(curves: Curves) -> Figure:
     set_caption(whole, "their size, in all rounds")
     for ax in figure.axes:
         ax.axvline(stop, color=GREY, ls="--", lw=1, label="the paper's cost, 0.91")
-    whole.legend(fontsize="small", frameon=False)
+    whole.legend(**LEGEND)
     return figure
 
 
@@ -119,8 +120,8 @@ def _commutators(ascent: Fit, lbfgs: Fit) -> Figure:
     figure = _figure("Example A: the derivatives fall to zero, and the commutators do not", 1, 2)
     figure.axes[1].sharey(figure.axes[0])
     for ax, fit in zip(figure.axes, (ascent, lbfgs), strict=True):
-        plot_uncertainty(fit, ax)
-        set_caption(ax, f"{ax.get_title('left')}, to $1 - C$ = {fit.loss:.0e}")
+        plot_uncertainty(fit, ax).minorticks_off()
+        set_caption(ax, f"optimizer {fit.optimizer}, to $1 - C$ = {fit.loss:.0e}")
     figure.axes[1].legend().remove()
     return figure
 
@@ -135,8 +136,8 @@ def _baseline(curves: Curves) -> Figure:
         ax.semilogx(counts, one[:, 0], "o-", color=COLORS[0], ms=5, label="one copy, 2-2-2")
         ax.semilogx(counts, one[:, 1], "--", color=GREY, label="constant output")
         ax.set(xlabel="training pairs", ylabel="cost $C$")
-        set_caption(ax, f"{kind} inputs, lbfgs on exact")
-    figure.axes[0].legend(fontsize="small", frameon=False, loc="lower right")
+        set_caption(ax, f"{kind} inputs, optimizer lbfgs")
+    figure.axes[0].legend(loc="lower right", **LEGEND)
     return figure
 
 

@@ -1,8 +1,11 @@
 """Figures of a paper's size, made and saved without touching Matplotlib's global state."""
 
 from pathlib import Path
+from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from qnfl_qiskit.support.files import atomic_file
@@ -11,9 +14,17 @@ from qnfl_qiskit.support.files import atomic_file
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 GREY = "#595959"
+LEGEND: dict[str, Any] = {"frameon": False, "fontsize": "small"}
+SMALLEST_LOSS = 1e-16
+"""Below this a loss is rounding, and can be 0, which a logarithmic axis cannot show."""
 
 _PANEL_INCHES = (5.0, 3.6)
 _PNG_DPI = 200
+_SAVING: Any = {
+    "pdf.fonttype": 42,  # publishers refuse the default Type 3 fonts
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+}
 
 
 def new_figure(
@@ -37,17 +48,29 @@ def new_axes(ax: Axes | None = None) -> Axes:
     return ax
 
 
-def save_figure(figure: Figure, path: str | Path) -> list[Path]:
-    """Write `path`.png and `path`.pdf, each whole or not at all, and return their paths."""
-    from matplotlib import rc_context
+def set_title(ax: Axes, text: str, **style: Any) -> None:
+    """Fix the height, which Matplotlib would find by measuring all tick labels at each drawing."""
+    ax.set_title(text, y=1, fontsize="medium", **style)
 
+
+def save_figures(figures: dict[str, Figure], folder: Path) -> list[Path]:
+    return [path for name, one in figures.items() for path in save_figure(one, folder / name)]
+
+
+def save_figure(figure: Figure, path: Path) -> list[Path]:
+    """Write `path`.png and `path`.pdf, each whole or not at all, and return their paths."""
     png, pdf = Path(f"{path}.png"), Path(f"{path}.pdf")
-    with atomic_file(png) as file:
-        figure.savefig(file, format="png", dpi=_PNG_DPI)
-    figure.set_layout_engine("none")  # the layout stands, and finding it again takes as long
-    # Publishers refuse the default Type 3 fonts; without a date, equal figures are equal files.
-    with atomic_file(pdf) as file, rc_context({"pdf.fonttype": 42}):
-        figure.savefig(file, format="pdf", metadata={"CreationDate": None})
+    FigureCanvasAgg(figure)
+    figure.set_dpi(_PNG_DPI)
+    with rc_context(_SAVING):
+        # While a figure has a layout engine, each file takes a layout and two drawings.
+        if layout := figure.get_layout_engine():
+            layout.execute(figure)
+        figure.set_layout_engine(None)
+        with atomic_file(png) as file:
+            figure.savefig(file, format="png", dpi=_PNG_DPI)
+        with atomic_file(pdf) as file:  # without a date, equal figures are equal files
+            figure.savefig(file, format="pdf", metadata={"CreationDate": None})
     return [png, pdf]
 
 
@@ -60,7 +83,3 @@ def _style(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color="0.92", linewidth=0.6)
     ax.set_axisbelow(True)
-
-
-def save_figures(figures: dict[str, Figure], folder: Path) -> list[Path]:
-    return [path for name, one in figures.items() for path in save_figure(one, folder / name)]

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from qnfl_qiskit.plots.figure import COLORS, GREY, new_axes, new_figure, plain
+from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,12 +31,12 @@ def plot_front(result: "ShortResult", ax: Axes | None = None) -> Axes:
     ax.plot(cnots, heights, color=COLORS[0], linewidth=1, drawstyle="steps-post")
     ax.plot(cnots[~is_exact], errors[~is_exact], "o", color=COLORS[0], ms=4, label="without noise")
     if is_exact.any():
-        label = f"within {result.tol:g}, at {int(cnots[-1])}"
+        label = f"within {result.tol:g}: {counted(int(cnots[-1]), 'CNOT')}"
         ax.plot(cnots[is_exact], heights[is_exact], "v", color=COLORS[0], ms=8, label=label)
     if (best := result.best_on_device) is not None:
         label = plain(f"on {result.device}, estimated")
         ax.plot(cnots, result.device_errors, "s", color=COLORS[1], ms=4, label=label)
-        label = f"least there, at {best}"
+        label = f"best on the device: {counted(best, 'CNOT')}"
         ax.plot(best, min(result.device_errors), "o", color=GREY, mfc="none", ms=13, label=label)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel=f"CNOTs on {result.coupling}", ylabel="infidelity", yscale="log")

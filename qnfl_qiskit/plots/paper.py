@@ -11,9 +11,9 @@ from matplotlib.lines import Line2D
 
 from qnfl_qiskit import theory
 from qnfl_qiskit.grid import Row, group_by
-from qnfl_qiskit.plots.axis import AXIS_LABELS
-from qnfl_qiskit.plots.figure import GREY, new_figure
-from qnfl_qiskit.plots.runs import PHASES_PANEL, SMALLEST_LOSS, plot_phases
+from qnfl_qiskit.plots.axis import lay_out_samples
+from qnfl_qiskit.plots.figure import GREY, LEGEND, SMALLEST_LOSS, new_figure, set_title
+from qnfl_qiskit.plots.runs import PHASES_PANEL, plot_phases
 from qnfl_qiskit.plots.studies import EXPECTED_STYLE, column, draw_means, series_style
 from qnfl_qiskit.support.display import counted
 
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 _RING: dict[str, Any] = {"marker": "o", "ms": 12, "mfc": "none", "color": GREY, "ls": "none"}
 _FLOORS = {"risk": 1e-8}
-_LEGEND: dict[str, Any] = {"frameon": False, "fontsize": "small"}
 
 
 def phases_figure(low: "TrainingResult", high: "TrainingResult") -> Figure:
@@ -37,38 +36,41 @@ def phases_figure(low: "TrainingResult", high: "TrainingResult") -> Figure:
     return figure
 
 
-def paper_figures(summary: Sequence[Row]) -> dict[str, Figure]:
-    """Return the figures for which the summary has points, by their file names."""
+def paper_figures(points: Sequence[Row], protocol: Sequence[Row]) -> dict[str, Figure]:
+    """Return the figures for which there are points, by their file names.
 
-    def rows_of(structure: str) -> list[Row]:
-        rows = [row for row in summary if row["structure"] == structure]
-        return sorted(rows, key=itemgetter("samples"))
-
-    varying, orthogonal, dependent = map(rows_of, ("varying-rank", "orthogonal", "dependent"))
-    protocol = [row for row in varying if row["optimizer"] == "adam"]
-    ours = [row for row in varying if row["optimizer"] != "adam"]
+    `protocol` is the first experiment under the authors' protocol, and may be part of `points`.
+    """
+    varying, orthogonal, dependent = (
+        [row for row in points if row["structure"] == structure]
+        for structure in ("varying-rank", "orthogonal", "dependent")
+    )
+    ours = [row for row in varying if row not in protocol]
     figures = {
-        "figure3": varying and _varying_rank(ours or protocol),
+        "figure3": varying and _varying_rank(varying),
         "figure4": protocol and _final_loss(protocol),
-        "figure5": orthogonal and _structured(orthogonal, "orthogonal inputs", equation=41),
-        "figure6": dependent and _structured(dependent, "linearly dependent inputs", equation=48),
+        "figure5": orthogonal and _structured(orthogonal, "Orthogonal inputs", equation=41),
+        "figure6": dependent and _structured(dependent, "Linearly dependent inputs", equation=48),
         "outliers": protocol and _outliers(protocol, ours),
     }
     return {name: figure for name, figure in figures.items() if isinstance(figure, Figure)}
 
 
 def _varying_rank(rows: Sequence[Row]) -> Figure:
-    figure, ax, below = _risk_axes(rows, "varying Schmidt rank")
+    figure, ax, below = _risk_axes(rows, "Varying Schmidt rank")
     d = _dimension(rows)
     handles = []
-    for number, series in enumerate(_by_rank(rows)):
+    for number, series in enumerate(by_rank(rows)):
         rank, style = series[0]["rank"], series_style(number)
         sums = [*range(rank, d + 1), rank * d]  # the bound depends on the sum of the ranks alone
         bounds = [theory.general_bound(d, [min(each, d)]) for each in sums]
         ax.plot(np.divide(sums, rank), bounds, color=style["color"], linewidth=1.1)
-        handles.append(_draw_points(ax, below, series, _rank_label(series), style))
-    handles += [Line2D([], [], color=GREY, linewidth=1.1, label="lower bound, Eq. 38"), _expected()]
-    ax.legend(handles=handles, loc="lower left", bbox_to_anchor=(0, 0.07), **_LEGEND)
+        handles.append(_draw_points(ax, below, series, rank_label(series), style))
+    handles += [
+        Line2D([], [], color=GREY, linewidth=1.1, label="lower bound, Eq. 38"),
+        expected_handle(),
+    ]
+    ax.legend(handles=handles, loc="lower left", bbox_to_anchor=(0, 0.07), **LEGEND)
     return figure
 
 
@@ -85,10 +87,10 @@ def _structured(rows: Sequence[Row], title: str, equation: int) -> Figure:
             lw=1.1,
             label=f"lower bound, Eq. {equation}",
         ),
-        *ax.plot(sizes, general, "--", color=GREY, lw=1.1, label="general bound, Eq. 11"),
-        _expected(),
+        *ax.plot(sizes, general, "--", color=GREY, lw=1.1, label="general lower bound, Eq. 11"),
+        expected_handle(),
     ]
-    ax.legend(handles=handles, loc="center right", **_LEGEND)
+    ax.legend(handles=handles, loc="center right", **LEGEND)
     return figure
 
 
@@ -98,10 +100,10 @@ def _risk_axes(rows: Sequence[Row], title: str) -> tuple[Figure, Axes, Axes]:
     ax, below = figure.axes
     ax.get_gridspec().set_height_ratios([3.4, 1])  # type: ignore[union-attr]
     ax.sharex(below)
-    _samples_axis(below, rows)
+    lay_out_samples(below, rows[0]["qubits"])
     ax.tick_params(labelbottom=False)
     ax.set(ylabel="mean risk, with 95% interval", ylim=(-0.04, 1.04))
-    ax.set_title(f"{title[0].upper()}{title[1:]}\n{_method(rows)}", fontsize="medium")
+    set_title(ax, f"{title}\n{_method(rows)}")
     below.axhspan(-1.96, 1.96, color="0.9", linewidth=0, zorder=0)
     below.axhline(0, color=GREY, linewidth=0.6)
     reach = max(4.0, 1.2 * np.abs(np.nan_to_num(column(rows, "distance"))).max())
@@ -123,16 +125,16 @@ def _draw_points(
 def _final_loss(rows: Sequence[Row]) -> Figure:
     figure = new_figure(panel=(5.2, 3.9))
     (ax,) = figure.axes
-    for number, series in enumerate(_by_rank(rows)):
+    for number, series in enumerate(by_rank(rows)):
         low, mean, high = (_positive(series, name) for name in ("loss_min", "loss", "loss_max"))
         spread = np.abs([mean - low, high - mean])
         sizes, style = column(series, "samples"), series_style(number)
         ax.errorbar(sizes, mean, spread, fmt="none", color=style["color"], lw=0.6, alpha=0.6)
     _curves(ax, rows, "loss")
     ax.set_ylabel("final loss: mean and range, cut off at $10^{-16}$")
-    ax.set_title(f"The authors' protocol\n{_method(rows)}", fontsize="medium")
+    set_title(ax, f"The authors' protocol\n{_method(rows)}")
     ax.yaxis.label.set_fontsize("small")
-    figure.legend(loc="outside lower center", ncols=5, columnspacing=1.2, **_LEGEND)
+    figure.legend(loc="outside lower center", ncols=5, columnspacing=1.2, **LEGEND)
     return figure
 
 
@@ -143,35 +145,29 @@ def _outliers(protocol: Sequence[Row], ours: Sequence[Row]) -> Figure:
     risk_axes[-1].sharey(risk_axes[0])
     for rows, ax in zip(runs, risk_axes, strict=True):
         _curves(ax, rows, "risk")
-        name = "adam (the authors' protocol)" if rows is protocol else rows[0]["optimizer"]
-        ax.set_title(f"optimizer {name}\n{_trials_a_point(rows)}", fontsize="medium")
+        whose = " (the authors' protocol)" * (rows is protocol)
+        set_title(ax, f"optimizer {rows[0]['optimizer']}{whose}\n{_trials_a_point(rows)}")
         ax.set_ylabel("mean risk, cut off at $10^{-8}$")
     _curves(last, runs[-1], "condition_number")
     last.set_ylabel("median condition number")
-    last.set_title(f"the training data\n{protocol[0]['qubits']} qubits", fontsize="medium")
+    set_title(last, f"the training data\n{protocol[0]['qubits']} qubits")
     handles = last.get_legend_handles_labels()[0]
-    figure.legend(handles=handles, loc="outside lower center", ncols=5, **_LEGEND)
+    figure.legend(handles=handles, loc="outside lower center", ncols=5, **LEGEND)
     return figure
 
 
 def _curves(ax: Axes, rows: Sequence[Row], name: str) -> None:
     """Draw a column against t for each rank, and ring the points where the data just span all."""
-    for number, series in enumerate(_by_rank(rows)):
-        sizes, label = column(series, "samples"), _rank_label(series)
+    for number, series in enumerate(by_rank(rows)):
+        sizes, label = column(series, "samples"), rank_label(series)
         ax.plot(sizes, _positive(series, name), lw=1.1, ms=4.5, label=label, **series_style(number))
     critical = [row for row in rows if row["rank"] * row["samples"] == _dimension(rows)]
     ax.plot(
         column(critical, "samples"), _positive(critical, name), label=r"$\bar{r}t = d$", **_RING
     )
     ax.set_yscale("log")
-    _samples_axis(ax, rows)
-
-
-def _samples_axis(ax: Axes, rows: Sequence[Row]) -> None:
-    sizes = [2**power for power in range(rows[0]["qubits"] + 1)]
-    ax.set_xscale("log", base=2)
-    ax.set_xticks(sizes, map(str, sizes))
-    ax.set_xlabel(AXIS_LABELS["samples"])
+    ax.minorticks_off()
+    lay_out_samples(ax, rows[0]["qubits"])
 
 
 def _method(rows: Sequence[Row]) -> str:
@@ -187,15 +183,15 @@ def _trials_a_point(rows: Sequence[Row]) -> str:
     return f"{count}, {unconverged:,} unconverged" if unconverged else count
 
 
-def _by_rank(rows: Sequence[Row]) -> list[list[Row]]:
+def by_rank(rows: Sequence[Row]) -> list[list[Row]]:
     return group_by(sorted(rows, key=itemgetter("rank", "samples")), ["rank"])
 
 
-def _rank_label(series: Sequence[Row]) -> str:
+def rank_label(series: Sequence[Row]) -> str:
     return rf"$\bar{{r}} = {series[0]['rank']}$"
 
 
-def _expected() -> Line2D:
+def expected_handle() -> Line2D:
     return Line2D([], [], color=GREY, label="expected risk", **EXPECTED_STYLE)
 
 

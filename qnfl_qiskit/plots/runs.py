@@ -7,13 +7,20 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from qnfl_qiskit.plots.figure import COLORS, GREY, new_axes, new_figure, plain
+from qnfl_qiskit.plots.figure import (
+    COLORS,
+    GREY,
+    SMALLEST_LOSS,
+    new_axes,
+    new_figure,
+    plain,
+    set_title,
+)
 from qnfl_qiskit.support.display import format_number, method_on
 
 if TYPE_CHECKING:
     from qnfl_qiskit.training.result import TrainingResult
 
-SMALLEST_LOSS = 1e-16
 PHASES_PANEL = (3.4, 3.5)
 
 
@@ -58,7 +65,7 @@ def plot_phases(result: "TrainingResult", ax: Axes | None = None) -> Axes:
         ax.plot([0, overlap.real], [0, overlap.imag], color=COLORS[0], linewidth=1.2)
     ax.plot(overlaps.real, overlaps.imag, "o", color=COLORS[0], markeredgecolor="white", ms=7)
     risk = "" if result.risk is None else f"risk {format_number(result.risk)}\n"
-    ax.set_title(plain(f"{risk}{method_on(result.optimizer, result.backend)}"), fontsize="medium")
+    set_title(ax, plain(f"{risk}{method_on(result.optimizer, result.backend)}"))
     ax.set(xlabel="real part", ylabel="imaginary part", aspect="equal")
     ax.set(xticks=[-1, 0, 1], yticks=[-1, 0, 1], xlim=(-1.15, 1.15), ylim=(-1.15, 1.15))
     return ax

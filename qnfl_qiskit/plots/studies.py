@@ -10,9 +10,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from qnfl_qiskit.grid import Row, describe, grid_options, group_by, telling_keys, varying_keys
+from qnfl_qiskit.grid import (
+    TITLE_KEYS,
+    Row,
+    describe,
+    grid_options,
+    group_by,
+    learns_noise,
+    telling_keys,
+    varying_keys,
+)
 from qnfl_qiskit.plots.axis import AXIS_LABELS, lay_out_axis
-from qnfl_qiskit.plots.figure import COLORS, GREY, MARKERS, new_axes, new_figure, plain
+from qnfl_qiskit.plots.figure import COLORS, GREY, LEGEND, MARKERS, new_axes, new_figure, plain
 from qnfl_qiskit.support.errors import InputError, check_choice
 
 MEASURES = {
@@ -31,18 +40,8 @@ MEASURES = {
 }
 EXPECTED_STYLE: dict[str, Any] = {"marker": "x", "ms": 9, "mew": 0.7, "ls": "none", "zorder": 2.5}
 
-_NAMED_IN_TITLE = (
-    "structure",
-    "qubits",
-    "backend",
-    "optimizer",
-    "rank",
-    "samples",
-    "data",
-    "ansatz",
-    "noise",
-    "widths",
-)
+# Circuits and networks have other defaults for these, which then say nothing new in a legend.
+_OF_THE_LEARNER = ("optimizer", "tol", "topology", "layers")
 _LEAST_STYLE: dict[str, Any] = {"marker": "_", "ms": 12, "lw": 1, "ls": "--"}
 _RISKS = ("risk", "median_risk")
 _TITLE_CHARACTERS, _LABEL_CHARACTERS = 48, 36
@@ -55,7 +54,7 @@ _MOST_PANELS = 12
 def plot_risk(
     study: Any, x: str | None = None, ax: Axes | None = None, *, y: str | None = None
 ) -> Axes:
-    """Draw mean risks with their 95% intervals, beside the bounds and the expected risks.
+    """Draw mean risks with their 95% intervals, beside the lower bounds and the expected risks.
 
     Args:
         study: What `sweep` returned, or any of the rows of its `summary`.
@@ -66,67 +65,59 @@ def plot_risk(
     """
     rows: Sequence[Row] = getattr(study, "summary", study)
     ax, x, y = new_axes(ax), _axis_key(rows, x), measure_of(rows, y)
-    keys = _series_keys(rows, x)
-    followers = [key for key in varying_keys(rows) if key not in (x, *keys)]
+    keys, named = _series_keys(rows, x), _named_keys(rows, x)
     # What follows from the axis alone is named there, and the rest in the legend.
-    on_axis = [
-        key for key in followers if len(group_by(rows, [x, key])) == len(group_by(rows, [x]))
-    ]
+    on_axis = [key for key in named if key not in keys and _follows(rows, key, x)]
     places = lay_out_axis(ax, rows, x, on_axis)
-    values = column(rows, y)
-    bounded = [row for row in rows if y in _RISKS and row.get("bound_applies", True)]
-    # Where perfect training leaves no risk, what is left spans orders of magnitude.
+    bounded = [row for row in rows if y in _RISKS and row["bound_applies"]]
     has_theory = bool(column(bounded, "expected_risk").any())
-    is_log = not has_theory and y != "success_share" and np.nanmax(values) > 0
-    is_log = is_log and (
-        y in (*_RISKS, "validation_loss", "choi_distance")
-        or np.nanmax(values) > 30 * np.nanmin(values) > 0
-    )
     handles = []
     for number, series in enumerate(group_by(rows, keys)):
         series = sorted(series, key=lambda row: places[row[x]])
         at, style = [places[row[x]] for row in series], series_style(number)
         if has_theory:
-            shown = np.where([row.get("bound_applies", True) for row in series], 1, np.nan)
+            shown = np.where(column(series, "bound_applies"), 1, np.nan)
             bounds, expected = (shown * column(series, name) for name in ("bound", "expected_risk"))
             ax.plot(at, bounds, color=style["color"], linewidth=1, alpha=0.8)
             ax.plot(at, expected, color=style["color"], **EXPECTED_STYLE)
-        if y in _RISKS and np.isfinite(least := column(series, "least_risk")).any():
-            ax.plot(at, least, color=style["color"], **_LEAST_STYLE)
-        named = [key for key in varying_keys(rows) if key not in (x, *on_axis)]
-        style |= {"label": plain(_series_label(series, named)) or MEASURES[y], "linestyle": ":"}
+        if y in _RISKS and _has_values(series, "least_risk"):
+            ax.plot(at, column(series, "least_risk"), color=style["color"], **_LEAST_STYLE)
+        label = _series_label(series, [key for key in named if key not in on_axis])
+        style |= {"label": plain(label) or MEASURES[y], "linestyle": ":"}
         if y == "risk":
             handles.append(draw_means(ax, at, series, **style))
         else:
             handles += ax.plot(at, column(series, y), ms=4.5, lw=0.9, **style)
     if len(handles) > _MOST_LABELS:
-        more = f"and {len(handles) - _MOST_LABELS:,} more"
-        handles[_MOST_LABELS:] = [Line2D([], [], ls="none", label=more)]
+        handles[_MOST_LABELS:] = [_remark(f"and {len(handles) - _MOST_LABELS:,} more")]
     haar_mean = " (Haar mean)" if any(row["target"] != "haar" for row in rows) else ""
+    whose = " of the circuit" if any(row["widths"] for row in rows) else ""
     if has_theory:
         handles += [
-            Line2D([], [], color=GREY, linewidth=1, label=f"lower bound{haar_mean}"),
-            Line2D([], [], color=GREY, label=f"expected risk{haar_mean}", **EXPECTED_STYLE),
+            Line2D([], [], color=GREY, linewidth=1, label=f"lower bound{whose}{haar_mean}"),
+            Line2D([], [], color=GREY, label=f"expected risk{whose}{haar_mean}", **EXPECTED_STYLE),
         ]
     elif bounded:
-        handles.append(Line2D([], [], ls="none", label=f"expected risk{haar_mean}: 0"))
-    if y in _RISKS and np.isfinite(column(rows, "least_risk")).any():
-        handles.append(Line2D([], [], color=GREY, label="least of any unitary", **_LEAST_STYLE))
-    if is_log:
+        handles.append(_remark(f"expected risk{whose}{haar_mean}: 0"))
+    if y in _RISKS and _has_values(rows, "least_risk"):
+        handles.append(Line2D([], [], color=GREY, label="least risk of a unitary", **_LEAST_STYLE))
+    if y in (*_RISKS, "success_share", "choi_distance") and any(map(learns_noise, rows)):
+        handles.append(_remark("A network learns the noise too,\nwhich counts as its error."))
+    if not has_theory and _spans_decades(rows, y):
         ax.set_yscale("log")
-    ax.legend(handles=handles, frameon=False, fontsize="small")
+    ax.legend(handles=handles, **LEGEND)
     ax.set_ylabel(MEASURES[y] + ", with 95% interval" * (y == "risk"))
-    ax.set_title(_title(rows, x, _NAMED_IN_TITLE), fontsize="medium")
+    ax.set_title(_title(rows, x, TITLE_KEYS), fontsize="medium")
     return ax
 
 
 def measure_of(rows: Sequence[Row], asked: str | None) -> str:
     """Without a target there is no risk, and the held-out loss or the loss is drawn."""
     if asked is None:
-        known = (y for y in ("validation_loss", "risk") if np.isfinite(column(rows, y)).any())
+        known = (y for y in ("validation_loss", "risk") if _has_values(rows, y))
         return next(known, "loss")
     name = check_choice("y", asked, MEASURES)
-    if not np.isfinite(column(rows, name)).any():
+    if not _has_values(rows, name):
         raise InputError(f"No trial of this study has a value for {name}. Choose another y.")
     return name
 
@@ -137,7 +128,9 @@ def risk_figure(rows: Sequence[Row], x: str | None = None, y: str | None = None)
     rows = [row for row in rows if row[y] is not None]
     keys = _series_keys(rows, x)
     split: list[str] = []
-    for key in sorted(keys, key=lambda key: key in AXIS_LABELS):
+    # Circuits and networks stay in one panel, since they are there to be compared.
+    splitting = [key for key in keys if not _follows(rows, key, "widths")]
+    for key in sorted(splitting, key=lambda key: key in AXIS_LABELS):
         is_crowded = (
             max(len(group_by(panel, keys)) for panel in group_by(rows, split)) > _MOST_SERIES
         )
@@ -153,7 +146,7 @@ def risk_figure(rows: Sequence[Row], x: str | None = None, y: str | None = None)
         assert legend is not None
         legend.set_loc("upper left")  # beside the axes, where it covers no curve
         legend.set_bbox_to_anchor((1, 1))
-        ax.set_title(_title(panel, x, [*_NAMED_IN_TITLE, *varying_keys(rows)]), fontsize="medium")
+        ax.set_title(_title(panel, x, [*TITLE_KEYS, *_named_keys(rows, x)]), fontsize="medium")
     for scale in ("linear", "log"):
         if alike := [ax for ax in figure.axes if ax.get_yscale() == scale]:
             limits = np.array([ax.get_ylim() for ax in alike])
@@ -178,6 +171,25 @@ def draw_means(ax: Axes, at: Any, rows: Sequence[Row], **style: Any) -> Any:
     return ax.errorbar(at, risks, spread, ms=4.5, capsize=2, lw=0.9, zorder=3, **style)
 
 
+def _has_values(rows: Sequence[Row], name: str) -> bool:
+    return bool(np.isfinite(column(rows, name)).any())
+
+
+def _spans_decades(rows: Sequence[Row], y: str) -> bool:
+    """Where perfect training leaves no error, what is left spans orders of magnitude."""
+    low, high = np.nanmin(column(rows, y)), np.nanmax(column(rows, y))
+    is_error = y in (*_RISKS, "validation_loss", "choi_distance")
+    return y != "success_share" and high > 0 and (is_error or high > 30 * low > 0)
+
+
+def _remark(text: str) -> Line2D:
+    return Line2D([], [], ls="none", label=text)
+
+
+def _follows(rows: Sequence[Row], key: str, leader: str) -> bool:
+    return len(group_by(rows, [leader, key])) == len(group_by(rows, [leader]))
+
+
 def _axis_key(rows: Sequence[Row], asked: str | None) -> str:
     if asked is not None:
         return check_choice("x", asked, grid_options())
@@ -188,16 +200,21 @@ def _axis_key(rows: Sequence[Row], asked: str | None) -> str:
 
 def _series_keys(rows: Sequence[Row], x: str) -> list[str]:
     """Name the backend and optimizer wherever they vary, and samples where they follow rank."""
-    keys = [
-        key
-        for key in telling_keys(
-            rows, keep=[x, "backend", "optimizer", "target", "ansatz", "widths"]
-        )
-        if key != x
-    ]
+    keep = [x, "backend", "target", "ansatz", "widths"]
+    keep += ["optimizer"] * ("widths" not in varying_keys(rows))
+    keys = [key for key in telling_keys(rows, keep) if key != x]
     if x not in ("rank", "samples"):
         keys = [key for key in varying_keys(rows) if key in (*keys, "rank", "samples")]
     return keys
+
+
+def _named_keys(rows: Sequence[Row], x: str) -> list[str]:
+    """Return the varying keys that a figure names besides `x`, with the widths first."""
+    keys = [key for key in varying_keys(rows) if key != x]
+    if "widths" not in varying_keys(rows):
+        return keys
+    silent = set(_OF_THE_LEARNER) - set(_series_keys(rows, x))
+    return sorted((key for key in keys if key not in silent), key=lambda key: key != "widths")
 
 
 def _series_label(series: Sequence[Row], keys: Sequence[str]) -> str:
@@ -205,8 +222,9 @@ def _series_label(series: Sequence[Row], keys: Sequence[str]) -> str:
     first, last = series[0], series[-1]
     changing = [key for key in varying_keys(series) if key in keys]
     ranges = [f"{key} {first[key] or '-'} to {last[key] or '-'}" for key in changing]
+    circuit = ["circuit"] * ("widths" in keys and first["widths"] is None)
     constant = _phrases(first, [key for key in keys if key not in changing])
-    return _wrapped([*constant, *ranges], _LABEL_CHARACTERS)
+    return _wrapped([*circuit, *constant, *ranges], _LABEL_CHARACTERS)
 
 
 def _title(rows: Sequence[Row], x: str, keys: Sequence[str]) -> str:
@@ -222,13 +240,7 @@ def _wrapped(phrases: Sequence[str], width: int) -> str:
 
 
 def _phrases(row: Row, keys: Sequence[str]) -> list[str]:
-    own = {
-        "optimizer": f"optimizer {row['optimizer']}",
-        "backend": f"backend {row['backend']}",
-        "structure": row["structure"] and f"{row['structure']} inputs",
-        "target": "Haar-random targets"
-        if row["target"] == "haar"
-        else f"target {row.get('target_name') or row['target']}",
-    }
+    target = f"target {row.get('target_name') or row['target']}"
+    own = {"target": "Haar-random targets" if row["target"] == "haar" else target}
     phrases = (own.get(key) or describe(row, [key]) for key in keys)
     return [phrase.replace("../", "") for phrase in phrases if phrase]

@@ -1,6 +1,7 @@
 """One dissipative network as the command line trains it: pairs, training, and a measurement."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -29,19 +30,6 @@ _OPTIONS_OF = {
 }
 
 
-@dataclass(frozen=True)
-class PairSettings:
-    """Pairs to read from the files `data` and `validation`, or to draw for an example or target."""
-
-    example: str | None = None
-    pairs: int | None = None
-    validation_pairs: int | None = None
-    copies: int | None = None
-    mixed: bool | None = None
-    data: Path | None = None
-    validation: Path | None = None
-
-
 @dataclass(frozen=True, repr=False)
 class MeasuredFit(Summary):
     """A fit, followed by its evaluation on a backend."""
@@ -63,7 +51,7 @@ class MeasuredFit(Summary):
 
 
 def run_dqnn(
-    settings: PairSettings,
+    settings: Mapping[str, Any],
     *,
     widths: str | None,
     target: Path | None,
@@ -78,20 +66,23 @@ def run_dqnn(
 ) -> Summary:
     """Train with `dqnn.train`'s options, then measure with `evaluate`'s, if any are given.
 
-    `on_shots` are the options of a backend to train on.
+    `settings` name the files of the pairs, or say how to draw them. `on_shots` are the options of
+    a backend to train on.
     """
     layers = None if widths is None else check_widths(widths)
     known = None if target is None else read_target(target)
     backend = choose_backend(measuring or on_shots)[0]
     if backend.is_paid and out is None:
         # The same command must find the same network again, or it would pay for another.
-        asked = {**asdict(settings), **options, "widths": layers, "tol": tol}
-        asked |= {"target": target} if target and settings.data is None else {}
+        asked = {**settings, **options, "widths": layers, "tol": tol}
+        asked |= {"target": target} if target and settings["data"] is None else {}
         if on_shots:
             asked |= {key: on_shots.get(key) for key in _DEFINING} | {"tol": None}
         out = paid_folder(KIND, Identity({k: str(value) for k, value in asked.items()}), seed)
     seed = seed_for(out, seed)
     training, validation, floor = _pairs(settings, layers, known, seed)
+    if tol is None:  # `train` cannot tell from the checked pairs how far their file was rounded
+        tol = default_tol(training, floor, bool(on_shots) and backend.takes_shots)
     fit = dqnn.train(
         training,
         widths=layers,
@@ -99,9 +90,7 @@ def run_dqnn(
         target=known,
         seed=seed,
         out=out,
-        tol=default_tol(training, floor, bool(on_shots) and backend.takes_shots)
-        if tol is None
-        else tol,
+        tol=tol,
         confirm=confirm,
         progress=progress,
         **on_shots,
@@ -117,24 +106,24 @@ def run_dqnn(
 
 
 def _pairs(
-    settings: PairSettings, widths: tuple[int, ...] | None, target: Any, seed: int
+    settings: Mapping[str, Any], widths: tuple[int, ...] | None, target: Any, seed: int
 ) -> tuple[dqnn.Pairs, dqnn.Pairs | None, float]:
     """Return the training pairs, the validation pairs, and the loss that rounding leaves."""
-    given = {name: value for name, value in asdict(settings).items() if value is not None}
+    given = {name: value for name, value in settings.items() if value is not None}
     example = check_choice("--example", given.get("example", EXAMPLES[0]), EXAMPLES)
-    source = f"--example {example}" if settings.data is None else "--data"
-    if settings.data is None and target is not None:
+    source = "--data" if "data" in given else f"--example {example}"
+    if target is not None and "data" not in given:
         source = "--target"
     if strays := sorted(given.keys() - _OPTIONS_OF[source]):
         homes = " or ".join(home for home, names in _OPTIONS_OF.items() if strays[0] in names)
         raise InputError(
             f"--{strays[0].replace('_', '-')} does not go with {source}. Use it with {homes}."
         )
-    if settings.data is not None:
-        training, floor = read_pairs_file(settings.data, widths)
-        if settings.validation is None:
+    if "data" in given:
+        training, floor = read_pairs_file(given["data"], widths)
+        if "validation" not in given:
             return training, None, floor
-        return training, read_pairs_file(settings.validation, training.qubits)[0], floor
+        return training, read_pairs_file(given["validation"], training.qubits)[0], floor
     given.pop("example", None)
     if target is not None:
         return *target_example(target, **given, seed=seed), 0

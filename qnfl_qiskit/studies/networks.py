@@ -1,45 +1,50 @@
 """The trials of a study that train a dissipative network: those of points with `widths`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.dqnn.methods import METHODS
 from qnfl_qiskit.dqnn.network import Network
 from qnfl_qiskit.dqnn.result import Fit
 from qnfl_qiskit.dqnn.setup import NetworkSetup
+from qnfl_qiskit.studies.learner import Learner
 
-IGNORED_KEYS = ("layers", "topology", "ansatz", "initial_circuit", "restarts")
-
-_PASSED_ON = ("overlap", "shots", "budget", "tol", "max_iterations", "as_written")
-
-
-def network_setup(data: TrainingSet, point: Mapping[str, Any], backend: Backend) -> NetworkSetup:
-    given = {key: point[key] for key in _PASSED_ON} | {"backend": backend}
-    optimizer = point["optimizer"] or "lbfgs"
-    return NetworkSetup(data, None, given, widths=point["widths"], optimizer=optimizer)
+_PASSED_ON = ("backend", "overlap", "shots", "budget", "tol", "max_iterations", "as_written")
 
 
-def network_defaults(point: Mapping[str, Any], backend: Backend) -> Mapping[str, Any]:
-    if backend.takes_shots or point["optimizer"] not in METHODS:
-        return {}
-    return METHODS[point["optimizer"]][0](point).defaults
+class NetworkLearner(Learner):
+    def defaults(self) -> Mapping[str, Any]:
+        method = METHODS.get(self.keys["optimizer"])
+        return {} if self.backend.takes_shots or method is None else method(self.keys).defaults
 
+    def choices(
+        self, data: Callable[[], TrainingSet], known_dimension: int | None, for_device: bool
+    ) -> dict[str, Any]:
+        setup = self.setup(data(), lambda: None)
+        if (plan := setup.method.plan(setup.loss)) is not None:
+            self.backend.check(plan.circuits)
+        key = "overlap" if self.backend.takes_shots else "tol"
+        return {key: setup.options[key], "optimizer": setup.method.name}
 
-def network_measures(fit: Fit) -> dict[str, Any]:
-    """The figures of theory speak of unitaries, so they are left out."""
-    return {
-        "loss": fit.loss,
-        "loss_stderr": 0.0,
-        "noise_floor": 0.0,
-        "starts": 1,
-        "cnots": _cnots(fit.network.widths),
-        "bound_applies": False,
-        "floor": fit.ceiling and 1 - fit.ceiling,
-        "choi_distance": fit.distance,
-    }
+    def setup(self, data: TrainingSet, held_out: Callable[[], TrainingSet | None]) -> NetworkSetup:
+        given = {key: self.keys[key] for key in _PASSED_ON}
+        optimizer = self.keys["optimizer"] or "lbfgs"
+        return NetworkSetup(data, None, given, widths=self.keys["widths"], optimizer=optimizer)
+
+    def measures(self, result: Fit, with_gradient: bool) -> dict[str, Any]:
+        """The figures of theory speak of unitaries, so they are left out."""
+        return {
+            "loss": result.loss,
+            "loss_stderr": 0.0,
+            "noise_floor": 0.0,
+            "starts": 1,
+            "cnots": _cnots(result.network.widths),
+            "bound_applies": False,
+            "floor": result.ceiling and 1 - result.ceiling,
+            "choi_distance": result.distance,
+        }
 
 
 @cache

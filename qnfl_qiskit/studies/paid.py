@@ -24,13 +24,14 @@ from qnfl_qiskit.studies.dispatch import Keep
 from qnfl_qiskit.studies.shared import SharedTrials
 from qnfl_qiskit.studies.trials import PAID_TRIALS, Experiment, GridPoint, Trial
 from qnfl_qiskit.support.errors import InputError, RunError
-from qnfl_qiskit.support.progress import Progress
+from qnfl_qiskit.support.progress import Progress, say
 from qnfl_qiskit.support.signals import terminating_after
 
 SHARED = "shared"
 
-# The exact price needs every trial's circuits. A sample refuses a far too large study sooner.
-_SAMPLE, _CLEARLY = 100, 0.7
+# The exact price needs every trial's circuits. So the first trials' price is scaled up, and the
+# study is refused at once if even this share of that is past a cap.
+_SAMPLE, _SAFE_SHARE = 100, 0.7
 
 
 def shared_folder(study: Path, backend: Backend) -> Path:
@@ -154,12 +155,21 @@ class PaidTrials(ExitStack):
     def _check_sample(self, times: float) -> None:
         if orders := self._orders():
             try:
-                self._ledger.check([order.times(_CLEARLY * times) for order in orders])
+                self._ledger.check([order.times(_SAFE_SHARE * times) for order in orders])
             except (InputError, RunError):
                 self._ledger.check([order.times(times) for order in orders])
 
     def _ask(self, orders: list[Order]) -> None:
+        self._introduce_plan()
         self._ledger.approve(orders)
+
+    def _introduce_plan(self) -> None:
+        if len(self._trials) > 1:
+            say(
+                f"This plan covers {len(self._trials):,} trials. Its jobs, circuits, shots and "
+                "time are totals.\nThe circuit's size, the error and the risk are those of the "
+                "grid point where each is worst."
+            )
 
     def _order_alone(self, trial: Trial) -> Order | None:
         """A trial has none if its journal holds all its jobs."""

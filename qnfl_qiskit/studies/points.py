@@ -2,43 +2,29 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from qnfl_qiskit.backends.backend import Backend
-from qnfl_qiskit.circuits.choice import choose_ansatz
 from qnfl_qiskit.circuits.tomography import TOMOGRAPHY
 from qnfl_qiskit.data.generators import check_design, known_dimension
-from qnfl_qiskit.data.training_set import TrainingSet, mention_other_target
+from qnfl_qiskit.data.training_set import mention_other_target
 from qnfl_qiskit.grid import describe, grid_options, varying_keys
-from qnfl_qiskit.losses.choice import problem_type
-from qnfl_qiskit.losses.problem import CircuitProblem
-from qnfl_qiskit.methods.registry import choose_method, choose_overlap, method_defaults
-from qnfl_qiskit.options import DEFAULT_TOL, design_of
+from qnfl_qiskit.options import design_of
 from qnfl_qiskit.studies.definition import Study
-from qnfl_qiskit.studies.networks import IGNORED_KEYS, network_defaults, network_setup
 from qnfl_qiskit.studies.trials import Experiment, GridPoint, Trial
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, notify
 from qnfl_qiskit.widths import check_widths
 
 _MOST_NAMED = 20
-
-
-class _FirstProblem(CircuitProblem):
-    """That of a point's first trial. Drawing its data takes time, and few methods look at them."""
-
-    def __init__(self, point: GridPoint, experiment: Experiment) -> None:
-        self._trial, self._experiment = Trial(point, 0), experiment
-
-    @cached_property
-    def data(self) -> TrainingSet:  # type: ignore[override]
-        return self._experiment.data_of(self._trial)
-
-    def sampled(self, is_noisy: bool, options: Mapping[str, Any]) -> Any:
-        return problem_type(self.data)(self.data, self.ansatz).sampled(is_noisy, options)
+_SHAPE = ("layers", "topology", "initial_circuit")
+# A point that has one of these keys has no use for those others, for this reason.
+_OVERRIDES = {
+    "ansatz": (_SHAPE, "it shapes the built-in ansatz, and not your own"),
+    "widths": ((*_SHAPE, "ansatz", "restarts"), "a dissipative network has its widths instead"),
+}
 
 
 def plan_points(study: Study) -> tuple[dict[GridPoint, int], list[dict[str, Any]]]:
@@ -68,17 +54,16 @@ def plan_points(study: Study) -> tuple[dict[GridPoint, int], list[dict[str, Any]
 
 
 def as_stored(
-    points: Mapping[GridPoint, int], stored: list[GridPoint], backends: Mapping[str, Backend]
+    points: Mapping[GridPoint, int], stored: list[GridPoint], experiment: Experiment
 ) -> dict[GridPoint, int]:
     """Spell each point as the store or an earlier one does, if only spelled-out defaults differ."""
 
     def meaning(point: GridPoint) -> GridPoint:
         defaults = {key: option.default for key, option in grid_options().items()}
-        of_method = method_defaults if point["widths"] is None else network_defaults
-        defaults |= of_method(point, backends[point["backend"]])
+        defaults |= experiment.learner_of(point).defaults()
         return GridPoint({k: None if v == defaults[k] else v for k, v in point.items()})
 
-    known = {meaning(point): point for point in stored if point["backend"] in backends}
+    known = {meaning(point): point for point in stored if point["backend"] in experiment.backends}
     exact = set(stored)
     return _merged(
         (point if point in exact else known.setdefault(meaning(point), point), repetitions)
@@ -100,8 +85,8 @@ def _combinations(study: Study) -> Iterator[tuple[GridPoint, int]]:
             point = dict(zip(grid.values, values, strict=True))
             takes_shots = study.backends[point["backend"]].takes_shots
             ignored = [key for key in point if not options[key].applies(takes_shots)]
-            ignored += ["layers", "topology", "initial_circuit"] * (point["ansatz"] is not None)
-            ignored += IGNORED_KEYS * (point["widths"] is not None)
+            for key, (unused, _) in _OVERRIDES.items():
+                ignored += unused * (point[key] is not None)
             is_default = all(point[key] is None for key in ("optimizer", "overlap", "widths"))
             if takes_shots and is_default and any(grid.values["noise"]):
                 point["optimizer"] = TOMOGRAPHY  # also without noise, so that the points compare
@@ -127,50 +112,22 @@ def _completed(asked: GridPoint, experiment: Experiment) -> GridPoint:
         point["qubits"] = check_widths(point["widths"])[0]
     if point["qubits"] is None:
         raise InputError("the key 'qubits' is missing. Give it, or a target.")
-    backend, design = experiment.backends[point["backend"]], design_of(point)
-    problem = _FirstProblem(point, experiment)
+    if point["noise"] == 1:
+        raise InputError("the outputs are pure noise, so such pairs teach nothing. Use less noise.")
+    design, known = design_of(point), None
+    data = cache(partial(experiment.data_of, Trial(point, 0)))
     if "data" not in sources:
         check_design(point["qubits"], **design)
-        known = known_dimension(point["qubits"], **design)
+        if not any(each.target and np.ndim(each.target[0]) == 3 for each in sources.values()):
+            known = known_dimension(point["qubits"], **design)
     elif strays := [key for key, value in design.items() if value is not None and key != "samples"]:
         raise InputError(
             f"{strays[0]} describes generated data. Leave it out where data are given."
         )
     else:
-        point["samples"], known = len(problem.data), None
-    if point["widths"] is not None:
-        return _completed_network(point, problem.data, backend)
-    if known is None or any(
-        each.target and np.ndim(each.target[0]) == 3 for each in sources.values()
-    ):
-        known = problem.data.known_dimension
+        point["samples"] = len(data())
     for_device = any(each.is_device for each in experiment.backends.values())
-    shape = point | experiment.circuits_of(point)
-    choice = choose_ansatz(point["qubits"], known, shape, for_device)
-    problem.ansatz, point["layers"], point["topology"], problem.wall = choice
-    if problem.ansatz.num_parameters == 0:
-        raise InputError("The ansatz has no parameters to train. Give it unbound ones.")
-    point["overlap"] = choose_overlap(problem, backend, point, to_train=True)
-    method = choose_method(problem, backend, point)
-    if backend.takes_shots:
-        loss = backend.loss(problem, point)
-        backend.check(loss.circuits)
-        method.plan(loss)
-    elif point["tol"] is None:
-        point["tol"] = DEFAULT_TOL
-    point["optimizer"] = method.name
-    return point
-
-
-def _completed_network(point: GridPoint, data: TrainingSet, backend: Backend) -> GridPoint:
-    setup = network_setup(data, point, backend)
-    if backend.takes_shots:
-        backend.check(setup.method.plan(setup.loss).circuits)  # type: ignore[union-attr]
-        point["overlap"] = setup.options["overlap"]
-    else:
-        point["tol"] = setup.options["tol"]
-    point["optimizer"] = setup.method.name
-    return point
+    return GridPoint(point | experiment.learner_of(point).choices(data, known, for_device))
 
 
 def _mention_unused_keys(study: Study) -> None:
@@ -182,14 +139,11 @@ def _mention_unused_keys(study: Study) -> None:
     ]
     if given:
         notify(f"{' and '.join(given)} will be ignored: no backend of this study has a use for it.")
-    for key in ("layers", "topology", "initial_circuit"):
-        shaped = [grid for grid in study.grids if grid.values[key] != [None]]
-        if shaped and not any(None in grid.values["ansatz"] for grid in shaped):
-            notify(f"{key} will be ignored: it shapes the built-in ansatz, and not your own.")
-    for key in IGNORED_KEYS:
-        shaped = [grid for grid in study.grids if grid.values[key] != [None]]
-        if shaped and not any(None in grid.values["widths"] for grid in shaped):
-            notify(f"{key} will be ignored: a dissipative network has its widths instead.")
+    for overriding, (unused, reason) in _OVERRIDES.items():
+        for key in unused:
+            grids = [grid for grid in study.grids if grid.values[key] != [None]]
+            if grids and not any(None in grid.values[overriding] for grid in grids):
+                notify(f"{key} will be ignored: {reason}.")
 
 
 def _mention_other_targets(points: Iterable[GridPoint], experiment: Experiment) -> None:

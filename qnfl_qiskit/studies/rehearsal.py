@@ -53,6 +53,7 @@ class RehearsedTrials(PaidTrials):
 
     def _ask(self, orders: list[Order]) -> None:
         if self._progress is not False:
+            self._introduce_plan()
             say(repr(self._ledger.quote(orders)))
         self._ledger.check(orders)
 

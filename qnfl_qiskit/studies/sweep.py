@@ -1,7 +1,8 @@
 """`sweep`: run a grid of trainings into a folder, or whatever of it is still missing."""
 
 import time
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,8 @@ from qnfl_qiskit.support.progress import Progress, say
 MAX_WORKERS = 1024
 
 _FAILURES_NAMED = 5
+# So many exact trials of this size usually end before a worker would have started.
+_FEW_TRIALS, _SMALL_QUBITS = 200, 3
 
 
 def sweep(
@@ -60,7 +63,8 @@ def sweep(
         study: A YAML file, or a dict with the same keys, such as
             `{"qubits": 3, "rank": [1, 2], "samples": [1, 2, 4], "repetitions": 20}`.
         out: The study's folder.
-        workers: How many local processes to use; by default one for each core.
+        workers: How many local processes to use; by default one for each core, and none for a
+            study that is shorter than their start.
         scheduler: The address of a Dask scheduler, whose workers are used instead.
         backends: The file of backend entries, if not the working folder's `backends.yaml`.
         max_qpu_seconds: The most time on real hardware that the whole study may spend; 60 unless
@@ -69,23 +73,21 @@ def sweep(
         confirm: Called once, with the plan of all trials on real hardware; false refuses it.
         progress: Whether to show progress; by default in terminals and notebooks.
     """
-    began = time.perf_counter()
-    result = run_study(
+    return run_study(
         read_study(study, backends),
         out,
+        draw_study,
         workers=workers,
         scheduler=scheduler,
         wallet=Wallet(max_qpu_seconds, confirm, max_shots),
         progress=progress,
     )
-    result.figures = draw_study(result)
-    result.seconds = time.perf_counter() - began
-    return result
 
 
 def run_study(
     study: Study,
     out: str | Path,
+    draw: Callable[[StudyResult], list[Path]],
     *,
     workers: int | None,
     scheduler: str | None,
@@ -94,15 +96,14 @@ def run_study(
     paper: str | None = None,
     rehearse: bool = False,
 ) -> StudyResult:
-    """Store the missing trials and write the tables. `paper` marks a folder of `reproduce`.
+    """Store the missing trials, write the tables, and draw. `paper` marks a folder of `reproduce`.
 
     With `rehearse`, the trials on the study's device, if it is a model, share jobs as paid ones do.
     """
+    began = time.perf_counter()
     if workers is not None and scheduler is not None:
         raise InputError("Give either workers or a scheduler: a cluster brings its own workers.")
-    cores = (
-        available_cores() if workers is None else check_count("workers", workers, 1, MAX_WORKERS)
-    )
+    workers = None if workers is None else check_count("workers", workers, 1, MAX_WORKERS)
     if (earlier := find_folder(user_path(out))) and earlier.kind == KIND:
         study.adopt_target(earlier.settings["target"])
     points, skipped = plan_points(study)
@@ -114,41 +115,44 @@ def run_study(
         open_store(manifest.folder) as store,
         ExitStack() as stack,
     ):
-        points = as_stored(points, store.points, study.backends)
-        store.check_backends(study.backends)
-        keep_sources(manifest, study.sources, store.has_trials)
-        store.add_points(points, study.backends)
         # The paper has no use for the gradient, which would add a twentieth to its time.
         experiment = Experiment(
             manifest.seed, study.backends, study.sources, measures_gradient=not paper
         )
-        rehearsed = can_rehearse if rehearse else lambda _: False
+        points = as_stored(points, store.points, experiment)
+        store.check_backends(study.backends)
+        keep_sources(manifest, study.sources, store.has_trials)
+        store.add_points(points, study.backends)
+        rehearsed = {n for n, each in study.backends.items() if rehearse and can_rehearse(each)}
         free: dict[GridPoint, bytearray] = {}
         paid: dict[GridPoint, bytearray] = {}
+        missing: Counter[str] = Counter()
         for point, repetitions in points.items():
             if 0 in (flags := store.done(point, repetitions)):
-                is_paid = rehearsed(backend := study.backends[point["backend"]]) or backend.is_paid
-                (paid if is_paid else free)[point] = flags
+                name = point["backend"]
+                (paid if name in rehearsed or study.backends[name].is_paid else free)[point] = flags
+                missing[name] += flags.count(0)
         if paid:
-            kind = RehearsedTrials if any(map(rehearsed, study.backends.values())) else PaidTrials
+            kind = RehearsedTrials if rehearsed else PaidTrials
             on_devices = kind(
                 experiment, missing_trials(paid), manifest.folder, wallet or Wallet(), progress
             )
             stack.enter_context(on_devices).approve()
 
         failures: dict[GridPoint, list[str]] = {}
-        missing = _count_missing(free) + _count_missing(paid)
         if missing:
             manifest.record(None)  # in today's format, as the rows to come are
         try:
-            with Progress("trials", missing, progress if missing else False, "trial") as bar:
+            with Progress(
+                "trials", missing.total(), progress if missing else False, "trial"
+            ) as bar:
 
                 def keep(finished: list[tuple[Trial, Measures]]) -> None:
                     store.add(finished)
                     bar.advance(len(finished))
 
                 if free:
-                    with closing(_workers(cores, scheduler, _count_missing(free))) as pool:
+                    with closing(_workers(study, free, workers, scheduler)) as pool:
                         dispatcher = Dispatcher(experiment, missing_trials(free), pool)
                         dispatcher.run(keep)
                     failures = dispatcher.failures
@@ -164,15 +168,24 @@ def run_study(
         summary = _write_tables(manifest, store, skipped)
     if failures:
         raise RunError(_failure_report(failures, manifest.folder))
-    return StudyResult(manifest, summary, skipped, ran=missing)
+    result = StudyResult(manifest, summary, skipped, ran_on=dict(missing))
+    result.figures = draw(result)
+    result.seconds = time.perf_counter() - began
+    return result
 
 
-def _count_missing(done: Mapping[GridPoint, bytearray]) -> int:
-    return sum(flags.count(0) for flags in done.values())
-
-
-def _workers(cores: int, scheduler: str | None, trials: int) -> Workers:
-    return LocalWorkers(cores, trials) if scheduler is None else ClusterWorkers(scheduler)
+def _workers(
+    study: Study, done: Mapping[GridPoint, bytearray], asked: int | None, scheduler: str | None
+) -> Workers:
+    if scheduler is not None:
+        return ClusterWorkers(scheduler)
+    trials = sum(flags.count(0) for flags in done.values())
+    are_small = all(
+        point["qubits"] <= _SMALL_QUBITS and study.backends[point["backend"]].has_amplitudes
+        for point in done
+    )
+    is_short = asked is None and are_small and trials <= _FEW_TRIALS
+    return LocalWorkers(asked or available_cores(), trials, is_short)
 
 
 def _write_tables(

@@ -68,12 +68,12 @@ def summarize(store: Store, manifest: Manifest) -> list[dict[str, Any]]:
 
 
 def point_statistics(trials: np.ndarray, has_fixed_target: bool) -> dict[str, Any]:
-    from scipy.special import stdtrit
-
     count, risks, losses = len(trials), trials["risk"], trials["loss"]
     risk = float(risks.mean())
     stderr = low = high = None
     if count > 1 and not math.isnan(risk):
+        from scipy.special import stdtrit
+
         stderr = float(risks.std(ddof=1)) / math.sqrt(count)
         half_width = float(stdtrit(count - 1, 0.975)) * stderr
         low, high = max(0.0, risk - half_width), min(1.0, risk + half_width)

@@ -17,20 +17,18 @@ from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.work import Wallet
 from qnfl_qiskit.data.generators import random_target, random_training_set
 from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.dqnn.setup import NetworkSetup
 from qnfl_qiskit.grid import grid_options
-from qnfl_qiskit.methods.registry import choose_method
 from qnfl_qiskit.optimize.monitor import StopReason
-from qnfl_qiskit.options import DEFAULT_TOL, Group, declared, design_of
+from qnfl_qiskit.options import DEFAULT_TOL, Group, design_of
 from qnfl_qiskit.storage.identity import digest
-from qnfl_qiskit.studies.networks import network_measures, network_setup
+from qnfl_qiskit.studies.circuits import CircuitLearner
+from qnfl_qiskit.studies.learner import Learner
+from qnfl_qiskit.studies.networks import NetworkLearner
 from qnfl_qiskit.studies.sources import Label, Source
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError, Notice, RunError
 from qnfl_qiskit.support.seeds import SEED_BITS, stream
-from qnfl_qiskit.training.driver import run_training
-from qnfl_qiskit.training.result import TrainingResult
-from qnfl_qiskit.training.setup import CircuitSetup
+from qnfl_qiskit.training.driver import Setup, run_training
 
 PAID_TRIALS = "hardware"
 
@@ -123,10 +121,11 @@ class Experiment:
         used = {(key, point[key]) for point in points for key in self.sources_of(point)}
         return replace(self, backends=backends, sources={each: self.sources[each] for each in used})
 
-    def circuits_of(self, point: GridPoint) -> dict[str, Any]:
-        """Return the options that hold a user's circuit."""
+    def learner_of(self, point: GridPoint) -> Learner:
         own = self.sources_of(point)
-        return {key: own[key].ansatz if key in own else None for key in _CIRCUIT_KEYS}
+        circuits = {key: own[key].ansatz if key in own else None for key in _CIRCUIT_KEYS}
+        kind = CircuitLearner if point["widths"] is None else NetworkLearner
+        return kind(point | circuits | {"backend": self.backends[point["backend"]]})
 
     def data_of(self, trial: Trial) -> TrainingSet:
         return self._drawn(trial)[0]
@@ -158,18 +157,11 @@ class Experiment:
             raise InputError(f"{own.name} holds only {counted(len(data), 'sample')}.")
         order = stream(seed, "data").permutation(len(data))
         chosen, spare = np.split(order, [point["samples"] or len(data)])
-        return data[np.sort(chosen)].with_noise(noise), partial(
-            data.held_out_for, seed, spare.tolist()
-        )
+        held_out = partial(data.held_out_for, seed, spare.tolist())
+        return data[np.sort(chosen)].with_noise(noise), held_out
 
-    def setup_of(self, trial: Trial) -> CircuitSetup | NetworkSetup:
-        point, (data, held_out) = trial.point, self._drawn(trial)
-        backend = self.backends[point["backend"]]
-        if point["widths"] is not None:
-            return network_setup(data, point, backend)
-        keys = [each.name for each in declared("ansatz", "backend", "training") if each.is_key]
-        given = {key: point[key] for key in keys} | {"backend": backend, "validation": held_out()}
-        return CircuitSetup(data, given | self.circuits_of(point))
+    def setup_of(self, trial: Trial) -> Setup:
+        return self.learner_of(trial.point).setup(*self._drawn(trial))
 
     def train(
         self,
@@ -179,7 +171,7 @@ class Experiment:
         progress: bool | None = False,
     ) -> Any:
         """Return a `TrainingResult`, or a dissipative network's `Fit`."""
-        setup: Any = self.setup_of(trial)
+        setup = self.setup_of(trial)
         result = run_training(setup, out, self.seed_of(trial), wallet or Wallet(), None, progress)
         if result.stop_reason == StopReason.INTERRUPTED:
             raise KeyboardInterrupt  # half a trial must not be stored as a whole one
@@ -188,8 +180,7 @@ class Experiment:
     def measure(self, trial: Trial, **options: Any) -> Measures:
         began = time.perf_counter()
         result = self.train(trial, **options)
-        is_network = trial.point["widths"] is not None
-        own = network_measures(result) if is_network else self._circuit_measures(trial, result)
+        own = self.learner_of(trial.point).measures(result, self.measures_gradient)
         # tol 0 means "take every step", and would otherwise leave every trial unconverged.
         excess = own["loss"] - (own["floor"] or 0)
         converged = result.converged or (trial.point["tol"] == 0 and excess <= DEFAULT_TOL)
@@ -207,32 +198,14 @@ class Experiment:
         }
         return Measures._make(map((own | shared).get, Measures._fields))
 
-    def _circuit_measures(self, trial: Trial, result: TrainingResult) -> dict[str, Any]:
-        report = result.report
-        variance = self._gradient_variance(trial, result) if self.measures_gradient else None
-        names = "expected_risk bound starts cnots bound_applies validation_loss floor least_risk"
-        return {name: getattr(result, name) for name in names.split()} | {
-            "loss": float(result.loss),
-            "loss_stderr": float(result.stderr),
-            "noise_floor": float(result.noise_floor),
-            "risk_deviation": report.risk_deviation,
-            "known_dimension": report.known_dimension,
-            "condition_number": report.condition_number and float(report.condition_number),
-            "gradient_variance": variance,
-        }
-
-    def _gradient_variance(self, trial: Trial, result: TrainingResult) -> float:
-        """The mean square of the loss's exact derivatives at the first start. Their mean is 0."""
-        problem, rng = result.problem, stream(result.seed, "start")
-        method = choose_method(problem, self.backends[trial.point["backend"]], trial.point)
-        _, gradient = problem.exact().value_and_gradient(problem.start(method.start, rng))
-        return float(np.mean(gradient**2))
-
 
 def run_batch(
-    experiment: Experiment, trials: Sequence[Trial], threads: int
+    experiment: Experiment, trials: Sequence[Trial], threads: int | None
 ) -> list[Measures | str]:
-    """Run trials in a worker. One that fails gives the cause in place of its measures."""
+    """Run trials in a worker. One that fails gives the cause in place of its measures.
+
+    `threads` are the engine's, and None leaves them as they are.
+    """
     import numba
 
     if experiment.version != __version__:
@@ -244,7 +217,7 @@ def run_batch(
     # Unlike the engine's, the last digits of BLAS depend on the number of its threads.
     with _ONE_BATCH_AT_A_TIME, threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", Notice)
-        numba.set_num_threads(threads)
+        numba.set_num_threads(threads or numba.get_num_threads())
         for trial in trials:
             try:
                 outcomes.append(experiment.measure(trial))

@@ -16,6 +16,7 @@ from qnfl_qiskit.support.errors import InputError, RunError, notify
 from qnfl_qiskit.support.progress import replace_closed_streams, say
 
 _THREAD_POOLS = ("OMP", "OPENBLAS", "MKL", "RAYON")
+_START_SECONDS = 2
 _CONNECT_SECONDS = 10
 _RECOUNT_SECONDS = 2
 
@@ -25,8 +26,8 @@ class WorkerDied(Exception):
 
 
 class Workers(Protocol):
-    threads: int
-    """The engine's threads in each worker."""
+    threads: int | None
+    """The engine's threads in each worker, unless it has been started with the right number."""
 
     def capacity(self) -> int:
         """Return how many batches should be under way at once."""
@@ -40,11 +41,17 @@ class Workers(Protocol):
 
 
 class LocalWorkers:
-    """A pool of one process for each worker, so that a death costs only that worker's batch."""
+    """A pool of one process for each worker, so that a death costs only that worker's batch.
 
-    def __init__(self, cores: int, trials: int) -> None:
+    Work that `seems_short` begins in this process. Workers take over if it outlasts their start.
+    """
+
+    threads: int | None = None
+
+    def __init__(self, cores: int, trials: int, seems_short: bool) -> None:
         self._count = min(cores, trials)
-        self.threads = cores // self._count
+        self._threads = cores // self._count
+        self._start_at = time.monotonic() + _START_SECONDS * seems_short
         self._lifeline, self._held_end = Pipe(duplex=False)
         self._idle: list[Any] = []
         self._busy: dict[Future, Any] = {}
@@ -55,11 +62,14 @@ class LocalWorkers:
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
         from loky import BrokenProcessPool
 
+        future: Future = Future()
+        if time.monotonic() < self._start_at:
+            future.set_result(function(*arguments))
+            return future
         pool = self._idle.pop() if self._idle else self._start()
         try:
             future = pool.submit(function, *arguments)
         except BrokenProcessPool as error:  # it died while idle
-            future = Future()
             future.set_exception(error)
         self._busy[future] = pool
         return future
@@ -67,7 +77,8 @@ class LocalWorkers:
     def result(self, future: Future) -> Any:
         from loky import BrokenProcessPool
 
-        pool = self._busy.pop(future)
+        if (pool := self._busy.pop(future, None)) is None:
+            return future.result()
         if isinstance(future.exception(), BrokenProcessPool):
             pool.shutdown(kill_workers=True)
             raise WorkerDied
@@ -84,16 +95,16 @@ class LocalWorkers:
         from loky import ProcessPoolExecutor
 
         limits = {f"{pool}_NUM_THREADS": "1" for pool in _THREAD_POOLS}
-        limits |= {"NUMBA_NUM_THREADS": str(self.threads), "QISKIT_PARALLEL": "FALSE"}
-        replace_closed_streams()  # loky hands them on, and has faults reported on one
-        limits["PYTHONFAULTHANDLER"] = ""
+        limits |= {"NUMBA_NUM_THREADS": str(self._threads), "QISKIT_PARALLEL": "FALSE"}
+        limits["PYTHONFAULTHANDLER"] = ""  # loky would report faults on a stream that may be closed
+        replace_closed_streams()  # loky hands them on
         return ProcessPoolExecutor(1, initializer=_settle_in, initargs=[self._lifeline], env=limits)
 
 
 class ClusterWorkers:
     """The workers of a Dask scheduler, which may come and go. Dask reruns what a dead one held."""
 
-    threads = 1
+    threads: int | None = 1
 
     def __init__(self, address: str) -> None:
         try:

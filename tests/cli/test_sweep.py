@@ -17,7 +17,7 @@ def test_a_sweep_names_skipped_points_and_is_drawn_again_from_its_store(tmp_path
     status, text, errors = invoke("sweep", study, "--out", out)
     assert status == 0
     assert "note: Skipping 1 impossible grid point:\n  rank 3: " in errors
-    assert text.startswith("Study of 6 trials: random, 1 qubit, 1 sample, exact, conditioned")
+    assert text.startswith("Study of 6 trials: random inputs, 1 qubit, 1 sample, backend exact")
     assert {*COLUMNS.split(), "converged"} <= set(read_csv(out / "trials.csv")[0])
     assert [row["rank"] for row in read_csv(out / "skipped.csv")] == ["3"]
 

@@ -16,7 +16,7 @@ TRAINING, VALIDATION = dqnn.unitary_example(seed=1)
 @pytest.mark.parametrize("widths", [(2, 2, 2), (1, 3, 1, 2)])
 def test_each_methods_gradient_against_finite_differences(optimizer, widths):
     pairs = as_pairs(random_states(5, widths[0], 1, rank=2), random_states(5, widths[-1], 2))
-    objective = METHODS[optimizer][1](widths, pairs.moments())
+    objective = METHODS[optimizer].loss_type(widths, pairs.moments())
     start = objective.coordinates(dqnn.Network.random(widths, seed=3))
     offset, *directions = np.random.default_rng(4).normal(size=(4, start.size))
     x = start + 0.2 * offset

@@ -46,7 +46,7 @@ def test_a_small_reproduction_matches_theory_and_draws_every_figure(tmp_path, in
 
 
 def test_adam_runs_the_authors_protocol_throughout(tmp_path, inline, monkeypatch):
-    monkeypatch.setattr(paper, "draw_study", lambda _: [])
+    monkeypatch.setattr(paper, "draw_paper", lambda _: [])
     options = "--qubits 2 --repetitions 1 --optimizer adam --seed 1 --out"
     result = invoke_json("reproduce", *options.split(), tmp_path)
     rows = read_csv(tmp_path / "trials.csv")

@@ -12,7 +12,7 @@ from qnfl_qiskit.plots.studies import risk_figure
 USUAL = dict.fromkeys(grid_options()) | {
     **{"structure": "random", "qubits": 2, "rank": 1, "samples": 1, "target": "haar"},
     **{"backend": "exact", "optimizer": "conditioned", "trials": 5, "unconverged": 0},
-    **{"bound": 0.1, "expected_risk": 0.2, "distance": 0.5},
+    **{"bound": 0.1, "expected_risk": 0.2, "distance": 0.5, "bound_applies": True},
 }
 
 
@@ -59,6 +59,21 @@ def test_a_crowded_study_is_split_into_panels():
     assert [(len(ax.containers), ax.get_xscale()) for ax in figure.axes] == [(3, "log")] * 2
 
 
+def test_a_circuit_and_networks_share_their_panels_and_are_named_first():
+    rows = summary(widths=[None, "2-2", "2-3-2"], noise=[0, 0.2], samples=[1, 2, 4])
+    for row in rows:
+        row["tol"] = 1e-6
+        if row["widths"]:
+            tol = 1e-10 if row["noise"] else 1e-8
+            row.update(optimizer="lbfgs", tol=tol, bound_applies=False, expected_risk=None)
+    clean, noisy = risk_figure(rows).axes
+    for ax in (clean, noisy):
+        assert legend(ax)[:3] == ["circuit", "network 2-2", "network 2-3-2"]
+        assert "tol" not in ax.get_title()
+    assert clean.get_ylim() == noisy.get_ylim()
+    assert ["learns the noise" in legend(ax)[-1] for ax in (clean, noisy)] == [False, True]
+
+
 def test_a_legend_stays_within_its_axes():
     ax = plots.plot_risk(summary(rank=range(1, 41)), x="samples", ax=Figure().add_subplot())
     assert legend(ax)[9:11] == ["rank 10", "and 30 more"]
@@ -73,7 +88,7 @@ def test_names_stay_text_and_gaps_are_drawn(x):
 
 
 def test_figure_3_draws_equation_38():
-    figures = paper_figures(summary(structure=["varying-rank"], rank=[2], samples=[1, 2, 4]))
+    figures = paper_figures(summary(structure=["varying-rank"], rank=[2], samples=[1, 2, 4]), [])
     assert list(figures) == ["figure3"]
     sizes, bounds = figures["figure3"].axes[0].lines[0].get_data()
     assert (sizes[0], sizes[-1]) == (1, 4)

@@ -42,6 +42,7 @@ def test_networks_and_circuits_meet_the_same_problems_and_resume(inline, tmp_pat
     assert rows["1-1", 3]["risk"] < 1e-5 < 0.05 < rows["1-1", 1]["risk"]
     assert (rows["1-1", 1]["expected_risk"], rows["1-1", 1]["matches"]) == (None, None)
     assert "Choi distance" in repr(grown)
+    assert "learns the noise" not in repr(grown)
     labels = plots.plot_risk(grown, x="samples").get_legend().get_texts()
     assert any("network 1-1" in label.get_text() for label in labels)
 
@@ -67,6 +68,22 @@ def test_noise_is_a_key_that_leaves_the_problems_as_they_are(inline, tmp_path):
     assert (clean["floor"], noisy["floor"]) == (0, pytest.approx(0.2**2 * 3 / 8))
     assert noisy["unconverged"] == 0
     assert noisy["risk"] == pytest.approx(clean["risk"], abs=0.01)
+
+
+def test_the_table_says_that_a_networks_risk_holds_the_noise_that_it_learned(inline, tmp_path):
+    study = {"widths": ["1-2-1", None], "qubits": 1, "samples": 5, "noise": 0.2, "seed": 1}
+    result = qnfl.sweep(study, tmp_path)
+    circuit, network = result.summary
+    assert circuit["risk"] < 1e-4
+    assert network["risk"] == pytest.approx(0.2 / 2, abs=1e-3)
+    assert "A network learns the noise" in repr(result)
+
+
+def test_pure_noise_is_skipped_before_any_shot(inline, tmp_path):
+    study = {"qubits": 1, "noise": [0.1, 1], "backend": "aer_shots", "budget": 600, "seed": 1}
+    with pytest.warns(qnfl.Notice, match="noise 1: .* teach nothing"):
+        result = qnfl.sweep(study, tmp_path)
+    assert [row["noise"] for row in result.summary] == [0.1]
 
 
 def test_own_mixed_pairs(inline, tmp_path):

@@ -1,5 +1,6 @@
 """Real worker processes and a real Dask cluster, with processes killed midway."""
 
+import itertools
 import json
 import os
 import signal
@@ -7,6 +8,7 @@ import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -88,6 +90,28 @@ def test_ctrl_c_writes_the_tables_and_ends_the_workers(tmp_path):
     assert len(rows) == stored(tmp_path / "out")
     assert {row["stop_reason"] for row in rows} == {"tolerance"}
     wait_until(lambda: all(map(is_gone, children)), seconds=30)
+
+
+def test_a_short_study_starts_no_worker_unless_it_outlasts_one(tmp_path, monkeypatch, undisturbed):
+    started, short = [], STUDY | {"repetitions": 3}
+
+    def start(_):
+        started.append(pool := ThreadPoolExecutor(1))
+        return SimpleNamespace(submit=pool.submit, shutdown=lambda **_: pool.shutdown())
+
+    monkeypatch.setattr(workers.LocalWorkers, "_start", start)
+    monkeypatch.setattr(workers, "_START_SECONDS", 1000)
+    qnfl.sweep(short, tmp_path / "here")
+    assert not started
+    assert timeless(tmp_path / "here") == [r for r in undisturbed if int(r["repetition"]) < 3]
+    qnfl.sweep(short, tmp_path / "asked", workers=1)
+    assert len(started) == 1
+
+    clock = itertools.count(step=600)  # the time runs out after the first batch
+    monkeypatch.setattr(workers, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    qnfl.sweep(short, tmp_path / "slow")
+    assert len(started) > 1
+    assert timeless(tmp_path / "slow") == timeless(tmp_path / "here")
 
 
 def test_a_dask_cluster_that_loses_a_worker_gives_the_same_trials(tmp_path, undisturbed):
