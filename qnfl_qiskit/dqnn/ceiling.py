@@ -55,5 +55,4 @@ def ceiling(network: Network, moments: Averaged) -> float | None:
         best = descend(loss, start, 1e-10, min(_MOST_STEPS, int(_WORK / size**3)))
         if best.value <= _TIGHT * (1 - network.chain.cost(moments)):
             return 1.0
-        found = proved(choi_matrix(best.isometry.reshape(size, outputs, inputs)), _TIGHT, _SLACK)
-        return found and max(found, network.chain.cost(moments))
+        return proved(choi_matrix(best.isometry.reshape(size, outputs, inputs)), _TIGHT, _SLACK)

@@ -105,7 +105,8 @@ class Fit(Summary):
         It is sought after a run on shots or one that ended at a maximum, where the input and the
         output have up to 8 qubits together.
         """
-        return ceiling(self.network, self.training.moments()) if self._has_ended else None
+        found = ceiling(self.network, self.training.moments()) if self._has_ended else None
+        return found and max(found, self.cost)
 
     @cached_property
     def distance(self) -> float | None:

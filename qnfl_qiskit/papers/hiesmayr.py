@@ -180,8 +180,9 @@ def _ray(
     taken = np.linalg.norm(following.angles - network.angles) / np.linalg.norm(gradient)
     lengths = taken * np.linspace(-1, 4, _RAY_POINTS)
     moved = np.vstack([np.ones(len(angles)), np.eye(len(angles))])[:, :, None, None] * gradient
+    moments = scored.moments()
     costs = [
-        [dqnn.Network(_WIDTHS, angles + length * move).cost(*scored) for length in lengths]
+        [dqnn.Network(_WIDTHS, angles + length * move).chain.cost(moments) for length in lengths]
         for move in moved
     ]
     return np.vstack([lengths, costs])

@@ -90,7 +90,7 @@ def _structured(rows: Sequence[Row], title: str, equation: int) -> Figure:
         *ax.plot(sizes, general, "--", color=GREY, lw=1.1, label="general lower bound, Eq. 11"),
         expected_handle(),
     ]
-    ax.legend(handles=handles, loc="center right", **LEGEND)
+    ax.legend(handles=handles, loc="lower right", bbox_to_anchor=(1, 0.07), **LEGEND)
     return figure
 
 

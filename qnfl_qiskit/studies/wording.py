@@ -43,9 +43,11 @@ def title(summary: Sequence[Row]) -> str:
 def rows(summary: Sequence[Row]) -> list[list[str]]:
     keys, columns = telling_keys(summary, keep=_ALWAYS_NAMED), _columns(summary)
     columns += [column for column, name in _OF_CHANNELS.items() if _has(summary, name)]
+    # The store's order follows all keys, also those that are not shown.
+    ordered = sorted(summary, key=lambda row: [(row[key] is not None, row[key]) for key in keys])
     return [[*keys, *columns]] + [
         [*("-" if row[key] is None else str(row[key]) for key in keys), *cells(row, columns)]
-        for row in summary
+        for row in ordered
     ]
 
 

@@ -161,7 +161,7 @@ def test_an_interrupted_run_is_kept_and_goes_on(tmp_path):
     [
         ({"optimizer": "nft"}, "Unknown optimizer"),
         ({"optimizer": "adam"}, "needs a backend with shots"),
-        ({"backend": "aer_statevector"}, "Train on exact"),
+        ({"backend": "aer_statevector"}, "Train with the backend 'exact'"),
         ({"target": np.eye(2)}, "target takes 1 qubits to 1"),
         ({"start": "zero"}, "Unknown start"),
         ({"start": dqnn.Network.random((2, 2), seed=1), "widths": (2, 2, 2)}, "start has widths"),

@@ -77,6 +77,8 @@ def test_the_table_says_that_a_networks_risk_holds_the_noise_that_it_learned(inl
     assert circuit["risk"] < 1e-4
     assert network["risk"] == pytest.approx(0.2 / 2, abs=1e-3)
     assert "A network learns the noise" in repr(result)
+    both = qnfl.sweep(study | {"noise": [0, 0.2]}, tmp_path)  # whose networks differ in tol
+    assert [line.split()[1] for line in repr(both).splitlines()[2:6]] == ["0.0", "0.2"] * 2
 
 
 def test_pure_noise_is_skipped_before_any_shot(inline, tmp_path):
