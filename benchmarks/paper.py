@@ -31,7 +31,7 @@ def main():
 
 def print_risks(result):
     from qnfl_qiskit.papers.mandl import FIGURES
-    from qnfl_qiskit.studies.result import distance_cell
+    from qnfl_qiskit.studies.wording import distance_cell
     from qnfl_qiskit.support.display import format_number
 
     series = defaultdict(list)
