@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 _DEEPEST = 8
+_DIGEST = re.compile(r"(?<![\w.])[0-9a-f]{16}\b")
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,24 @@ class Identity:
     def differences(self, stored: Mapping[str, Any]) -> list[str]:
         """Say how the work that was stored differs from this."""
         asked = self.as_stored()
+        keys = (key for key in {**stored, **asked} if key in stored or key not in self.details)
+        return [line for key in keys for line in _differences(key, stored.get(key), asked.get(key))]
+
+
+def _differences(name: str, there: Any, here: Any) -> list[str]:
+    if there == here:
+        return []
+    if isinstance(there, dict) and isinstance(here, dict):
+        if there.get("name") != here.get("name"):  # then the other keys do not compare
+            return _differences(name, there.get("name"), here.get("name"))
         return [
-            f"{key} is {stored.get(key)} there and {asked.get(key)} here"
-            for key in {**stored, **asked}
-            if stored.get(key) != asked.get(key) and (key in stored or key not in self.details)
+            line
+            for key in {**there, **here}
+            for line in _differences(f"{name}.{key}", there.get(key), here.get(key))
         ]
+    if all(_DIGEST.search(str(each)) for each in (there, here)):
+        return [f"{name} is not the same"]
+    return [f"{name} is {there} there and {here} here"]
 
 
 def digest(content: Any, length: int = 16) -> str:

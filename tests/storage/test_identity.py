@@ -68,6 +68,25 @@ def test_a_target_circuit_that_would_run_on_a_device_model_is_other_work(tmp_pat
         qnfl.train(data.with_target(Operator(circuit)), backend="fake_manila", out=tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("keys", "data_seed", "told"),
+    [
+        ("max_copies: 3", 1, "backend.max_copies is 2 there and 3 here"),
+        ("max_copies: 2", 2, "data is not the same"),
+    ],
+)
+def test_a_refusal_names_only_what_has_changed(keys, data_seed, told, tmp_path):
+    def train(keys, data_seed):
+        file = tmp_path / "backends.yaml"
+        file.write_text(f"own: {{type: fake, device: fake_manila, {keys}}}")
+        data = qnfl.random_training_set(qnfl.random_target(1, 1), 1, 2, seed=data_seed)
+        qnfl.train(data, backend="own", backends=file, budget=600, out=tmp_path / "run")
+
+    train("max_copies: 2", 1)
+    with pytest.raises(ValueError, match=rf"different work: {told}\. Nothing was changed"):
+        train(keys, data_seed)
+
+
 class Shrinking(Optimizer):
     """A user's own, without `settings`."""
 
