@@ -137,7 +137,8 @@ OPTIONS: list[Option] = [
            default=1, check=_count),
     _first("samples", int, "data", "Training pairs to generate.",
            default=1, check=_count, phrase="{value} sample{s}"),
-    _first("amplitudes", str, "data", "Schmidt amplitudes: random, equal, or numbers like 0.8,0.6.",
+    _first("amplitudes", str, "data", "Schmidt amplitudes: random, equal, or numbers like "
+           "0.8,0.6. On shots, equal ones are learned best.",
            default="random", phrase="{value} amplitudes"),
     _first("backend", str, "backend", "exact, aer_statevector, aer_shots, a device model such as "
            "fake_fez, ibm, or an entry of backends.yaml. In Python also a Qiskit BackendV2.",

@@ -12,6 +12,7 @@ from qnfl_qiskit.backends.requests import Circuits
 from qnfl_qiskit.backends.session import Session
 from qnfl_qiskit.backends.work import Work
 from qnfl_qiskit.storage.identity import Identity
+from qnfl_qiskit.support.errors import InputError
 
 if TYPE_CHECKING:
     from qnfl_qiskit.backends.runner import Runner
@@ -70,6 +71,13 @@ class Backend(ABC):
     def open(self, work: Work) -> Session:
         return Session()
 
+    def open_to_compile(self) -> Runner:
+        """Return a runner without a folder, which gives the device's gates and pays for nothing."""
+        raise InputError(
+            f"The backend {self.name!r} takes no shots. "
+            "Use aer_shots, a fake device such as fake_fez, or ibm."
+        )
+
     def _settings(self) -> Mapping[str, Any]:
         """All but the name that can change a result."""
         return {}
@@ -116,6 +124,9 @@ class Sampling(Backend):
 
     @abstractmethod
     def open(self, work: Work) -> Runner: ...
+
+    def open_to_compile(self) -> Runner:
+        return self.open(Work())
 
 
 def listed(options: Mapping[str, Any]) -> str:

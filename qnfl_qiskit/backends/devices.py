@@ -16,11 +16,20 @@ USUAL_REPETITION_DELAY = 250e-6
 
 @cache
 def fake_device_names() -> tuple[str, ...]:
-    """Read from the client's folders, because importing the client takes two seconds."""
+    return tuple(sorted(file.stem for file in _snapshots().glob("*/fake_*.py")))
+
+
+def snapshot_files(name: str) -> tuple[Path, Path]:
+    """Return the files of a fake device's configuration and calibration."""
+    city = name.removeprefix("fake_")
+    return _snapshots() / city / f"conf_{city}.json", _snapshots() / city / f"props_{city}.json"
+
+
+def _snapshots() -> Path:
+    """Find the client's folder without importing the client, which is slow."""
     spec = find_spec("qiskit_ibm_runtime")
     assert spec is not None
-    snapshots = Path(str(spec.origin)).parent / "fake_provider" / "backends"
-    return tuple(sorted(file.stem for file in snapshots.glob("*/fake_*.py")))
+    return Path(str(spec.origin)).parent / "fake_provider" / "backends"
 
 
 @cache

@@ -71,6 +71,11 @@ class KeptCounts(Summary):
     def shots(self) -> int:
         return sum(map(_shots, self.readings.values()))
 
+    @property
+    def side_by_side(self) -> int:
+        """The most places of the chip that the circuits of one role ran on."""
+        return max(map(_places, self.readings.values()), default=1)
+
     def __iter__(self) -> Iterator[tuple[QuantumCircuit, dict[str, int]]]:
         for reading in self.readings.values():
             for circuit, counts in zip(reading.circuits, reading.counts, strict=True):
@@ -89,9 +94,8 @@ class KeptCounts(Summary):
             circuits += reading.circuits
             arrays[f"{role}-angles"] = reading.angles
             for number, counts in enumerate(reading.counts):
-                table = np.array(
-                    [*counts[:3], *counts[4:]][: 3 + (counts.places is not None)], "u8"
-                )
+                places = () if counts.places is None else (counts.places,)
+                table = np.array([counts.settings, counts.outcomes, counts.counts, *places], "u8")
                 arrays[f"{role}-{number}"] = table.astype(np.min_scalar_type(table.max()))
         notes = {"roles": roles, "inputs": len(self.inputs), "is_noisy": self.is_noisy}
         write_qpy(folder / CIRCUITS_FILE, list(map(_storable, circuits)))
@@ -148,6 +152,11 @@ class KeptCounts(Summary):
 
 def _shots(reading: Reading) -> int:
     return int(sum(each.counts.sum() for each in reading.counts))
+
+
+def _places(reading: Reading) -> int:
+    packed = [each.places for each in reading.counts if each.places is not None]
+    return len(np.unique(np.concatenate(packed))) if packed else 1
 
 
 def _storable(circuit: QuantumCircuit) -> QuantumCircuit:

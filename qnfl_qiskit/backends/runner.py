@@ -15,7 +15,7 @@ from qnfl_qiskit.backends.timing import estimate_seconds
 from qnfl_qiskit.circuits.counts import Counts
 from qnfl_qiskit.compiling.native import Compiler, binding_rows
 from qnfl_qiskit.support.errors import InputError, check_count
-from qnfl_qiskit.support.limits import require_memory
+from qnfl_qiskit.support.limits import require_memory_for_shots
 
 MAX_MEASURED_BITS = 64
 
@@ -88,8 +88,7 @@ class Runner(Session, ABC):
         """
         shots = check_count("shots", shots)
         checked = self._checked(tasks)
-        total = shots * sum(len(rows) for _, rows in checked)
-        require_memory(24 * total, f"A job of {total:,} shots", "Ask for fewer shots.")
+        require_memory_for_shots(shots * sum(len(rows) for _, rows in checked))
         return self._run(checked, shots) if checked else []
 
     def _counts(self, request: Request) -> list[Counts]:

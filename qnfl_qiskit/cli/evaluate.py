@@ -8,7 +8,7 @@ from qnfl_qiskit.cli.output import confirmation, show
 from qnfl_qiskit.support.errors import InputError
 
 
-@taking("backend")
+@taking("backend", backend=None)
 def evaluate(
     run: Path,
     /,
@@ -24,12 +24,13 @@ def evaluate(
 ) -> None:
     """Measure a saved run's loss or risk on another backend, in one job.
 
-    Example: `qnfl evaluate run --backend fake_fez`
+    Example: `qnfl evaluate run --backend fake_fez --risk`
 
     Parameters
     ----------
     run
-        The folder of `qnfl train` or `qnfl dqnn`. For a device, train with --for-device.
+        The folder of `qnfl train`, `shorten`, `refit` or `dqnn`. For a device, shorten the run
+        first, or train with --for-device.
     data
         Held-out pairs to measure in place of the training's: an .npz.
     risk

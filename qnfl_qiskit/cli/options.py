@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from cyclopts import UNSET, ArgumentCollection, Group, Parameter
@@ -21,13 +21,17 @@ Yes = Annotated[bool, Parameter(group=_GROUPS["backend"], help="Spend on real ha
 
 
 def taking(
-    *wanted: str, without: Collection[str] = ()
+    *wanted: str, without: Collection[str] = (), **defaults: object
 ) -> Callable[[options.Function], options.Function]:
-    """Give a command's `**given` the declared options of these groups or names."""
+    """Give a command's `**given` the declared options of these groups or names.
+
+    `defaults` are the command's own, which its help shows in place of the usual ones.
+    """
 
     def flag(option: options.Option) -> inspect.Parameter:
         hint, default = (bool, False) if option.type is bool else (option.type | None, None)
-        shown = Parameter(group=_GROUPS[option.group], help=options.described(option))
+        own = replace(option, default=defaults.get(option.name, option.default))
+        shown = Parameter(group=_GROUPS[option.group], help=options.described(own))
         kind = inspect.Parameter.KEYWORD_ONLY
         return inspect.Parameter(
             option.name, kind, default=default, annotation=Annotated[hint, shown]

@@ -6,8 +6,12 @@ from typing import Any
 from qnfl_qiskit.cli.options import OutputOptions, Yes, taking
 from qnfl_qiskit.cli.output import show
 
+_BACKEND = "fake_fez"
 
-@taking("data", "ansatz", "backend", "training", without=["restarts", "validation"])
+
+@taking(
+    "data", "ansatz", "backend", "training", without=["restarts", "validation"], backend=_BACKEND
+)
 def transpile(
     *,
     seed: int | None = None,
@@ -18,7 +22,7 @@ def transpile(
 ) -> None:
     """Write the circuits that a training would send to a device, with their cost.
 
-    It takes the options of `qnfl train`, with fake_fez as the default backend, and submits nothing.
+    It takes the options of `qnfl train`, and submits nothing.
 
     Example: `qnfl transpile --qubits 2 --rank 4 --backend fake_fez --seed 1 --out compiled`
 
@@ -31,5 +35,5 @@ def transpile(
     """
     from qnfl_qiskit.runs.transpiling import transpile_from_options
 
-    given.setdefault("backend", "fake_fez")
+    given.setdefault("backend", _BACKEND)
     show(transpile_from_options(given, seed, out, output.progress), output.json)

@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from qnfl_qiskit.backends.kept import KeptCounts
+from qnfl_qiskit.backends.requests import keep_answers
 from qnfl_qiskit.backends.work import Confirm, Wallet, Work
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.losses.objective import NOISE_REMARK
@@ -20,12 +22,18 @@ from qnfl_qiskit.support.files import user_path
 from qnfl_qiskit.support.progress import say
 from qnfl_qiskit.support.seeds import Seed, resolve_seed, stream
 from qnfl_qiskit.training.setup import choose_backend
+from qnfl_qiskit.training.wording import packing_rows
 
 if TYPE_CHECKING:
     from qnfl_qiskit.dqnn import Fit
     from qnfl_qiskit.training.result import TrainingResult
 
 KIND = "evaluation"
+
+_CORRECTED = (
+    "The risk is corrected for the noise floor, so it is that of the circuit itself. The errors "
+    "that the device adds to each run of it show in the floor."
+)
 
 
 @dataclass(kw_only=True, repr=False)
@@ -42,6 +50,7 @@ class Evaluation(Summary):
             where the measurement cannot tell it.
         preparation: What made the outputs.
         shots, jobs, qpu_seconds: What the measurement cost.
+        side_by_side: The places of the chip that its circuits ran on; 1 if they were not packed.
         device: The device that the job went to, or its model. There `qpu_seconds` is estimated.
     """
 
@@ -59,6 +68,7 @@ class Evaluation(Summary):
     shots: int = 0
     jobs: int = 0
     qpu_seconds: float = 0.0
+    side_by_side: int = 1
     device: str | None = None
     seed: int | None = None
     remarks: list[str] = field(default_factory=list)
@@ -95,11 +105,13 @@ class Evaluation(Summary):
         if self.shots:
             spent = [counted(self.shots, "shot"), counted(self.jobs, "job")]
             spent += [device_time(self.qpu_seconds, self.device)] if self.qpu_seconds else []
+            rows += packing_rows(self.side_by_side)
             rows += [("spent", ", ".join(spent)), ("seed", str(self.seed))]
         return rows if self.folder is None else [*rows, ("saved in", str(self.folder))]
 
     def _notes(self) -> Sequence[str]:
-        return self.remarks
+        is_corrected = self.risk is not None and bool(self.noise_floor)
+        return [_CORRECTED] * is_corrected + self.remarks
 
 
 @with_options("backend")
@@ -150,7 +162,8 @@ def evaluate(
         loss.seed = resolve_seed(stream(seed, f"settings {attempt}"))
         with backend.open(Work(noise, folder, progress, Wallet.of(options, confirm))) as session:
             session.announce(loss.plan_measurement(parameters))
-            measured = session.serve(lambda: loss.measure(parameters))
+            answered, measured = session.serve(lambda: (keep_answers(), loss.measure(parameters)))
+            counts = KeptCounts.of(answered, session.compiled)
         told, remarks = question.risk(measured) if measured.resolves else (None, [NOISE_REMARK])
         return Evaluation(
             backend=backend.name,
@@ -167,6 +180,7 @@ def evaluate(
             shots=session.shots,
             jobs=session.jobs,
             qpu_seconds=session.qpu_seconds,
+            side_by_side=counts.side_by_side,
             device=session.device,
             seed=seed if backend.takes_shots else None,
             remarks=remarks,

@@ -107,7 +107,7 @@ def _paid_folder(of_data: Mapping[str, Any], options: Mapping[str, Any], seed: i
     def folder(seed: int | None) -> Path:
         # The folder holds the seed, so without one it is named from the data of seed 0.
         setup = CircuitSetup(draw_data(of_data, seed or 0, options), options)
-        return paid_folder(setup.kind, setup.identity, seed)
+        return paid_folder(setup.kind, setup.as_stored(None, seed).identity, seed)
 
     unseeded = folder(None)
     return unseeded if seed in (None, seed_for(unseeded, None)) else folder(seed)

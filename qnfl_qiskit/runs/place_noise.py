@@ -26,9 +26,9 @@ def place_noise(run: Any) -> dict[int, PlaceNoise]:
 
     Networks, mixed states and tomography have no such model, and give none.
     """
-    if not has_likelihood(run):
+    if not has_likelihood(run) or run.counts is None:
         return {}
-    readings = run.counts.readings.values() if run.counts and has_likelihood(run) else ()
+    readings = run.counts.readings.values()
     if all(each.places is None for reading in readings for each in reading.counts):
         return {}
     evidence, geometry = evidence_of(run), run.data.geometry

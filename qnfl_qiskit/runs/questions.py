@@ -9,14 +9,14 @@ from qiskit import QuantumCircuit
 from qnfl_qiskit.analysis.held_out import held_out
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.circuits.counts import Estimate
-from qnfl_qiskit.data.training_set import TrainingSet, check_training_set
+from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.losses.choice import problem_type
 from qnfl_qiskit.losses.mirror import MirrorLoss
 from qnfl_qiskit.losses.objective import ESTIMATE_SHOTS, Loss, Measurement
 from qnfl_qiskit.methods.registry import choose_overlap
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.training.result import TrainingResult
-from qnfl_qiskit.training.setup import measuring_identity
+from qnfl_qiskit.training.setup import check_same_system, measuring_identity
 
 Told = tuple[Estimate | None, list[str]]
 """A risk, or the remarks that say why there is none."""
@@ -107,13 +107,9 @@ def question_for(
             "data and risk are for the result of train, and risk for up to 12 qubits. Give this "
             "training its held-out pairs as validation."
         )
-    if data is not None and check_training_set("data", data).dimension != run.data.dimension:
-        raise InputError(
-            f"data has {data.system_qubits} system qubits, and the run has "
-            f"{run.data.system_qubits}. Give pairs of the same target."
-        )
     question: LossQuestion
     if data is not None:
+        check_same_system("data", data, run.data)
         question = (HeldOutRisk if risk else LossQuestion)(run, backend, options, data)
     elif run.data.target is None:
         raise InputError(

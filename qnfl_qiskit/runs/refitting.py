@@ -20,14 +20,16 @@ from qnfl_qiskit.methods.likelihood.method import MaximumLikelihood, fit_evidenc
 from qnfl_qiskit.methods.likelihood.verdict import judge
 from qnfl_qiskit.methods.tomography import Tomography
 from qnfl_qiskit.optimize.monitor import State, StopReason
-from qnfl_qiskit.options import Group, checked_options, with_options
+from qnfl_qiskit.options import checked_options, with_options
 from qnfl_qiskit.runs.loading import load_result
 from qnfl_qiskit.storage.folders import claim_run
 from qnfl_qiskit.storage.identity import Identity, fingerprint
-from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.support.errors import InputError, require_parameters
 from qnfl_qiskit.support.seeds import Seed, resolve_seed, stream
 from qnfl_qiskit.training import run_folder
 from qnfl_qiskit.training.result import TrainingResult
+
+_INHERITED = ("backend", "device", "overlap", "preparation", "cz", "side_by_side", "tol")
 
 
 @with_options("ansatz")
@@ -117,8 +119,7 @@ def _problem_for(run: TrainingResult, options: dict[str, Any]) -> CircuitProblem
         options["topology"] = options["topology"] or own.topology
     for_device = options["for_device"] or run.device is not None
     choice = choose_ansatz(data.system_qubits, data.known_dimension, options, for_device)
-    if choice.ansatz.num_parameters == 0:
-        raise InputError("The ansatz has no parameters to train. Give it unbound ones.")
+    require_parameters(choice.ansatz.num_parameters)
     return problem_type(data)(data, *choice[:3], own.validation, choice.wall)
 
 
@@ -161,7 +162,8 @@ def _from_tomogram(
     began, rng = time.perf_counter(), stream(seed, "start")
     loss = problem.sampled(run.cz is not None, _measuring(run))
     loss.tomogram = tomogram
-    method = Tomography(checked_options({"budget": run.counts and run.counts.shots}, *_GROUPS))
+    budget = {"budget": run.counts and run.counts.shots}
+    method = Tomography(checked_options(budget, "backend", "training"))
     monitor = method.monitor(loss, State(problem.start(starting_angles, rng)), None, False)
     with loss.running():
         with monitor:
@@ -170,7 +172,3 @@ def _from_tomogram(
     outcome |= {name: getattr(run, name) for name in _INHERITED}
     outcome |= {"seconds": time.perf_counter() - began, "evaluations": 0, "kept_counts": run.counts}
     return TrainingResult(**outcome, problem=problem, seed=seed, optimizer="refit")
-
-
-_GROUPS: tuple[Group, ...] = ("backend", "training")
-_INHERITED = ("backend", "device", "overlap", "preparation", "cz", "tol")

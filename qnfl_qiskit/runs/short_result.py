@@ -18,7 +18,7 @@ from qnfl_qiskit.support.display import counted, format_number
 from qnfl_qiskit.support.errors import InputError, check_count
 from qnfl_qiskit.support.files import is_whole, update_text, write_arrays
 from qnfl_qiskit.training.result import TrainingResult
-from qnfl_qiskit.training.run_folder import save_result, stored_target
+from qnfl_qiskit.training.run_folder import save_result, stored_data
 
 KIND = "shortening"
 
@@ -71,7 +71,9 @@ class ShortResult(TrainingResult):
         stride, best = 1 + len(self.points) // _LISTED_POINTS, self.best_on_device
         rows = [["CNOTs", "error", f"on {self.device}" if self.device else "", ""]]
         for index, (cnots, error) in enumerate(self.front):
-            marks = ["this circuit"] * (cnots == self.cnots) + ["best on it"] * (cnots == best)
+            marks = ["this circuit"] * (cnots == self.cnots) + ["best on the device"] * (
+                cnots == best
+            )
             if marks or index % stride == 0:
                 noisy = format_number(self.device_errors[index]) if self.device else ""
                 rows.append([str(cnots), format_number(error), noisy, ", ".join(marks)])
@@ -81,12 +83,13 @@ class ShortResult(TrainingResult):
         known, dimension = self.data.geometry.known_dimension, self.data.dimension
         notes = list(self.remarks)
         if known < dimension or len(self.data.geometry.cluster_dimensions) > 1:
-            risk = "" if self.risk is None else f" Its risk is {format_number(self.risk)}."
             notes.append(
                 f"The pairs span {known} of {dimension} dimensions, in "
                 f"{counted(len(self.data.geometry.cluster_dimensions), 'cluster')}, so they leave "
-                f"part of the target open, and the error does not count that part.{risk}"
+                f"part of the target open, and the error does not count that part."
             )
+        if self.risk is not None:
+            notes.append(f"This circuit's risk against the target is {format_number(self.risk)}.")
         saved = "" if self.folder is None else f" Saved in {self.folder}"
         cost = f"{counted(self.evaluations, 'move')} in {self.seconds:.3g} s"
         return [*notes, f"{cost}, with seed {self.seed}.{saved}"]
@@ -125,8 +128,7 @@ def save_short(manifest: Manifest, result: ShortResult) -> None:
 
 def load_short(manifest: Manifest) -> ShortResult:
     folder, tol = manifest.folder, manifest.finished_results().get("tol", 0)
-    data, target = TrainingSet.load(folder / "data.npz"), stored_target(folder)
-    data = data if target is None else data.with_target(target)
+    data = stored_data(folder)
     points = _read_front(folder / "front.npz", data.system_qubits)
     return manifest.restore(
         ShortResult, points=points, kept_counts=None, **fields_at(points[-1], data, tol)

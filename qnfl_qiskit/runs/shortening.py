@@ -10,9 +10,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
-from qnfl_qiskit.backends.backend import Sampling
 from qnfl_qiskit.backends.names import resolve_backend
-from qnfl_qiskit.backends.work import Work
 from qnfl_qiskit.circuits.synthesis import flattened
 from qnfl_qiskit.compiling.search.coupling import Edges, edges_of
 from qnfl_qiskit.compiling.search.gates import Gates
@@ -132,7 +130,7 @@ def shorten(
         points = [each for each in front if all(each.cnots <= own.cnots for own in given)]
         if test is not None and is_by_counts:
             points = test.fewest(points, goal)
-            tol = max(tol, float(f"{1.06 * points[-1].error:.2g}"))
+            tol = max(tol, float(f"{1.06 * points[-1].error:.2g}"))  # rounded up to two digits
         result = ShortResult(
             **fields_at(points[-1], data, tol),
             points=points,
@@ -201,12 +199,12 @@ def _goal_of(data: TrainingSet, edges: Edges, tol: float, test: CountsTest | Non
 
 def _device(backend: Any, qubits: int) -> tuple[str, Target]:
     backend = resolve_backend(backend)
-    if not (isinstance(backend, Sampling) and backend.is_noisy):
+    if not backend.is_noisy:
         raise InputError(
             f"The backend {backend.name!r} has no gate noise to count. "
             "Give a device such as fake_fez, or leave backend out."
         )
-    with backend.open(Work()) as runner:
+    with backend.open_to_compile() as runner:
         target = runner.target
     if target is None or qubits > (target.num_qubits or qubits):
         raise InputError(f"{backend.name!r} is no device of {qubits} qubits. Use a larger one.")
@@ -240,8 +238,9 @@ def _remarks(result: ShortResult, exact: Gates, is_by_counts: bool) -> list[str]
     remarks = []
     if is_by_counts:
         remarks.append(
-            "The errors are distances from the run's fit. This is the shortest circuit found that "
-            "the run's counts cannot tell from that fit, and its angles are fitted to them."
+            "The errors are distances from the run's fit, not from the target. This is the "
+            "shortest circuit found that the run's counts cannot tell from that fit. Its angles "
+            "were then fitted to the counts, which can take it further from the run's fit."
         )
     if result.stop_reason == StopReason.INTERRUPTED:
         remarks.append("The search was interrupted, and this is the best circuit so far.")
@@ -250,9 +249,8 @@ def _remarks(result: ShortResult, exact: Gates, is_by_counts: bool) -> list[str]
             f"No circuit as short as the run's fits its pairs within tol. One of {exact.cnots:,} "
             "CNOTs does: shorten the training set to get it."
         )
-    if result.converged and result.loss - result.floor > 10 * max(
-        result.tol, result.data.loss_floor, 1e-14
-    ):
+    explained = 10 * max(result.tol, result.data.loss_floor, 1e-14)
+    if result.converged and result.loss - result.floor > explained:
         remarks.append(
             f"No unitary fits these pairs: the one that is read off them leaves a loss of "
             f"{format_number(result.loss)}. A tol above their noise spares the CNOTs that fit it."

@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 from qiskit.transpiler import Target
 
-from qnfl_qiskit.backends.backend import Sampling
 from qnfl_qiskit.backends.hardware.spending import PURE_NOISE
 from qnfl_qiskit.backends.requests import Plan
-from qnfl_qiskit.backends.work import Work
 from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
 from qnfl_qiskit.compiling.native import CircuitCost, Compiler, circuit_cost
 from qnfl_qiskit.data.training_set import TrainingSet
@@ -105,11 +103,7 @@ def transpile_from_options(
     data_options, options = split_options(given)
     setup = CircuitSetup(draw_data(data_options, seed), options)
     problem, backend = setup.problem, setup.backend
-    if not isinstance(backend, Sampling):
-        raise InputError(
-            f"The backend {backend.name!r} takes no shots. "
-            "Use aer_shots, a fake device such as fake_fez, or ibm."
-        )
+    runner = backend.open_to_compile()
     _check_size(problem.data, len(problem.ansatz.targets))
     loss = problem.sampled(backend.is_noisy, setup.options)
     training = setup.method.plan(loss)
@@ -117,7 +111,7 @@ def transpile_from_options(
     # Not through `compiled`, so also where they are too large to simulate or pay for; and always
     # in elementary gates, which noiseless Aer would do without.
     built = problem.sampled(True, setup.options).circuits.build()
-    with backend.open(Work()) as runner:
+    with runner:
         target, gates = runner.target, Target.from_configuration(["u", "cx", "measure"])
         compiler = Compiler(gates) if target is None else runner.compiler
         circuits = compiler.compile(built)

@@ -27,7 +27,7 @@ def _from_format_1(content: dict[str, Any], folder: Path) -> None:
     if content["kind"] == "evaluation" and content["results"] is not None:
         content["results"] |= dict.fromkeys(["risk", "risk_stderr", "preparation"])
     if content["kind"] in ("training", "evaluation") and content["results"] is not None:
-        content["results"]["device"] = None
+        content["results"] |= {"device": None, "side_by_side": 1}
         with suppress(OSError, ValueError, KeyError):
             device = json.loads((folder / "journal" / "device.json").read_bytes())
             content["results"]["device"] = device["name"]

@@ -38,6 +38,11 @@ def require_memory(size: float, what: str, remedy: str) -> None:
         )
 
 
+def require_memory_for_shots(shots: int) -> None:
+    """Counting a job's single shots holds three arrays of them."""
+    require_memory(3 * 8 * shots, f"A job of {shots:,} shots", "Ask for fewer shots.")
+
+
 def _free_memory() -> Iterator[tuple[int, str]]:
     """Yield the bytes that are left under each limit, with words that name it."""
     import psutil

@@ -16,6 +16,7 @@ from qnfl_qiskit.storage.identity import Identity, fingerprint
 from qnfl_qiskit.support.display import counted
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.training.result import TrainingResult
+from qnfl_qiskit.training.wording import ansatz_row, cost_rows
 
 _OVERFIT = 2.0  # the held-out loss over the training loss, beyond which samples are what lacks
 _UNLEARNED = 0.5
@@ -133,20 +134,8 @@ class ChainResult(TrainingResult):
         data = f"{counted(len(self.data), 'sample')} on {self.data.system_qubits} qubits"
         if self.data.loss_floor:
             data += f", truncation error {self.data.loss_floor:.0e}"
-        shape = (
-            "your own" if self.layers is None else counted(self.layers, f"{self.topology} layer")
-        )
-        size = f"{counted(len(self.parameters), 'angle')}, {counted(self.cnots, 'CNOT')}"
-        starts = f"{self.starts} starts, " * (self.starts > 1)
-        rows += [
-            ("ended", _ENDINGS.get(self.stop_reason, "cut short")),
-            NO_BOUND,
-            ("data", data),
-            ("ansatz", f"{shape}, {size}"),
-            ("cost", f"{starts}{counted(self.evaluations, 'evaluation')}, {self.seconds:.3g} s"),
-            ("seed", str(self.seed)),
-        ]
-        return rows if self.folder is None else [*rows, ("saved in", str(self.folder))]
+        ended = "ended", _ENDINGS.get(self.stop_reason, "cut short")
+        return [*rows, ended, NO_BOUND, ("data", data), ansatz_row(self), *cost_rows(self)]
 
 
 def result_type(problem: CircuitProblem) -> type[TrainingResult]:

@@ -37,7 +37,7 @@ _PLAIN_FIELDS = (
     "evaluations shots jobs seconds seed backend optimizer tol layers topology aer_check remarks "
     "overlap noise_floor_stderr fit_error qpu_seconds device starts cnots bound_applies "
     "validation_loss estimated_risk estimated_risk_stderr advice systematic_error misfit "
-    "preparation cz floor least_risk"
+    "preparation cz side_by_side floor least_risk"
 )
 
 
@@ -55,6 +55,7 @@ class TrainingResult(Outcome, Summary):
         systematic_error: The infidelity that the device's own errors add, as a control shows it.
         misfit: The share of the counts' structure that the fit leaves unexplained.
         preparation, cz: What made the outputs, and the longest circuit's two-qubit gates.
+        side_by_side: The places of the chip that its circuits ran on; 1 if they were not packed.
         history: The loss at the start and after each step, of all `starts` in turn.
         evaluations, shots, jobs, qpu_seconds, seconds: What the run cost.
         device: The device that the jobs went to, or its model. There `qpu_seconds` is estimated.
@@ -66,6 +67,7 @@ class TrainingResult(Outcome, Summary):
     backend: str
     optimizer: str
     tol: float
+    side_by_side: int = 1
     aer_check: dict[str, Any] | None = None
     folder: Path | None = None
 

@@ -52,6 +52,10 @@ def stored_ansatz(folder: Path) -> LoweredCircuit:
     return lower(_stored_circuit(folder / "ansatz.qpy"))
 
 
+def stored_data(folder: Path) -> TrainingSet:
+    return _with_stored_target(TrainingSet.load(folder / "data.npz"), folder)
+
+
 def save_result(manifest: Manifest, result: TrainingResult) -> None:
     write_array(manifest.folder / "parameters.npy", result.parameters)
     if result.keeps_unitary:
@@ -66,7 +70,7 @@ def save_result(manifest: Manifest, result: TrainingResult) -> None:
 def load_training(manifest: Manifest) -> TrainingResult:
     """Read a finished run, whole."""
     manifest.finished_results()
-    data = _with_stored_target(TrainingSet.load(manifest.folder / "data.npz"), manifest.folder)
+    data = stored_data(manifest.folder)
     ansatz = stored_ansatz(manifest.folder)
     shape = manifest.settings.get("layers"), manifest.settings.get("topology")
     return _stored_result(
@@ -91,9 +95,8 @@ def mended_result(manifest: Manifest, problem: CircuitProblem) -> TrainingResult
     _save_circuit(folder, result)
     recorded = manifest.finished_results()
     for name in ("risk", "validation_loss"):
-        if (now := getattr(result, name)) is not None and abs(
-            now - (recorded.get(name) or 0)
-        ) > 1e-12:
+        now, before = getattr(result, name), recorded.get(name) or 0
+        if now is not None and abs(now - before) > 1e-12:
             manifest.record(result.as_record())
     return result
 

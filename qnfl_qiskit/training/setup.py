@@ -9,19 +9,21 @@ import numpy as np
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.circuits.choice import choose_ansatz
-from qnfl_qiskit.circuits.randomized import RANDOMIZED
+from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS, DestructiveSwap
 from qnfl_qiskit.data.training_set import TrainingSet, check_training_set
 from qnfl_qiskit.losses.choice import problem_type
 from qnfl_qiskit.losses.objective import Objective
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.methods.descent import ROUNDING
+from qnfl_qiskit.methods.likelihood.method import MaximumLikelihood
 from qnfl_qiskit.methods.method import Outcome
 from qnfl_qiskit.methods.registry import choose_method, choose_overlap
 from qnfl_qiskit.optimize.monitor import State, StopReason
 from qnfl_qiskit.options import DEFAULT_TOL, OPTIONS, checked_options, declared
+from qnfl_qiskit.storage.folders import find_folder, paid_folder
 from qnfl_qiskit.storage.identity import Identity, fingerprint
 from qnfl_qiskit.storage.manifest import Manifest
-from qnfl_qiskit.support.errors import InputError, notify
+from qnfl_qiskit.support.errors import InputError, notify, require_parameters
 from qnfl_qiskit.training import run_folder
 from qnfl_qiskit.training.chain_result import result_type
 from qnfl_qiskit.training.driver import Setup
@@ -36,11 +38,10 @@ class CircuitSetup(Setup[TrainingResult]):
     def __init__(self, data: TrainingSet, given: Mapping[str, Any]) -> None:
         self.backend, self.options = choose_backend(given)
         self.problem = choose_problem(data, self.backend, self.options)
-        if self.problem.ansatz.num_parameters == 0:
-            raise InputError("The ansatz has no parameters to train. Give it unbound ones.")
+        require_parameters(self.problem.ansatz.num_parameters)
         if self.options["tol"] is None:
             self.options["tol"] = max(DEFAULT_TOL, data.loss_floor)
-        self._given = given
+        self._given, self._named_overlap = given, self.options["overlap"]
         self.options["overlap"] = choose_overlap(self.problem, self.backend, self.options, True)
         self.method = choose_method(self.problem, self.backend, self.options)
         self._start = self.options["initial_point"]
@@ -63,12 +64,25 @@ class CircuitSetup(Setup[TrainingResult]):
         options["initial_point"] = None if self._start is None else fingerprint(self._start)
         return Identity(options) | self.problem.identity_on(backend) | method.identity
 
-    def as_first_released(self) -> "CircuitSetup | None":
-        """Where randomized is the default now, folders of format 1 hold a run of spsa."""
-        is_default = all(self._given.get(name) is None for name in ("overlap", "optimizer"))
-        if is_default and self.options["overlap"] == RANDOMIZED:
-            return CircuitSetup(self.problem.data, {**self._given, "optimizer": "spsa"})
-        return None
+    def as_stored(self, out: str | Path | None, seed: int | None) -> "CircuitSetup":
+        """Return the setup of the run that this call began in format 1, if any, and else this one.
+
+        On data that were too large for its likelihood, that release chose spsa. Such a run goes on
+        as it began, and is not paid for again.
+        """
+        is_default = (
+            self.options["optimizer"] is None and self.method.name == MaximumLikelihood.name
+        )
+        if not is_default or (out is None and not self.backend.is_paid):
+            return self
+        test = OVERLAP_TESTS.get(self._named_overlap or DestructiveSwap.name)
+        if test is None or self.problem.data.geometry.unknowns <= test.probing.max_unknowns:
+            return self
+        older = CircuitSetup(self.problem.data, {**self._given, "optimizer": "spsa"})
+        held = find_folder(out or paid_folder(self.kind, older.identity, seed))
+        if held and held.earlier.get("format") == 1 and held.settings.get("optimizer") == "spsa":
+            return older
+        return self
 
     def objective(self) -> Objective:
         return self.backend.loss(self.problem, self.options)
@@ -85,6 +99,7 @@ class CircuitSetup(Setup[TrainingResult]):
             backend=self.backend.name,
             optimizer=self.method.name,
             tol=self.options["tol"],
+            side_by_side=outcome.kept_counts.side_by_side if outcome.kept_counts else 1,
         )
         if outcome.stop_reason == StopReason.MINIMUM and outcome.loss > ROUNDING:
             result.remarks += result.report.causes_of(outcome.loss, result.tol)
@@ -142,19 +157,21 @@ def choose_problem(
 ) -> CircuitProblem:
     validation = options["validation"]
     check_training_set("data", data)
-    if (
-        validation is not None
-        and check_training_set("validation", validation).dimension != data.dimension
-    ):
-        raise InputError(
-            f"validation has {validation.system_qubits} system qubits, and data has "
-            f"{data.system_qubits}. Give pairs of the same target."
-        )
+    if validation is not None:
+        check_same_system("validation", validation, data)
     if validation is not None and _have_other_targets(data, validation):
         notify("data and validation have different targets, so the held-out loss may mislead.")
     for_device = options["for_device"] or backend.is_device
     choice = choose_ansatz(data.system_qubits, data.known_dimension, options, for_device)
     return problem_type(data)(data, *choice[:3], validation, choice.wall)
+
+
+def check_same_system(name: str, held_out: TrainingSet, data: TrainingSet) -> None:
+    if check_training_set(name, held_out).dimension != data.dimension:
+        raise InputError(
+            f"{name} has {held_out.system_qubits} system qubits, and the run has "
+            f"{data.system_qubits}. Give pairs of the same target."
+        )
 
 
 def _have_other_targets(first: TrainingSet, second: TrainingSet) -> bool:

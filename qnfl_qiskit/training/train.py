@@ -9,7 +9,7 @@ from qnfl_qiskit.backends.work import Confirm, Wallet
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.optimize.monitor import Callback, StopReason
 from qnfl_qiskit.options import with_options
-from qnfl_qiskit.storage.folders import find_folder, open_folder, paid_folder
+from qnfl_qiskit.storage.folders import open_folder
 from qnfl_qiskit.support.seeds import Seed, resolve_seed
 from qnfl_qiskit.training.driver import run_training
 from qnfl_qiskit.training.result import TrainingResult
@@ -48,22 +48,14 @@ def train(
         check_on_aer: Without shots, also run the trained circuit on Aer, and report its loss there.
     """
     seed = None if seed is None else resolve_seed(seed)
-    setup = CircuitSetup(data, {**options, "ansatz": ansatz, "backend": backend})
-    setup = _as_stored(setup, out, seed)
+    setup = CircuitSetup(data, {**options, "ansatz": ansatz, "backend": backend}).as_stored(
+        out, seed
+    )
     result = run_training(setup, out, seed, Wallet.of(options, confirm), callback, progress)
     is_checkable = not setup.backend.takes_shots and result.stop_reason != StopReason.INTERRUPTED
     if check_on_aer and is_checkable and result.aer_check is None:
         _check_on_aer(result)
     return result
-
-
-def _as_stored(setup: CircuitSetup, out: str | Path | None, seed: int | None) -> CircuitSetup:
-    """Go on with a run that the same call began under an earlier default, and do not pay again."""
-    if (out is None and not setup.backend.is_paid) or (older := setup.as_first_released()) is None:
-        return setup
-    held = find_folder(out or paid_folder(older.kind, older.identity, seed))
-    is_it = held and held.earlier.get("format") == 1 and held.settings.get("optimizer") == "spsa"
-    return older if is_it else setup
 
 
 def _check_on_aer(result: TrainingResult) -> None:

@@ -33,25 +33,38 @@ def rows(result: Any, risk_note: str = "") -> Rows:
         *_errors(result),
         *report.direction_rows(),
         ("data", f"{samples}, {spanned}"),
-        *how_it_was_made(result),
+        ansatz_row(result),
+        *_method(result),
+        *cost_rows(result),
     ]
 
 
-def how_it_was_made(result: Any) -> Rows:
+def ansatz_row(result: Any) -> tuple[str, str]:
     layers = result.layers
     shape = "your own" if layers is None else counted(layers, f"{result.topology} layer")
     size = f"{counted(len(result.parameters), 'angle')}, {counted(result.cnots, 'CNOT')}"
-    method = method_on(result.optimizer, result.device or result.backend)
-    made = [("ansatz", f"{shape}, {size}"), ("method", method)]
-    if result.preparation is not None:
-        gates = "" if result.cz is None else f"; up to {result.cz:,} two-qubit gates in a circuit"
-        made.append(("outputs", f"by {result.preparation}{gates}"))
+    return "ansatz", f"{shape}, {size}"
+
+
+def cost_rows(result: Any) -> Rows:
     cost = [counted(result.starts, "start")] * (result.starts > 1)
     cost += [counted(result.evaluations, "evaluation")] * bool(result.evaluations)
     cost += [counted(result.shots, "shot"), counted(result.jobs, "job")] * bool(result.shots)
     cost += [device_time(result.qpu_seconds, result.device)] * bool(result.qpu_seconds)
-    made += [("cost", ", ".join([*cost, f"{result.seconds:.3g} s"])), ("seed", str(result.seed))]
-    return made if result.folder is None else [*made, ("saved in", str(result.folder))]
+    told = [("cost", ", ".join([*cost, f"{result.seconds:.3g} s"])), ("seed", str(result.seed))]
+    return told if result.folder is None else [*told, ("saved in", str(result.folder))]
+
+
+def packing_rows(places: int) -> Rows:
+    return [("side by side", f"on {places:,} places of the chip")] * (places > 1)
+
+
+def _method(result: Any) -> Rows:
+    told = [("method", method_on(result.optimizer, result.device or result.backend))]
+    if result.preparation is not None:
+        gates = "" if result.cz is None else f"; up to {result.cz:,} two-qubit gates in a circuit"
+        told.append(("outputs", f"by {result.preparation}{gates}"))
+    return told + packing_rows(result.side_by_side)
 
 
 def _risk(result: Any, note: str) -> Rows:

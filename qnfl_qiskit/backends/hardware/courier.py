@@ -8,7 +8,7 @@ from functools import partial
 from itertools import count
 from typing import TypeVar
 
-from qnfl_qiskit.backends.hardware.journal import Journal, Record, with_margin
+from qnfl_qiskit.backends.hardware.journal import Journal
 from qnfl_qiskit.backends.hardware.provider import (
     PassingFault,
     Provider,
@@ -17,6 +17,7 @@ from qnfl_qiskit.backends.hardware.provider import (
     Status,
     Unanswered,
 )
+from qnfl_qiskit.backends.hardware.record import Record, with_margin
 from qnfl_qiskit.backends.jobs import AnyJob
 from qnfl_qiskit.support.errors import InputError, RunError
 from qnfl_qiskit.support.progress import say

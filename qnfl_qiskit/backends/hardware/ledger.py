@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from qnfl_qiskit.backends.hardware.journal import Journal, Record, with_margin
+from qnfl_qiskit.backends.hardware.journal import Journal
+from qnfl_qiskit.backends.hardware.record import Record, with_margin
 from qnfl_qiskit.backends.hardware.spending import Declined, Order, Quote
 from qnfl_qiskit.backends.requests import Outlook
 from qnfl_qiskit.backends.timing import SECONDS_PER_JOB

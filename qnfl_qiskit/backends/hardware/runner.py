@@ -11,10 +11,10 @@ from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.hardware.connection import Connection
 from qnfl_qiskit.backends.hardware.courier import Courier
-from qnfl_qiskit.backends.hardware.journal import Record
 from qnfl_qiskit.backends.hardware.ledger import Ledger
 from qnfl_qiskit.backends.hardware.provider import Provider
 from qnfl_qiskit.backends.hardware.receipts import Receipts, departure
+from qnfl_qiskit.backends.hardware.record import Record
 from qnfl_qiskit.backends.hardware.sender import Sender
 from qnfl_qiskit.backends.hardware.spending import Order
 from qnfl_qiskit.backends.jobs import Job, Load, split_rows, split_shots
@@ -157,7 +157,7 @@ class HardwareRunner(ChipRunner):
     def _take(self, record: Record, demand: Demand) -> None:
         """Its share of a job that failed counts too, as a run's own failed jobs do."""
         share, lines, seats = self.journal.seats_of(record, demand.key)
-        demand.seconds += share * self._charge(record)
+        demand.charges[record.number] = share * self._charge(record)
         if self.journal.is_delivered(record) and not demand.is_met:
             demand.take(seats, self.journal.read_outcomes(record, lines))
             demand.jobs += 1

@@ -7,8 +7,8 @@ from qiskit import QuantumCircuit
 
 from qnfl_qiskit.backends.hardware.connection import Connection
 from qnfl_qiskit.backends.hardware.courier import FAULT_PAUSES, Courier
-from qnfl_qiskit.backends.hardware.journal import Record
 from qnfl_qiskit.backends.hardware.ledger import Ledger
+from qnfl_qiskit.backends.hardware.record import Record
 from qnfl_qiskit.backends.hardware.spending import Order
 from qnfl_qiskit.backends.jobs import Job, Load
 from qnfl_qiskit.backends.packing.runner import Price
@@ -74,9 +74,8 @@ class Sender:
             if journal.destination and journal.destination.instance_id == destination.instance_id:
                 Courier(provider, journal, self._courier.is_quiet).settle()
         quota = self._courier.patiently(provider.seconds_left)
-        return Order(
-            destination, provider.has_price, *price[:3], cost, quota, side_by_side=price.copies
-        )
+        size = price.load, price.seconds, price.longest
+        return Order(destination, provider.has_price, *size, cost, quota, side_by_side=price.copies)
 
     def _record(self, job: Job | SharedJob) -> Record:
         if isinstance(job, SharedJob):

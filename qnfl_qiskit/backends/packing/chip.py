@@ -120,7 +120,8 @@ class Chip:
         """Yield the known ones, and then a new one."""
         tilings = self._map.tilings
         yield from tilings
-        places = find_places(occupation, self.target, *self._limits[::-1])
+        limits = self._limits
+        places = find_places(occupation, self.target, limits.physical_qubits, limits.max_copies)
         first = 1 + sum(len(each.places) for each in tilings)
         tilings.append(Tiling(occupation.footprint, dict(enumerate(places, first))))
         yield tilings[-1]

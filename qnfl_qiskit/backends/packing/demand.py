@@ -22,7 +22,8 @@ class Demand:
         owner, point: The run, and what it has in common with others that should meet all places.
         key: What a journal knows it by.
         note: Called before any of it is paid for.
-        jobs, seconds: The jobs that gave it shots, and its share of their device time.
+        jobs: How many jobs gave it shots.
+        charges: Its share of each job's device time, by the job's number.
     """
 
     tasks: list[Task]
@@ -34,7 +35,7 @@ class Demand:
     key: str = ""
     note: Callable[[], None] = lambda: None
     jobs: int = 0
-    seconds: float = 0.0
+    charges: dict[int, float] = field(default_factory=dict)
     missing: list[np.ndarray] = field(init=False)
     _pieces: list[list[Counts]] = field(init=False)
 

@@ -55,7 +55,7 @@ class Guest(Client):
         self.waiting = demand
         wait_for(self)
         self.answered += 1
-        self._seconds += demand.seconds
+        self._seconds += sum(demand.charges.values())
         return self._accept(demand)
 
     def _run(self, tasks: list[Task], shots: int) -> list[np.ndarray]:

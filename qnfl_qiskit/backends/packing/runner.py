@@ -23,7 +23,7 @@ from qnfl_qiskit.backends.twirling import Twirling
 from qnfl_qiskit.circuits.counts import Counts
 from qnfl_qiskit.compiling.native import CircuitCost, Compiler
 from qnfl_qiskit.support.errors import check_count
-from qnfl_qiskit.support.limits import require_memory
+from qnfl_qiskit.support.limits import require_memory_for_shots
 
 # The other places are worse than the best one, so packing must save this much to be worth it.
 _LEAST_SECONDS, _LEAST_SHARE = 5.0, 0.25
@@ -87,6 +87,8 @@ class ChipRunner(Client):
 
     limits = ChipLimits()
     _folder: Path | None = None
+    _judged: tuple[Plan | None, bool] = None, False
+    """The last plan, and whether it is packed."""
 
     @property
     @abstractmethod
@@ -148,13 +150,10 @@ class ChipRunner(Client):
             self._judged = plan, self.should_pack([], [self.forecast(plan, 0)])
         return self._judged[1]
 
-    _judged: tuple[Plan | None, bool] = None, False
-
     def _jobs(self, demands: Sequence[Demand], packs: bool, now: Target) -> list[SharedJob]:
         """Seat the demands on the places that work, by the calibration of `now`."""
         jobs = self._seat(demands, packs, now)
-        total = max(job.shots * len(job.table) for job in jobs)
-        require_memory(24 * total, f"A job of {total:,} shots", "Ask for fewer shots.")
+        require_memory_for_shots(max(job.shots * len(job.table) for job in jobs))
         if packs:
             self.chip.save()
         return jobs

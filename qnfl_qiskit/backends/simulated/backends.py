@@ -28,7 +28,7 @@ class Simulated(Sampling):
 
     def check(self, circuits: Circuits | None) -> None:
         if circuits is not None:
-            self.open(Work()).check_size(circuits.qubits, circuits.gates)
+            self.open_to_compile().check_size(circuits.qubits, circuits.gates)
 
 
 @dataclass(frozen=True)
@@ -99,9 +99,9 @@ class DeviceModel(Simulated):
 
     def open(self, work: Work) -> DeviceModelRunner:
         from qnfl_qiskit.backends.simulated.device_model import DeviceModelRunner
+        from qnfl_qiskit.backends.simulated.snapshot import Snapshot
 
-        device = fake_device(self.device) if isinstance(self.device, str) else self.device
-        return DeviceModelRunner(device, self.twirling, self.limits, work)
+        return DeviceModelRunner(Snapshot.of(self.device), self.twirling, self.limits, work)
 
     @property
     def _chosen(self) -> dict[str, Any]:

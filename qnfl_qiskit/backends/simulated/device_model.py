@@ -5,10 +5,8 @@ from functools import partial
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
 
-from qnfl_qiskit.backends.devices import repetition_delay
 from qnfl_qiskit.backends.packing.chip import HOME
 from qnfl_qiskit.backends.packing.demand import Demand
 from qnfl_qiskit.backends.packing.limits import ChipLimits
@@ -18,6 +16,7 @@ from qnfl_qiskit.backends.runner import Task, check_width
 from qnfl_qiskit.backends.simulated.noise import GateNoise
 from qnfl_qiskit.backends.simulated.noisy_circuit import NoisyCircuit, stretches
 from qnfl_qiskit.backends.simulated.runner import SimulatedRunner
+from qnfl_qiskit.backends.simulated.snapshot import Snapshot
 from qnfl_qiskit.backends.timing import SECONDS_PER_JOB
 from qnfl_qiskit.backends.twirling import Twirling
 from qnfl_qiskit.backends.work import Work
@@ -43,7 +42,7 @@ class DeviceModelRunner(SimulatedRunner, ChipRunner):
     shared_jobs = 0
 
     def __init__(
-        self, device: BackendV2, twirling: Twirling, limits: ChipLimits, work: Work
+        self, device: Snapshot, twirling: Twirling, limits: ChipLimits, work: Work
     ) -> None:
         super().__init__(work)
         self._device, self.twirling, self.limits = device, twirling, limits
@@ -57,7 +56,7 @@ class DeviceModelRunner(SimulatedRunner, ChipRunner):
 
     @property
     def repetition_delay(self) -> float:
-        return repetition_delay(self._device)
+        return self._device.repetition_delay
 
     @property
     def device(self) -> str:
@@ -86,7 +85,7 @@ class DeviceModelRunner(SimulatedRunner, ChipRunner):
                 is_own = job.table["demand"] == number
                 demand.take(job.table[is_own], outcomes[is_own].astype(np.uint64))
                 demand.jobs += 1
-                demand.seconds += job.shares[number] * job.seconds
+                demand.charges[self.shared_jobs] = job.shares[number] * job.seconds
             self._seconds += job.seconds
             self.shared_jobs += 1
 

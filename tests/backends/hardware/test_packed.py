@@ -5,6 +5,7 @@ import pytest
 
 import qnfl_qiskit as qnfl
 from qnfl_qiskit.backends import jobs as limits
+from qnfl_qiskit.backends.hardware.journal import Journal
 from qnfl_qiskit.backends.packing.chip import ChipMap
 from qnfl_qiskit.backends.requests import Batch, Circuits, Part, Plan, Request
 from qnfl_qiskit.support.errors import RunError
@@ -100,6 +101,18 @@ def test_a_job_that_turns_up_after_its_successor_changes_no_answer(ibm, tmp_path
     ibm.drain()
     assert same(*measure(tmp_path, 1), first)
     assert len(ibm.jobs) == 2
+
+
+def test_a_studys_trials_share_the_charge_of_a_failed_job_once(ibm, tmp_path, inline):
+    study = {"qubits": 1, "backend": "ibm", "overlap": "randomized", "repetitions": 2, "seed": 1}
+    ibm.endings[0] = "Failed"
+    with pytest.raises(RunError, match="has failed"):
+        qnfl.sweep(study, tmp_path)
+    result = qnfl.sweep(study, tmp_path)
+    (record,) = Journal(next(tmp_path.glob("hardware/shared-*"))).records
+    failed, done = record.charges.values()
+    shares = [result.replay(trial).qpu_seconds for trial in result.trials()]
+    assert done < sum(shares) == pytest.approx(failed + done)
 
 
 def test_a_small_run_is_topped_up_side_by_side_and_pays_nothing_twice(ibm, tmp_path):

@@ -135,3 +135,15 @@ def test_circuits_that_are_compared_meet_the_same_qubits_whatever_their_cnots():
         part = Part(replace(circuits, compared=compared), (), np.empty((1, 0)))
         first, second = runner.answer(Request([part], 20_000))
         assert (set(first.places) == set(second.places)) == bool(compared)
+
+
+def test_a_result_says_on_how_many_places_it_ran(entry):
+    options = {"backend": entry("max_copies: 3"), "seed": 1}
+    qnfl.train(problem(1, 2), overlap="randomized", budget=60_000, out="run", **options)
+    run = qnfl.load_result("run")
+    packed, alone = (qnfl.evaluate(run, shots=shots, **options) for shots in (60_000, 100))
+    for result in (run, packed):
+        assert "on 3 places of the chip" in repr(result)
+        assert result.as_dict()["side_by_side"] == 3
+    assert alone.side_by_side == 1
+    assert "side by side" not in repr(alone)

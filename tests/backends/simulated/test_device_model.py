@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from qiskit import ClassicalRegister, QuantumCircuit
@@ -13,6 +15,7 @@ from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.backends.simulated import device_model
 from qnfl_qiskit.backends.simulated.noise import GateNoise
 from qnfl_qiskit.backends.simulated.noisy_circuit import NoisyCircuit
+from qnfl_qiskit.backends.simulated.snapshot import Snapshot
 from qnfl_qiskit.compiling.native import compile_circuits
 from qnfl_qiskit.support.errors import InputError
 from tests.backends.circuits import compiled, distance, opened, probe, random_rows
@@ -63,6 +66,29 @@ def test_shots_follow_the_probabilities_and_skip_unused_bits():
 def test_every_snapshot_of_the_client_has_its_name():
     classes = vars(fake_provider).values()
     assert set(fake_device_names()) == {c.backend_name for c in classes if hasattr(c, "dirname")}
+
+
+def figures_of(target):
+    gates = {
+        name: [(qubits, known and (known.error, known.duration)) for qubits, known in own.items()]
+        for name, own in target.items()
+        if None not in own and (name not in ("delay", "reset") or any(own.values()))
+    }
+    return gates, [(each.t1, each.t2, each.frequency) for each in target.qubit_properties]
+
+
+# One of each form that the files take. QNFL_ALL_SNAPSHOTS checks the rest, after an upgrade.
+FORMS = "armonk", "essex", "manila", "nairobi", "fractional", "cambridge", "cairo", "kingston"
+
+
+@pytest.mark.parametrize(
+    "name",
+    fake_device_names() if os.environ.get("QNFL_ALL_SNAPSHOTS") else [f"fake_{n}" for n in FORMS],
+)
+def test_a_snapshot_is_read_as_the_client_reads_it(name):
+    ours, clients = Snapshot.of(name), Snapshot.of(fake_device(name))
+    assert (ours.name, ours.repetition_delay) == (clients.name, clients.repetition_delay)
+    assert figures_of(ours.target) == figures_of(clients.target)
 
 
 def test_a_job_of_too_much_work_is_refused(monkeypatch):
