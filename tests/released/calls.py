@@ -86,12 +86,18 @@ PAID_CUT_SHORT = {
         one_qubit, backend="ibm", optimizer=COBYLA(), budget=60, shots=12, seed=11
     )(**more),
 }
+_TWO_STEPS = "--layers 1 --max-iterations 2 --shots 20 --backend ibm --yes"
 KILLED_COMMANDS = {
     "paid-job-in-flight": shlex.split(
         "train --qubits 2 --rank 4 --amplitudes equal --backend ibm --seed 12 --yes"
     ),
     "paid-submit-unanswered": shlex.split(
         "train --qubits 1 --rank 2 --amplitudes equal --backend ibm --yes"
+    ),
+    # These fixed too many numbers for the release's likelihood, so it chose spsa.
+    "paid-spsa-by-default": shlex.split(f"train --qubits 5 --samples 5 {_TWO_STEPS}"),
+    "paid-spsa-for-an-overlap": shlex.split(
+        f"train --qubits 4 --rank 3 --overlap compute-uncompute --seed 16 {_TWO_STEPS}"
     ),
 }
 EVALUATIONS = {

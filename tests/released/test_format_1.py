@@ -135,6 +135,7 @@ def test_a_paid_run_finds_its_folder_and_pays_only_for_the_rest(name, released, 
     assert service.calls["cancel"] == 0
     assert_same(found, unbroken, [*SETTLED, *PROBLEM, "jobs", "shots", "qpu_seconds"])
     assert found["history"][:sent] == pytest.approx(unbroken["history"][:sent])
+    assert (found["optimizer"] == "spsa") == ("spsa" in name)
     if unbroken["optimizer"] == "likelihood":
         assert found["risk"] < 0.01
 
