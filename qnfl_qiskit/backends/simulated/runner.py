@@ -40,13 +40,16 @@ class SimulatedRunner(Runner):
                 self._saved.append((request, state, [arrays[name] for name in names]))
 
     def answer(self, request: Request | Fitted) -> list[Counts] | np.ndarray:
-        """Draw a large job's shots in instalments, so that memory does not grow with them."""
         if isinstance(request, Fitted):
             return super().answer(request)
         rows = sum(len(each.rows) * len(self.compiled(each.circuits)) for each in request.parts)
-        most = max(1, _SHOTS_AT_ONCE // max(rows, 1))
-        if request.shots <= most:
+        if request.shots * rows <= _SHOTS_AT_ONCE:
             return self._counts(request)
+        return self._many_counts(request, rows)
+
+    def _many_counts(self, request: Request, rows: int) -> list[Counts]:
+        """Draw a large job's shots in instalments, so that memory does not grow with them."""
+        most = max(1, _SHOTS_AT_ONCE // rows)
         if rows * request.shots > _MOST_SHOTS:
             raise InputError(
                 f"A job of {rows * request.shots:,} shots would take hours to simulate. The limit "

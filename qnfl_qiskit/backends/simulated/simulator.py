@@ -8,9 +8,11 @@ from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.devices import is_aer
+from qnfl_qiskit.backends.requests import Request
 from qnfl_qiskit.backends.runner import Task, check_width, outcomes_from_counts
 from qnfl_qiskit.backends.simulated.runner import SimulatedRunner
 from qnfl_qiskit.backends.work import Work
+from qnfl_qiskit.circuits.counts import Counts
 from qnfl_qiskit.compiling.native import check_fits_device, circuit_cost
 from qnfl_qiskit.support.errors import InputError, RunError
 from qnfl_qiskit.support.limits import require_memory
@@ -22,6 +24,7 @@ _MAX_DENSITY_QUBITS = 13
 # A trajectory's gate takes this many times as long, for each amplitude, as a density matrix's.
 _TRAJECTORY_WEIGHT = 4
 _AMPLITUDE_BYTES = 16
+_PROBABILITIES_AT_ONCE = 2**21
 _SMALLER = "Use fewer qubits, a lower rank, overlap randomized, or aer_statevector."
 
 
@@ -50,6 +53,35 @@ class SimulatorRunner(SimulatedRunner):
         return [
             self._sample(*task, size[0], shots) for task, size in zip(tasks, sizes, strict=True)
         ]
+
+    def _many_counts(self, request: Request, rows: int) -> list[Counts]:
+        """Without noise, draw the counts from Aer's probabilities, and no single shots."""
+        if self._is_noisy or not self._is_aer:
+            return super()._many_counts(request, rows)
+        tasks, shots = self._checked(self._tasks(request)), request.shots
+
+        def draw() -> list[np.ndarray]:
+            return [self._count_table(*task, shots) for task in tasks]
+
+        tables = [each.astype(np.int64) for each in self._replayed(tasks, shots, draw)]
+        self.jobs, self.shots = self.jobs + 1, self.shots + rows * shots
+        return [
+            Counts(settings, outcomes.astype(np.uint64), counts, circuit.num_clbits)
+            for (settings, outcomes, counts), (circuit, _) in zip(tables, tasks, strict=True)
+        ]
+
+    def _count_table(self, circuit: QuantumCircuit, rows: np.ndarray, shots: int) -> np.ndarray:
+        """Return the row, the outcome and the count of all that was drawn, as three arrays."""
+        probe, tables = _saving_probabilities(circuit), []
+        at_once = max(1, _PROBABILITIES_AT_ONCE >> circuit.num_clbits)
+        for start in range(0, len(rows), at_once):
+            batch = rows[start : start + at_once]
+            saved = np.array([e.data.probabilities for e in self._execute(probe, batch, shots=1)])
+            chances = saved / saved.sum(axis=1, keepdims=True)
+            drawn = self._rng.multinomial(shots, chances, size=len(batch))
+            settings, outcomes = drawn.nonzero()
+            tables.append([start + settings, outcomes, drawn[settings, outcomes]])
+        return np.hstack(tables)
 
     def _width(self, circuit: QuantumCircuit) -> int:
         if self._target is None:
@@ -82,15 +114,31 @@ class SimulatorRunner(SimulatedRunner):
         counts = []
         for batch in [rows] if together else rows[:, None]:
             options["seed_simulator"] = int(self._rng.integers(2**62 if self._is_aer else 2**31))
-            if together:
-                binds = dict(zip(circuit.parameters, batch.T.tolist(), strict=True))
-                result = simulator.run(circuit, parameter_binds=[binds], **options).result()
-            else:
-                result = simulator.run(circuit.assign_parameters(batch[0]), **options).result()
-            if not result.success:
-                raise RunError(f"The simulation on {self._name} failed: {result.status}")
-            counts += [experiment.data.counts for experiment in result.results]
+            results = self._execute(circuit, batch if together else batch[0], **options)
+            counts += [each.data.counts for each in results]
         return np.array([outcomes_from_counts(each, self._rng) for each in counts])
+
+    def _execute(self, circuit: QuantumCircuit, angles: np.ndarray, **options: Any) -> list[Any]:
+        """Run at one row of angles, or on Aer at several. Rows without angles give one result."""
+        if angles.ndim == 2 and angles.size:
+            binds = dict(zip(circuit.parameters, angles.T.tolist(), strict=True))
+            result = self._simulator.run(circuit, parameter_binds=[binds], **options).result()
+        else:
+            bound = circuit.assign_parameters(angles.ravel())
+            result = self._simulator.run(bound, **options).result()
+        if not result.success:
+            raise RunError(f"The simulation on {self._name} failed: {result.status}")
+        return result.results
+
+
+def _saving_probabilities(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Replace the measurements, which come last and fill each bit, with Aer's instruction."""
+    from qiskit_aer.library import SaveProbabilities
+
+    read = {step.clbits[0]: step.qubits[0] for step in circuit.data if step.name == "measure"}
+    probe = circuit.remove_final_measurements(inplace=False)
+    probe.append(SaveProbabilities(len(read)), [read[bit] for bit in circuit.clbits])
+    return probe
 
 
 def _noisy_passes(qubits: int, shots: int) -> int:
