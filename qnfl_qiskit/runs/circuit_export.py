@@ -38,8 +38,11 @@ def write_circuits(
         return names
     text, picture = f"{stems[0]}.txt", f"{stems[0]}.png"
     write_text(folder / text, f"{circuits[0].draw('text', idle_wires=False, fold=120)}\n")
+    figure = circuit_figure(circuits[0])
+    # The drawing fills its axes. To find that out, "tight" would lay out every gate twice more.
+    frame = figure.axes[0].get_position().transformed(figure.transFigure - figure.dpi_scale_trans)
     with atomic_file(folder / picture) as file:
-        circuit_figure(circuits[0]).savefig(file, format="png", dpi=90, bbox_inches="tight")
+        figure.savefig(file, format="png", dpi=90, bbox_inches=frame)
     return [*names, text, picture]
 
 
