@@ -31,8 +31,8 @@ if TYPE_CHECKING:
 KIND = "evaluation"
 
 _CORRECTED = (
-    "The risk is corrected for the noise floor, so it is that of the circuit itself. The errors "
-    "that the device adds to each run of it show in the floor."
+    "The risk is corrected for the noise floor, so it estimates that of the circuit itself. The "
+    "errors that the device adds to each run of it show in the floor."
 )
 
 
