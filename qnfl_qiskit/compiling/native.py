@@ -13,10 +13,17 @@ from itertools import chain, repeat
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Barrier, CircuitInstruction, Measure, Parameter, Qubit
+from qiskit.circuit.equivalence_library import SessionEquivalenceLibrary
 from qiskit.circuit.library import CXGate, UnitaryGate
 from qiskit.result import Result
-from qiskit.transpiler import PassManager, Target, generate_preset_pass_manager
-from qiskit.transpiler.passes import Optimize1qGatesDecomposition
+from qiskit.transpiler import PassManager, Target
+from qiskit.transpiler.passes import (
+    BasisTranslator,
+    GateDirection,
+    Optimize1qGatesDecomposition,
+    SetLayout,
+)
+from qiskit.transpiler.preset_passmanagers import generate_embed_passmanager
 
 from qnfl_qiskit.circuits.synthesis import flattened
 from qnfl_qiskit.compiling.routing import FAULTY, Device, Route, Shape, find_route, too_few_qubits
@@ -245,8 +252,9 @@ def _routed(flat: QuantumCircuit, route: Route, target: Target) -> QuantumCircui
 
 def _translator(target: Target, physical: tuple[int, ...]) -> PassManager:
     """Return the passes that put a routed circuit on these qubits, in the device's own gates."""
-    manager = generate_preset_pass_manager(
-        0, target=target, initial_layout=list(physical), routing_method="none"
-    )
-    manager.optimization = PassManager([Optimize1qGatesDecomposition(target=target)])
-    return manager
+    # A preset pass manager would import every plugin, and with IBM's its whole client.
+    placing = PassManager([SetLayout(list(physical))]) + generate_embed_passmanager(target)
+    translating = BasisTranslator(SessionEquivalenceLibrary, None, target)
+    turning = [GateDirection(None, target), translating] if target.build_coupling_map() else []
+    merging = Optimize1qGatesDecomposition(target=target)
+    return placing + PassManager([translating, *turning, merging])
