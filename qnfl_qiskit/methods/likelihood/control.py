@@ -16,12 +16,45 @@ from qnfl_qiskit.methods.likelihood.checks import residuals
 from qnfl_qiskit.methods.likelihood.model import Likelihood
 from qnfl_qiskit.support.linalg import adjoint, nearest_isometry
 
+_HALF_CONTROL = 8  # so many times fewer shots than the samples' go into each fit of the control
+_DISCOUNT = 0.75  # standard errors, since a short control would mostly report its own noise
+_LOCAL_DIRECTIONS = 12  # Pauli errors for each qubit: 3 on itself, and 9 with its neighbour
+
 
 class DeviceErrors(NamedTuple):
-    """The infidelity that they add to a fit, and how far they make true outputs seem to miss."""
+    """What a control shows of them.
+
+    Attributes:
+        infidelity: What they add to a fit.
+        miss, most_miss: How far they make true outputs seem to miss, in all directions together:
+            the lower and the higher of two readings.
+        share: The part of a miss that is expected to lie in a small ansatz's own directions.
+    """
 
     infidelity: Estimate
     miss: float = 0.0
+    most_miss: float = 0.0
+    share: float = 0.0
+
+    def systematic(self, miss: float, error: float, even: float, unknowns: int) -> Estimate:
+        """Return the infidelity that they leave in the samples' fit.
+
+        `miss`, `error` and `even` are that fit's residual miss, fit error and `even_error`.
+        """
+        measured, stderr = self.infidelity.value, self.infidelity.stderr
+        if not stderr:
+            return Estimate(max(0.0, measured), 0.0)
+        # The two fits may agree by chance, above all where a few faint directions hold the error.
+        directions = max(1.0, unknowns * min(1.0, 1.5 * even / max(error, 1e-12)) ** 2)
+        doubt = max(stderr, _HALF_CONTROL * error / math.sqrt(directions))
+        # A few angles cannot average the control's noise out, but the miss has all directions to do
+        # so. Its share is the variance of a normal prior for the angles' error, and `inferred` is
+        # the posterior mean of that error's square. A miss beyond the control's is the ansatz's.
+        prior = self.share * max(0.0, min(miss, self.most_miss))
+        in_noise = math.sqrt(unknowns) / 2  # turns a standard error into the control's own error
+        weight = prior / (prior + in_noise * doubt)
+        inferred = weight**2 * (measured + in_noise * stderr) + weight * in_noise * doubt
+        return Estimate(max(0.0, inferred, measured - _DISCOUNT * doubt), doubt)
 
 
 def device_errors(
@@ -32,12 +65,13 @@ def device_errors(
     Shot noise moves the two fits independently, so the error that they share is the device's.
     """
     count, groups = len(evidence.settings), geometry.cluster_dimensions
-    fits, misses = [], []
+    angles, fits, misses = ansatz.num_parameters, [], []
+    is_free = fit.kind == "free" or angles >= geometry.unknowns
     for half in (evidence.between(0, count // 2), evidence.between(count // 2, count)):
         likelihood = Likelihood(half, geometry.basis, groups)
         likelihood.fit_noise(known)
         misses.append(residuals(likelihood, known).miss.value)
-        if fit.kind == "free" or ansatz.num_parameters >= geometry.unknowns:
+        if is_free:
             fits.append(isometry.refined(likelihood, known))
         else:
             own = OwnAngles(likelihood, ansatz, _frame(fit.outputs, known))
@@ -45,8 +79,9 @@ def device_errors(
     first, second = (infidelity(each, known, groups) for each in fits)
     apart = infidelity(fits[0], fits[1], groups)
     shared = 1 - math.sqrt((1 - first) * (1 - second) / max(1 - apart, 1e-9))
-    stderr = apart / 2 / math.sqrt(min(geometry.unknowns, ansatz.num_parameters))
-    return DeviceErrors(Estimate(shared, stderr), max(0.0, min(misses)))
+    stderr = apart / 2 / math.sqrt(min(geometry.unknowns, angles))
+    share = 0.0 if is_free else angles / (angles + _LOCAL_DIRECTIONS * ansatz.num_qubits)
+    return DeviceErrors(Estimate(shared, stderr), max(0.0, min(misses)), max(misses), share)
 
 
 def _frame(outputs: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Whether a fit to the counts can be trusted, and if not, why."""
 
-import math
 from typing import NamedTuple
 
 from qnfl_qiskit.analysis.directions import ansatz_directions, fixed_directions
@@ -23,7 +22,6 @@ from qnfl_qiskit.methods.outlook import UNEVEN, unevenness
 
 _FAINT = 0.15  # the visibility below which more shots are no remedy
 _NOTABLE = 1e-3
-_HALF_CONTROL = 8  # so many times fewer shots than the samples' go into each fit of the control
 _ABSURD = 0.4
 _BLUR = 1.5  # times the miss that the device's errors give a control
 _REFIT = (
@@ -60,29 +58,19 @@ def judge(
 ) -> Verdict:
     likelihood.fit_noise(fit.outputs, 1 if fit.kind == "free" else 2)
     left, error = residuals(likelihood, fit.outputs), fit_error(likelihood, loss.ansatz, fit)
-    even = even_error(likelihood, min(likelihood.unknowns, len(fit.angles)))
+    unknowns = min(likelihood.unknowns, len(fit.angles))
+    even = even_error(likelihood, unknowns)
     faults: list[str] = []
     notes: list[str] = []
-    control, blur = (None, 0.0) if errors is None else (errors.infidelity, _BLUR * errors.miss)
-    if control is not None and control.stderr:
-        # Its two fits may agree by chance, above all where a few faint directions hold the error.
-        unknowns = min(likelihood.unknowns, len(fit.angles))
-        directions = max(1.0, unknowns * min(1.0, 1.5 * even / max(error, 1e-12)) ** 2)
-        least = _HALF_CONTROL * error / math.sqrt(directions)
-        control = Estimate(control.value, max(control.stderr, least))
-    # A short control would mostly report its own noise, so part of that is taken off.
-    systematic = None if control is None else max(0.0, control.value - 0.75 * control.stderr)
-    if control and systematic and systematic > max(2 * error, _NOTABLE, 2 * control.stderr):
-        text = (
-            f"device's own errors move the result by an infidelity of about {systematic:.1g}, "
-            "which more shots would not lower. Use gate twirling, or shorter circuits."
-            + " If you supplied the counts, check their bit order first."
-            * (systematic > _ABSURD)
-        )
-        if systematic + error > TRUSTED_ERROR:
-            faults.append(f"Not converged: the {text}")
-        else:
-            notes.append(f"The {text}")
+    systematic, blur = None, 0.0
+    if errors is not None:
+        found = errors.systematic(left.miss.value, error, even, unknowns)
+        systematic, blur = found.value, _BLUR * errors.miss
+        if systematic > max(2 * error, _NOTABLE, 2 * found.stderr):
+            if systematic + error > TRUSTED_ERROR:
+                faults.append(f"Not converged: the {_device_remark(systematic)}")
+            else:
+                notes.append(f"The {_device_remark(systematic)}")
     # The fit has taken up the part of the residuals that is its own error.
     miss = max(0.0, left.miss.value + 2 * min(error, even))
     is_missed = left.miss.value - blur > MOST_MISS + 3 * left.miss.stderr
@@ -92,7 +80,7 @@ def judge(
         if not faults or miss > 3 * (systematic or 0):
             faults.append(_cause_of_miss(likelihood, fit))
     elif error > TRUSTED_ERROR:
-        faults.append(_cause_of_error(likelihood, fit, error, unevenness(loss)))
+        faults.append(_cause_of_error(likelihood, fit, error, even, unevenness(loss)))
     elif _is_ambiguous(likelihood, loss, fit, 4 * even):
         faults.append(
             "Not converged: distant angles of this ansatz fit the counts as well, so the result "
@@ -100,6 +88,16 @@ def judge(
         )
     loss_told = Estimate(min(miss, 1.0), left.miss.stderr)
     return Verdict(error, systematic, max(0.0, left.misfit.value), loss_told, faults, notes)
+
+
+def _device_remark(systematic: float) -> str:
+    remark = (
+        f"device's own errors move the result by an infidelity of about {systematic:.1g}, "
+        "which more shots would not lower. Use gate twirling, or shorter circuits."
+    )
+    if systematic > _ABSURD:
+        return f"{remark} If you supplied the counts, check their bit order first."
+    return remark
 
 
 def _is_ambiguous(likelihood: Likelihood, loss: OnShots, fit: Fit, error: float) -> bool:
@@ -133,8 +131,9 @@ def _cause_of_miss(likelihood: Likelihood, fit: Fit) -> str:
     return f"Not converged: the counts rule out this circuit. {_REFIT}"
 
 
-def _cause_of_error(likelihood: Likelihood, fit: Fit, error: float, uneven: float) -> str:
-    even = even_error(likelihood, min(likelihood.unknowns, len(fit.angles)))
+def _cause_of_error(
+    likelihood: Likelihood, fit: Fit, error: float, even: float, uneven: float
+) -> str:
     needed = rough(1.4 * likelihood.shots * error / 0.01)
     remedy = f"Repeat the run on its folder with a budget of about {needed:,} shots."
     if likelihood.visibility < _FAINT:
