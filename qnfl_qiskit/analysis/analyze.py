@@ -7,7 +7,6 @@ from qnfl_qiskit.analysis.report import Report
 from qnfl_qiskit.data.chain.chain_set import ChainSet
 from qnfl_qiskit.data.mixed.mixed_set import MixedSet
 from qnfl_qiskit.data.training_set import TrainingSet, check_training_set
-from qnfl_qiskit.support.errors import InputError
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -31,12 +30,11 @@ def analyze(
     if ansatz is None and layers is None and topology is None:
         return report_on(data)
     from qnfl_qiskit.analysis.directions import ansatz_directions
-    from qnfl_qiskit.circuits.choice import choose_ansatz
+    from qnfl_qiskit.circuits.choice import choose_ansatz, require_parameters
 
     options = {"ansatz": ansatz, "layers": layers, "topology": topology}
     choice = choose_ansatz(data.system_qubits, data.geometry.known_dimension, options)
-    if choice.ansatz.num_parameters == 0:
-        raise InputError("The ansatz has no parameters. Give it unbound ones.")
+    require_parameters(choice.ansatz)
     ansatz_directions(choice.ansatz)  # so that any refusal comes now
     return report_on(data, choice.ansatz)
 

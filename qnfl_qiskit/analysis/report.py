@@ -9,7 +9,6 @@ import numpy as np
 
 from qnfl_qiskit import theory
 from qnfl_qiskit.data.geometry.links import spanning_forest
-from qnfl_qiskit.data.known_outputs import known_outputs
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.support.display import Summary, counted, format_number
 from qnfl_qiskit.support.threads import one_blas_thread
@@ -108,7 +107,7 @@ class Report(Summary):
         """The loss of the unitary that is read off the pairs; 0 if they all agree with one."""
         data = self._data
         with one_blas_thread(data.dimension):
-            return data.loss_of(known_outputs(data) @ data.geometry.basis.conj().T)
+            return data.loss_of(data.known_outputs @ data.geometry.basis.conj().T)
 
     @property
     def warnings(self) -> list[str]:

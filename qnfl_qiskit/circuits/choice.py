@@ -44,6 +44,11 @@ def choose_ansatz(
     return Choice(_on_system(lower_ansatz(options["ansatz"]), qubits, "The ansatz"))
 
 
+def require_parameters(ansatz: LoweredCircuit) -> None:
+    if ansatz.num_parameters == 0:
+        raise InputError("The ansatz has no parameters to train. Give it unbound ones.")
+
+
 def _from_circuit(qubits: int, options: Mapping[str, Any]) -> Choice:
     if options["ansatz"] is not None or options["topology"] not in (None, BRICK):
         raise InputError(

@@ -8,6 +8,7 @@ import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import ParameterVector
 
+from qnfl_qiskit.circuits.blocks import u_matrices
 from qnfl_qiskit.circuits.outcomes import LocalBases, apply_factors, kronecker_factors
 
 RANDOMIZED = "randomized"
@@ -44,9 +45,8 @@ def split_shots(shots: int) -> tuple[int, int]:
 
 def turns(settings: np.ndarray) -> np.ndarray:
     """Return the gates of these settings, (settings, qubits, 2, 2)."""
-    cos, sin = np.cos(settings[:, ::2] / 2), np.sin(settings[:, ::2] / 2)
-    phase = np.exp(1j * settings[:, 1::2])
-    return np.stack([cos, -phase * sin, sin, phase * cos], axis=2).reshape(*cos.shape, 2, 2)
+    angles = np.insert(settings.reshape(-1, 2), 1, 0, axis=1)
+    return u_matrices(angles).reshape(len(settings), -1, 2, 2)
 
 
 def model_of(settings: np.ndarray, qubits: int, precision: type = np.complex64) -> LocalBases:

@@ -20,20 +20,24 @@ _SMALL = 2**14
 class PairOverlaps:
     """Eq. 7 as a function of V B, for an orthonormal basis B that spans the inputs' supports."""
 
-    def __init__(self, data: TrainingSet, basis: np.ndarray) -> None:
-        inputs, outputs = data.input_matrices.mT, data.output_matrices.mT
-        self._samples, references, d = inputs.shape
-        k = basis.shape[1]
-        coordinates = inputs.reshape(-1, d)
-        if k < d or not np.array_equal(basis, np.eye(d)):
-            coordinates = coordinates @ basis.conj()
+    def __init__(self, coordinates: np.ndarray, outputs: np.ndarray) -> None:
+        """The inputs in that basis and the outputs are indexed [sample, reference, system]."""
+        (self._samples, references, d), k = outputs.shape, coordinates.shape[2]
         self._weights: np.ndarray | None = None
         # One d x k matrix a sample is fastest, unless it outgrows the samples themselves.
         if k <= 8 * references or self._samples * d * k <= _SMALL:
-            weights = outputs.conj().mT @ coordinates.reshape(self._samples, references, k)
+            weights = outputs.conj().mT @ coordinates
             self._weights = weights.reshape(self._samples, d * k)
         else:
-            self._coordinates, self._outputs = coordinates, outputs.reshape(-1, d).conj()
+            self._coordinates = coordinates.reshape(-1, k)
+            self._outputs = outputs.reshape(-1, d).conj()
+
+    @classmethod
+    def of(cls, data: TrainingSet, basis: np.ndarray) -> "PairOverlaps":
+        inputs, (d, k) = data.input_matrices.mT, basis.shape
+        if k < d or not np.array_equal(basis, np.eye(d)):
+            inputs = (inputs.reshape(-1, d) @ basis.conj()).reshape(len(data), -1, k)
+        return cls(inputs, data.output_matrices.mT)
 
     def loss(self, outputs: np.ndarray) -> float:
         return self._loss(self._overlaps(outputs))
@@ -73,7 +77,7 @@ class ExactLoss(Objective):
 
     @cached_property
     def overlaps(self) -> PairOverlaps:
-        return PairOverlaps(self.data, self.basis)
+        return PairOverlaps.of(self.data, self.basis)
 
     @cached_property
     def engine(self) -> Any:

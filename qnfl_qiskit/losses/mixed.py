@@ -8,7 +8,8 @@ from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS
 from qnfl_qiskit.circuits.randomized import RANDOMIZED
 from qnfl_qiskit.circuits.tomography import TOMOGRAPHY
-from qnfl_qiskit.data.mixed.distances import Distances
+from qnfl_qiskit.compiling.purification import require_swap_test
+from qnfl_qiskit.data.mixed.distances import Distances, LossSpan
 from qnfl_qiskit.engine.cpu.engine import step_seconds
 from qnfl_qiskit.losses.exact import ExactLoss
 from qnfl_qiskit.losses.mixed_swap import MixedSwapLoss
@@ -25,7 +26,7 @@ class MixedLoss(ExactLoss):
         self.step_seconds = step_seconds(ansatz, self.basis.shape[1])
 
     @property
-    def span(self) -> Any:  # type: ignore[override]
+    def span(self) -> LossSpan:
         return self.data.span
 
     @cached_property
@@ -55,6 +56,7 @@ class MixedProblem(CircuitProblem):
         if options["overlap"] == TOMOGRAPHY:
             return super().sampled(is_noisy, options)
         test = OVERLAP_TESTS[options["overlap"]]
+        require_swap_test(test)
         return MixedSwapLoss(self.data, self.ansatz, test, is_noisy, options["shots"])
 
     def check_on_aer(self, parameters: Any) -> Any:

@@ -8,23 +8,18 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qnfl_qiskit.circuits.counts import Estimate
-from qnfl_qiskit.circuits.lowering import LoweredCircuit
-from qnfl_qiskit.circuits.overlap import OverlapTest
+from qnfl_qiskit.circuits.counts import Counts, Estimate
+from qnfl_qiskit.circuits.tomography import TOMOGRAPHY
 from qnfl_qiskit.compiling.purification import (
     PURIFIED,
     compared_with,
     prepare_purified,
-    require_swap_test,
 )
 from qnfl_qiskit.compiling.samples import SamplePair, loss_body
 from qnfl_qiskit.data.mixed.distances import LossSpan
 from qnfl_qiskit.engine.choice import unitary_of
-from qnfl_qiskit.engine.column_fit import fit_columns
 from qnfl_qiskit.losses.objective import Measurement
 from qnfl_qiskit.losses.sampled import SampledLoss
-
-_PERFECT = 1e-5
 
 
 class MixedSwapLoss(SampledLoss):
@@ -33,21 +28,13 @@ class MixedSwapLoss(SampledLoss):
     data: Any
     preparation = PURIFIED
 
-    def __init__(
-        self,
-        data: Any,
-        ansatz: LoweredCircuit,
-        test: OverlapTest,
-        is_noisy: bool,
-        shots: int | None,
-    ) -> None:
-        require_swap_test(test)
-        super().__init__(data, ansatz, test, is_noisy, shots)
-        self._impurity = 1 - float(data.distances(data.geometry.basis).tops.mean())
-
     @property
-    def span(self) -> LossSpan:  # type: ignore[override]
+    def span(self) -> LossSpan:
         return self.data.span
+
+    @cached_property
+    def _impurity(self) -> float:
+        return 1 - float(self.data.distances(self.data.geometry.basis).tops.mean())
 
     @property
     def pure_noise(self) -> float:
@@ -64,15 +51,8 @@ class MixedSwapLoss(SampledLoss):
     def estimate(self, parameters: np.ndarray) -> Estimate:
         return self._lowered(super().estimate(parameters))
 
-    def values(self, rows: np.ndarray, shots: int | None = None) -> np.ndarray:
-        return super().values(rows, shots) - self._impurity
-
-    def value_and_gradient(
-        self, parameters: np.ndarray, shots: int | None = None
-    ) -> tuple[float, np.ndarray]:
-        value, gradient = super().value_and_gradient(parameters, shots)
-        came_from_values = self.ansatz.parameters_are_angles
-        return value if came_from_values else value - self._impurity, gradient
+    def better_overlap(self, to_train: bool) -> str:
+        return TOMOGRAPHY
 
     def measure(self, parameters: np.ndarray, shots: int | None = None) -> Measurement:
         measured, floor = super().measure(parameters, shots), Estimate(self.span.floor, 0.0)
@@ -85,17 +65,14 @@ class MixedSwapLoss(SampledLoss):
         """Even at the floor these tests fail often, and their error bar hides a large risk."""
         return self.data.infidelity_of(unitary_of(self.ansatz, parameters))
 
+    def _losses(self, counts: Sequence[Counts]) -> np.ndarray:
+        return super()._losses(counts) - self._impurity
+
     def _lowered(self, estimate: Estimate, further: float = 0.0) -> Estimate:
         return replace(estimate, value=estimate.value - self._impurity - further)
 
     def _floors(self, parameters: np.ndarray) -> list[QuantumCircuit]:
-        best = self.ansatz.circuit.assign_parameters(self._best_angles(parameters))
-        return self._build(self.pairs, best)
-
-    def _best_angles(self, start: np.ndarray) -> np.ndarray:
-        geometry, outputs = self.data.geometry, self.data.known_outputs
-        groups = geometry.cluster_dimensions
-        return fit_columns(self.ansatz, geometry.basis, outputs, start, _PERFECT, groups)[0]
+        return self._bound_at(self._best_angles(parameters))
 
     def _build(self, pairs: Sequence[SamplePair], ansatz: QuantumCircuit) -> list[QuantumCircuit]:
         compared = range(self.data.system_qubits + self.data.reference_qubits)

@@ -14,6 +14,7 @@ from qnfl_qiskit.data.mixed.distances import LossSpan
 
 ESTIMATE_SHOTS = 4096
 _NEGLIGIBLE = 0.01  # a loss that many shots can tell from 0, and that is still a good run's
+_WHOLE_SPAN = LossSpan()
 NOISE_REMARK = (
     "The measurement cannot tell a perfect circuit from pure noise. Use more shots, or shorter "
     "circuits: a device's ansatz (--for-device), fewer qubits, or overlap randomized."
@@ -86,6 +87,10 @@ class Loss(ABC):
         """Say what `measure` will ask for."""
         return None
 
+    def better_overlap(self, to_train: bool) -> str | None:
+        """Name the overlap that should replace this one as the default, if any should."""
+        return None
+
     def described(self, counts: KeptCounts) -> KeptCounts:
         """Add what a later fit needs to know of a run's counts."""
         return counts
@@ -100,11 +105,10 @@ class Objective(Loss):
 
     step_seconds = 0.0
     """About how long a gradient takes, estimated from the sizes alone."""
-    span = LossSpan()
+
+    @property
+    def span(self) -> LossSpan:
+        return _WHOLE_SPAN
 
     @abstractmethod
     def value_and_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]: ...
-
-    def true_error(self, parameters: np.ndarray) -> float | None:
-        """Where a measurement is too coarse to judge a run: its infidelity, from the pairs."""
-        return None

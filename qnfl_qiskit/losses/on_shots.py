@@ -1,4 +1,4 @@
-"""What the losses on shots share: the pairs' circuits, a control, and counts to fit a model to."""
+"""Losses that `likelihood` can train: the pairs' circuits, a control, and counts to fit."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qnfl_qiskit.backends.kept import KeptCounts
-from qnfl_qiskit.backends.requests import Circuits, Part, Plan, Request, ask
+from qnfl_qiskit.backends.requests import Circuits, Part, Request, ask
 from qnfl_qiskit.circuits.counts import Counts
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.circuits.outcomes import OutcomeModel
@@ -20,7 +20,8 @@ from qnfl_qiskit.circuits.synthesis import qubits_for
 from qnfl_qiskit.compiling.control import control_pairs
 from qnfl_qiskit.compiling.samples import SamplePair, check_as_written, sample_pairs
 from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.losses.objective import ESTIMATE_SHOTS, Measurement, Objective
+from qnfl_qiskit.losses.measured import MeasuredLoss
+from qnfl_qiskit.losses.objective import Measurement
 from qnfl_qiskit.support.limits import require_memory
 from qnfl_qiskit.support.threads import one_blas_thread
 
@@ -55,11 +56,9 @@ class Control(NamedTuple):
     outputs: np.ndarray
 
 
-class OnShots(Objective):
-    """A loss that is measured. `shots` is the number for each sample in one estimate."""
+class OnShots(MeasuredLoss):
+    """A measured loss on pairs that circuits prepare."""
 
-    circuits: Circuits
-    overlap: str
     probing: Probing
 
     def __init__(
@@ -70,8 +69,8 @@ class OnShots(Objective):
         shots: int | None = None,
         as_written: bool = False,
     ) -> None:
-        self.data, self.ansatz, self.as_written = data, ansatz, as_written
-        self.is_noisy, self.shots = is_noisy, shots or ESTIMATE_SHOTS
+        super().__init__(data, ansatz, is_noisy, shots)
+        self.as_written = as_written
         self.width = data.system_qubits + qubits_for(max(data.geometry.ranks))
         if as_written:
             check_as_written(data)
@@ -91,17 +90,6 @@ class OnShots(Objective):
     def pure_noise(self) -> float:
         """The loss that a device reads if it returns nothing but noise."""
         return 1 - float(np.mean([1 / pair.input_matrix.size for pair in self.pairs]))
-
-    @property
-    @abstractmethod
-    def measured_circuits(self) -> int:
-        """How many circuits measure a trained circuit, in a job of their own."""
-
-    @abstractmethod
-    def plan_measurement(self, parameters: np.ndarray) -> Plan: ...
-
-    @abstractmethod
-    def measure(self, parameters: np.ndarray, shots: int | None = None) -> Measurement: ...
 
     @abstractmethod
     def usual_settings(self) -> int:

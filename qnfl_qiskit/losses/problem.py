@@ -62,7 +62,7 @@ class CircuitProblem:
         return on_aer(loss, aer_options, lambda: round_trips(self.data, self.ansatz.circuit))
 
     def sampled(self, is_noisy: bool, options: Mapping[str, Any]) -> Any:
-        """Return an `OnShots`, or for tomography as much of one as its method needs."""
+        """Return the `MeasuredLoss` of the overlap that the options name."""
         if options["overlap"] == TomographyLoss.overlap:
             if options["as_written"]:
                 raise InputError("Tomography prepares the outputs. Leave as_written out.")

@@ -11,14 +11,10 @@ from qiskit.circuit import ParameterVector
 from qnfl_qiskit.backends.requests import Batch, Circuits, Part, Plan
 from qnfl_qiskit.circuits import randomized
 from qnfl_qiskit.circuits.counts import Counts, Estimate
-from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.circuits.outcomes import OutcomeModel
 from qnfl_qiskit.circuits.overlap import Probing
 from qnfl_qiskit.compiling.preparation import empty_circuit, product_angles
 from qnfl_qiskit.compiling.samples import SamplePair
-from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.engine.choice import engine_for
-from qnfl_qiskit.engine.protocol import Engine
 from qnfl_qiskit.losses.objective import Measurement
 from qnfl_qiskit.losses.on_shots import Evidence, OnShots
 from qnfl_qiskit.losses.shadows import Shadows
@@ -34,28 +30,19 @@ class RandomizedLoss(OnShots):
 
     overlap = randomized.RANDOMIZED
     probing = Probing(rounds=1, shots=200, power=1, final_shots=0, max_unknowns=65_535)
-    measured_circuits = 0
+    _shadows: Shadows | None = None
 
-    def __init__(
-        self,
-        data: TrainingSet,
-        ansatz: LoweredCircuit,
-        is_noisy: bool,
-        shots: int | None = None,
-        as_written: bool = False,
-    ) -> None:
-        super().__init__(data, ansatz, is_noisy, shots, as_written)
-        self.circuits = Circuits("output", lambda: self._circuits_of(self.pairs), self.width)
-        self._input_angles = ParameterVector("input", 2 * data.system_qubits)
-        self._shadows: Shadows | None = None
+    @cached_property
+    def circuits(self) -> Circuits:  # type: ignore[override]
+        return Circuits("output", lambda: self._circuits_of(self.pairs), self.width)
+
+    @cached_property
+    def _input_angles(self) -> ParameterVector:
+        return ParameterVector("input", 2 * self.data.system_qubits)
 
     @cached_property
     def _bases(self) -> ParameterVector:
         return randomized.basis_angles(max(pair.input_circuit.num_qubits for pair in self.pairs))
-
-    @cached_property
-    def _engine(self) -> Engine:
-        return engine_for(self.ansatz, self.data.geometry.basis)
 
     @cached_property
     def _shared_inputs(self) -> np.ndarray | None:
@@ -73,16 +60,13 @@ class RandomizedLoss(OnShots):
 
     def loss_in(self, evidence: Evidence, angles: np.ndarray) -> float:
         shadows = Shadows(evidence, self.data.geometry.basis)
-        return shadows.loss(shadows.states(self._engine.apply(angles).output)).value
+        return shadows.loss(shadows.states(self.engine.apply(angles).output)).value
 
     def estimate(self, parameters: np.ndarray) -> Estimate:
-        return self._measured().smooth_loss(self._engine.apply(parameters).output)[0]
-
-    def value(self, parameters: np.ndarray) -> float:
-        return self.estimate(parameters).value
+        return self._measured().smooth_loss(self.engine.apply(parameters).output)[0]
 
     def value_and_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        shadows, sweep = self._measured(), self._engine.apply(parameters)
+        shadows, sweep = self._measured(), self.engine.apply(parameters)
         loss, cotangent = shadows.smooth_loss(sweep.output)
         return loss.value, sweep.vjp(cotangent())
 
@@ -91,7 +75,7 @@ class RandomizedLoss(OnShots):
         return Plan(self.circuits, [Batch(1, len(self.data) * settings, shots)])
 
     def measure(self, parameters: np.ndarray, shots: int | None = None) -> Measurement:
-        return self._judged(self._measured(shots), self._engine.apply(parameters).output)
+        return self._judged(self._measured(shots), self.engine.apply(parameters).output)
 
     def hold_back(
         self, evidence: Evidence, rng: np.random.Generator

@@ -12,10 +12,10 @@ from qnfl_qiskit.circuits.counts import Counts, Estimate
 from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.circuits.outcomes import OutcomeModel
 from qnfl_qiskit.circuits.overlap import OverlapTest
+from qnfl_qiskit.circuits.randomized import RANDOMIZED
 from qnfl_qiskit.compiling.samples import SamplePair, floor_pair, loss_circuit
-from qnfl_qiskit.data.known_outputs import known_outputs
 from qnfl_qiskit.data.training_set import TrainingSet
-from qnfl_qiskit.engine.choice import engine_for, unitary_of
+from qnfl_qiskit.engine.choice import unitary_of
 from qnfl_qiskit.engine.column_fit import fit_columns
 from qnfl_qiskit.losses.objective import Measurement
 from qnfl_qiskit.losses.on_shots import Evidence, OnShots
@@ -65,7 +65,7 @@ class SampledLoss(OnShots):
         return np.vstack([angles, rng.uniform(0, 2 * np.pi, (count - 1, len(angles)))])
 
     def loss_in(self, evidence: Evidence, angles: np.ndarray) -> float:
-        return float(self.test.losses(evidence.counts)[0])
+        return float(self._losses(evidence.counts)[0])
 
     def counts(self, rows: np.ndarray, shots: int | None = None) -> list[Counts]:
         """Return each sample's counts at each row of parameters."""
@@ -74,11 +74,8 @@ class SampledLoss(OnShots):
     def estimate(self, parameters: np.ndarray) -> Estimate:
         return self.test.estimate(self.counts(parameters))
 
-    def value(self, parameters: np.ndarray) -> float:
-        return self.estimate(parameters).value
-
     def values(self, rows: np.ndarray, shots: int | None = None) -> np.ndarray:
-        return self.test.losses(self.counts(rows, shots))
+        return self._losses(self.counts(rows, shots))
 
     def value_and_gradient(
         self, parameters: np.ndarray, shots: int | None = None
@@ -92,7 +89,7 @@ class SampledLoss(OnShots):
             return float(losses[0]), shift_gradient(losses[1:])
         angles = ansatz.free_angles(parameters)
         rows = np.vstack([angles, shift_rows(angles)])
-        losses = self.test.losses(self._ask([self._shiftable], ansatz.shiftable, rows, shots))
+        losses = self._losses(self._ask([self._shiftable], ansatz.shiftable, rows, shots))
         return float(losses[0]), ansatz.pull_back(parameters, shift_gradient(losses[1:]))
 
     def plan_measurement(self, parameters: np.ndarray) -> Plan:
@@ -107,6 +104,13 @@ class SampledLoss(OnShots):
         floor = self.test.estimate(of_floor) if of_floor else Estimate(0.0, 0.0)
         return Measurement(self.test.estimate(of_loss), floor, self.pure_noise)
 
+    def better_overlap(self, to_train: bool) -> str | None:
+        is_too_large = to_train and self.data.geometry.unknowns > self.probing.max_unknowns
+        return RANDOMIZED if is_too_large else None
+
+    def _losses(self, counts: Sequence[Counts]) -> np.ndarray:
+        return self.test.losses(counts)
+
     def _ask(
         self, circuits: list[Circuits], ansatz: QuantumCircuit, rows: np.ndarray, shots: int | None
     ) -> list[Counts]:
@@ -120,16 +124,18 @@ class SampledLoss(OnShots):
         # Where the true outputs have shorter circuits, as a user's target gives them, these
         # would overstate the noise. The true circuits at angles that solve them do not.
         if _cnots(pairs) != _cnots(self.pairs):
-            perfect = self._perfect_angles(parameters)
-            if perfect is not None:
-                return self._build(self.pairs, self.ansatz.circuit.assign_parameters(perfect))
+            best = self._best_angles(parameters)
+            if self.data.loss_of(unitary_of(self.ansatz, best)) <= _PERFECT:
+                return self._bound_at(best)
         return self._build(pairs, self.ansatz.circuit)
 
-    def _perfect_angles(self, start: np.ndarray) -> np.ndarray | None:
-        data, geometry = self.data, self.data.geometry
-        outputs, groups = known_outputs(data), geometry.cluster_dimensions
-        angles, _ = fit_columns(self.ansatz, geometry.basis, outputs, start, _PERFECT / 10, groups)
-        return angles if data.loss_of(unitary_of(self.ansatz, angles)) <= _PERFECT else None
+    def _best_angles(self, start: np.ndarray) -> np.ndarray:
+        geometry, outputs = self.data.geometry, self.data.known_outputs
+        groups = geometry.cluster_dimensions
+        return fit_columns(self.ansatz, geometry.basis, outputs, start, _PERFECT / 10, groups)[0]
+
+    def _bound_at(self, angles: np.ndarray) -> list[QuantumCircuit]:
+        return self._build(self.pairs, self.ansatz.circuit.assign_parameters(angles))
 
     def _circuits_of(self, pairs: Sequence[SamplePair]) -> list[QuantumCircuit]:
         return self._build(pairs, self.ansatz.circuit)
@@ -145,8 +151,7 @@ class SampledLoss(OnShots):
     def _model(
         self, inputs: np.ndarray, settings: np.ndarray, rows: np.ndarray, bits: int
     ) -> OutcomeModel:
-        engine = engine_for(self.ansatz, self.data.geometry.basis)
-        probes = np.array([engine.apply(angles).output for angles in settings])[rows] @ inputs
+        probes = np.array([self.engine.apply(angles).output for angles in settings])[rows] @ inputs
         return self.test.model(probes.mT.reshape(len(rows), -1), bits)
 
     def _build(self, pairs: Sequence[SamplePair], ansatz: QuantumCircuit) -> list[QuantumCircuit]:

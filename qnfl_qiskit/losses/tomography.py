@@ -16,9 +16,8 @@ from qnfl_qiskit.circuits.tomography import TOMOGRAPHY, Tomogram, axis_settings
 from qnfl_qiskit.compiling.purification import MAX_PURIFIED_QUBITS, PURIFIED, prepare_purified
 from qnfl_qiskit.data.mixed.distances import Distances, LossSpan
 from qnfl_qiskit.data.mixed.mixed_set import MixedSet
-from qnfl_qiskit.engine.choice import engine_for
-from qnfl_qiskit.engine.protocol import Engine
-from qnfl_qiskit.losses.objective import ESTIMATE_SHOTS, Measurement, Objective
+from qnfl_qiskit.losses.measured import MeasuredLoss
+from qnfl_qiskit.losses.objective import Measurement
 from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.limits import require_memory
 from qnfl_qiskit.support.threads import one_blas_thread
@@ -52,7 +51,7 @@ class MeasuredOutputs:
         return Tomogram.of(list(map(Counts.joined, zip(*jobs, strict=True))))
 
 
-class TomographyLoss(Objective):
+class TomographyLoss(MeasuredLoss):
     """The ansatz never runs on the device. The first estimate asks for counts, and all use them.
 
     The outputs' purity, which no angle changes, is taken from the pairs.
@@ -60,14 +59,13 @@ class TomographyLoss(Objective):
 
     overlap = TOMOGRAPHY
     preparation = PURIFIED
-    measured_circuits = 0
-    circuits: Circuits
+    data: Any
 
     def __init__(
         self, data: Any, ansatz: LoweredCircuit, is_noisy: bool, shots: int | None = None
     ) -> None:
-        self.data = data if isinstance(data, MixedSet) else MixedSet.like(data, data.states()[1])
-        self.ansatz, self.is_noisy, self._shots = ansatz, is_noisy, shots or ESTIMATE_SHOTS
+        mixed: Any = MixedSet.like(data, data.states()[1]) if data.has_phases else data
+        super().__init__(mixed, ansatz, is_noisy, shots)
         self.outputs = MeasuredOutputs(
             lambda: [prepare_purified(each, data.dimension, is_noisy) for each in data.states()[1]],
             len(data),
@@ -77,7 +75,7 @@ class TomographyLoss(Objective):
         self.tomogram: Tomogram | None = None
 
     @property
-    def span(self) -> LossSpan:  # type: ignore[override]
+    def span(self) -> LossSpan:
         return self.data.span
 
     def running(self) -> AbstractContextManager[object]:
@@ -93,12 +91,12 @@ class TomographyLoss(Objective):
 
     def value_and_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         distances, offset = self._distances(self.measured().states)
-        sweep = self._engine.apply(parameters)
+        sweep = self.engine.apply(parameters)
         value, cotangent = distances.loss_and_cotangent(sweep.output)
         return value + offset, sweep.vjp(cotangent)
 
     def estimate(self, parameters: np.ndarray) -> Estimate:
-        return self._estimate(self._engine.apply(parameters).output)
+        return self._estimate(self.engine.apply(parameters).output)
 
     def plan_measurement(self, parameters: np.ndarray) -> Plan:
         return Plan(self.circuits, [Batch(1, self.outputs.rows, self._shots_a_row)])
@@ -112,11 +110,7 @@ class TomographyLoss(Objective):
 
     @property
     def _shots_a_row(self) -> int:
-        return max(1, self._shots * len(self.data) // self.outputs.rows)
-
-    @cached_property
-    def _engine(self) -> Engine:
-        return engine_for(self.ansatz, self.data.geometry.basis)
+        return max(1, self.shots * len(self.data) // self.outputs.rows)
 
     @cached_property
     def _top(self) -> float:

@@ -28,7 +28,6 @@ _CHECK_STEPS = 5
 # A start ends when the last third of its checks, and at least ten, have gained under 2%.
 _PATIENT_SHARE, _PATIENT_CHECKS, _GAIN = 1 / 3, 10, 0.02
 _SPREADS = (0.1, 0.3, 0.8)
-_STARTS = ("initial_circuit", "initial_point")
 _RESTART_GAIN = 0.8  # the share of the loss that a useful restart leaves
 
 
@@ -81,8 +80,7 @@ class ChainLbfgs(Descent[ChainLoss]):
     ) -> Iterator[np.ndarray]:
         """Unasked, only a wall that began near the identity starts again, and only in part."""
         asked, wall, failures = self.options["restarts"], objective.wall, 0
-        has_start = any(self.options[name] is not None for name in _STARTS)
-        most = asked if asked is not None else 0 if has_start else math.inf
+        most = asked if asked is not None else 0 if self.is_given_a_start else math.inf
         while monitor.starts <= most and (asked or failures < 2):
             rng, before = np.random.default_rng([seed, monitor.starts]), monitor.loss
             start = None if wall is None else partial_restart(objective, wall, monitor.angles, rng)

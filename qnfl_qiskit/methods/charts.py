@@ -23,7 +23,7 @@ class Chart(Protocol):
         """Whether to go on in these coordinates, or in new ones around x."""
 
 
-class OwnAngles:
+class Angles:
     def __init__(self, blocks: Blocks, angles: np.ndarray) -> None:
         self.origin, self.matrices = angles, blocks.matrices
 
@@ -63,5 +63,5 @@ class Generators:
 
 def chart_at(angles: np.ndarray, blocks: Blocks, wall: Wall | None) -> Chart:
     if wall is None:
-        return OwnAngles(blocks, angles)
+        return Angles(blocks, angles)
     return Generators(wall, blocks.matrices(angles)[0])

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from qnfl_qiskit.backends.backend import Backend
-from qnfl_qiskit.data.known_outputs import known_outputs
 from qnfl_qiskit.engine.column_fit import ColumnFit
 from qnfl_qiskit.losses.exact import ExactLoss, PairOverlaps
 from qnfl_qiskit.methods.descent import ROUNDING, Restarting
@@ -32,10 +31,10 @@ class Conditioned(Restarting[ExactLoss]):
 
     def run(self, objective: ExactLoss, monitor: Monitor, rng: np.random.Generator) -> None:
         data, geometry, tol = objective.data, objective.data.geometry, self.option("tol")
-        wanted = known_outputs(data)
+        wanted = data.known_outputs
         fit = ColumnFit(objective.ansatz, geometry.basis, wanted, geometry.cluster_dimensions, tol)
         has_same_basis = objective.basis is geometry.basis
-        overlaps = objective.overlaps if has_same_basis else PairOverlaps(data, geometry.basis)
+        overlaps = objective.overlaps if has_same_basis else PairOverlaps.of(data, geometry.basis)
         # Weak directions magnify any noise in the pairs.
         self.feels_conditioning = overlaps.loss(wanted) > ROUNDING
         restarts = self.restarts(objective.ansatz, monitor, rng)

@@ -21,7 +21,7 @@ ROUNDING = 1e-12
 STEPS = 5000
 
 _REMEDIES = {
-    StopReason.MAX_ITERATIONS: ("it reached max_iterations after {steps}. Raise that to go on."),
+    StopReason.MAX_ITERATIONS: "it reached max_iterations after {steps}. Raise that to go on.",
     StopReason.FINISHED: "the optimizer ended by its own rule. Give it more iterations.",
     StopReason.CALLBACK: "the callback stopped it after {steps}.",
     StopReason.INTERRUPTED: (
@@ -37,6 +37,7 @@ class Descent(Method[ObjectiveT, Monitor]):
     goes_on_from_angles = True
     may_change: tuple[str, ...] = ("max_iterations",)
     max_iterations: int | None = STEPS
+    can_restart = False
 
     @classmethod
     def runs_on(cls, backend: Backend) -> bool:
@@ -45,6 +46,12 @@ class Descent(Method[ObjectiveT, Monitor]):
     @property
     def defaults(self) -> Mapping[str, Any]:
         return {"max_iterations": self.max_iterations}
+
+    @property
+    def is_given_a_start(self) -> bool:
+        return any(
+            self.options.get(key) is not None for key in ("initial_point", "initial_circuit")
+        )
 
     def step_limit(self, starts: int) -> int | None:
         return self.option("max_iterations")
@@ -68,14 +75,9 @@ class Descent(Method[ObjectiveT, Monitor]):
         elif reason != StopReason.TOLERANCE:
             loss = objective.value(monitor.angles)
             steps = counted(max(len(monitor.history) - 1, 0), "step")
-            remarks.append(
-                "Not converged: "
-                + (
-                    self._tried(monitor)
-                    if reason == StopReason.MINIMUM
-                    else _REMEDIES[reason].format(steps=steps)
-                )
-            )
+            is_minimum = reason == StopReason.MINIMUM
+            cause = self._tried(monitor) if is_minimum else _REMEDIES[reason].format(steps=steps)
+            remarks.append(f"Not converged: {cause}")
         return Outcome(
             parameters=monitor.angles,
             loss=loss,
@@ -99,7 +101,7 @@ class Descent(Method[ObjectiveT, Monitor]):
         )
 
     def objection(self, problem: Any) -> str | None:
-        if not self.options["restarts"] or isinstance(self, Restarting):
+        if self.can_restart or not self.options["restarts"]:
             return super().objection(problem)
         return f"{self.name} makes one start. For restarts, use conditioned or lbfgs."
 
@@ -108,6 +110,7 @@ class Restarting(Descent[ObjectiveT]):
     """Starts again from a minimum above `tol`. Given a start, it does so only when asked."""
 
     may_change = ("max_iterations", "restarts")
+    can_restart = True
 
     def step_limit(self, starts: int) -> int | None:
         """Each start adds its steps, unless the user has asked for fewer than the usual ones."""
@@ -124,8 +127,7 @@ class Restarting(Descent[ObjectiveT]):
         self, ansatz: LoweredCircuit, monitor: Monitor, rng: np.random.Generator
     ) -> Restarts:
         count = self.options["restarts"]
-        starts = (self.options.get(name) for name in ("initial_point", "initial_circuit"))
-        if count is None and any(start is not None for start in starts):
+        if count is None and self.is_given_a_start:
             count = 0
         self._restarts = Restarts(ansatz, rng, count, monitor.starts)
         return self._restarts

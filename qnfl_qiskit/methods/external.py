@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -25,14 +26,10 @@ _SPSA_SPREAD = 1.2
 
 
 class _FromLibrary(Method):
-    def optimizer(self) -> Any:
-        """The one called `name`, left for the monitor to stop."""
-        from qiskit_machine_learning.optimizers import NFT, SPSA
-
-        return SPSA(10**9) if self.name == "spsa" else NFT(10**9, 10**9)
+    needs_plain_angles = False
 
     def objection(self, problem: CircuitProblem) -> str | None:
-        if self.name.lower() != "nft" or problem.ansatz.parameters_are_angles:
+        if not self.needs_plain_angles or problem.ansatz.parameters_are_angles:
             return super().objection(problem)
         return (
             "nft needs each parameter to be the angle of one single-qubit rotation, and this "
@@ -42,8 +39,11 @@ class _FromLibrary(Method):
 
 class _UsersOwn(_FromLibrary):
     def __init__(self, options: Mapping[str, Any]) -> None:
+        from qiskit_machine_learning.optimizers import NFT
+
         super().__init__(options)
         self.name = type(self.optimizer()).__name__
+        self.needs_plain_angles = isinstance(self.optimizer(), NFT)
 
     def optimizer(self) -> Any:
         return self.options["optimizer"]
@@ -64,6 +64,10 @@ class _UsersOwn(_FromLibrary):
 
 
 class _LibraryDescent(_FromLibrary, Descent[Objective]):
+    @abstractmethod
+    def optimizer(self) -> Any:
+        """One that we make has no limit of its own, and is left for the monitor to stop."""
+
     def run(self, objective: Objective, monitor: Monitor, rng: np.random.Generator) -> None:
         functions = (
             monitor.counting(objective.value),
@@ -75,9 +79,20 @@ class _LibraryDescent(_FromLibrary, Descent[Objective]):
 class Spsa(_LibraryDescent):
     name = "spsa"
 
+    def optimizer(self) -> Any:
+        from qiskit_machine_learning.optimizers import SPSA
+
+        return SPSA(10**9)
+
 
 class Nft(_LibraryDescent):
     name = "nft"
+    needs_plain_angles = True
+
+    def optimizer(self) -> Any:
+        from qiskit_machine_learning.optimizers import NFT
+
+        return NFT(10**9, 10**9)
 
 
 class External(_UsersOwn, _LibraryDescent):
@@ -131,6 +146,7 @@ class MeasuredSpsa(Paced):
 
 class MeasuredNft(_FromLibrary, Paced):
     name = "nft"
+    needs_plain_angles = True
 
     def pace(self, loss: SampledLoss) -> Pace:
         count = loss.ansatz.num_parameters

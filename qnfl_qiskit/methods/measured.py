@@ -1,25 +1,27 @@
 """What the methods on shots share: a schedule within the budget, and the last measurement."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.requests import Batch, Plan
+from qnfl_qiskit.circuits.tomography import TOMOGRAPHY
+from qnfl_qiskit.losses.measured import MeasuredLoss
 from qnfl_qiskit.losses.objective import NOISE_REMARK, Measurement
-from qnfl_qiskit.losses.on_shots import OnShots
+from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.methods.method import CUT_SHORT, Method, Outcome
-from qnfl_qiskit.methods.outlook import UNEVEN, foreseen, unevenness
+from qnfl_qiskit.methods.outlook import TRUSTED_ERROR, UNEVEN, foreseen, unevenness
 from qnfl_qiskit.optimize.monitor import Callback, Monitor, State, Stop, StopReason
 from qnfl_qiskit.support.errors import InputError
 
-LossT = TypeVar("LossT", bound=OnShots)
+LossT = TypeVar("LossT", bound=MeasuredLoss)
 
 _MOST_HIDDEN = 0.1
-_MOST_ERROR = 0.03
 _REMEDIES = {
     StopReason.FINISHED: (
         "The optimizer stopped by its own rule. Give it more steps, or more shots for each value."
@@ -85,6 +87,10 @@ class Measured(Method[LossT, MeasuredMonitor]):
     def runs_on(cls, backend: Backend) -> bool:
         return backend.takes_shots
 
+    @classmethod
+    def obstacle(cls, problem: CircuitProblem, options: Mapping[str, Any]) -> str | None:
+        return "overlap tomography" if options["overlap"] == TOMOGRAPHY else None
+
     @abstractmethod
     def schedule(self, loss: LossT) -> Schedule: ...
 
@@ -140,7 +146,7 @@ class Measured(Method[LossT, MeasuredMonitor]):
         reason = monitor.stop_reason
         if (error := objective.true_error(monitor.latest)) is not None:
             above = f"it has an infidelity of {error:.2f} with the best fit to the pairs"
-            return [f"Not converged: {above}. {_REMEDIES[reason]}"] * (error > _MOST_ERROR)
+            return [f"Not converged: {above}. {_REMEDIES[reason]}"] * (error > TRUSTED_ERROR)
         if not measured.resolves:
             return [f"Not converged. {NOISE_REMARK}"]
         if not measured.at_floor:

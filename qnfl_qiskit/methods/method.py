@@ -72,6 +72,11 @@ class Method(ABC, Generic[ObjectiveT, MonitorT]):
     @abstractmethod
     def runs_on(cls, backend: Backend) -> bool: ...
 
+    @classmethod
+    def obstacle(cls, problem: Any, options: Mapping[str, Any]) -> str | None:
+        """Name what is measured, if the method is not meant for that. It is then passed over."""
+        return None
+
     def objection(self, problem: Any) -> str | None:
         """Say why this method cannot train the problem, and what to do, if that is so."""
         return None

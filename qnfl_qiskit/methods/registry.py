@@ -6,7 +6,7 @@ from typing import Any
 from qnfl_qiskit.backends.backend import Backend, Problem
 from qnfl_qiskit.circuits.overlap import DestructiveSwap
 from qnfl_qiskit.circuits.randomized import RANDOMIZED
-from qnfl_qiskit.data.mixed.mixed_set import MixedSet
+from qnfl_qiskit.circuits.tomography import TOMOGRAPHY
 from qnfl_qiskit.losses.chain import ONLY_EXACT
 from qnfl_qiskit.losses.problem import CircuitProblem
 from qnfl_qiskit.methods.chain import ChainLbfgs
@@ -21,7 +21,6 @@ from qnfl_qiskit.methods.external import (
     Spsa,
 )
 from qnfl_qiskit.methods.likelihood.method import MaximumLikelihood
-from qnfl_qiskit.methods.measured import Measured
 from qnfl_qiskit.methods.method import Method
 from qnfl_qiskit.methods.tomography import Tomography
 from qnfl_qiskit.methods.variational import MeasuredAdam
@@ -63,13 +62,13 @@ def choose_overlap(
     if options["overlap"] is not None or not backend.takes_shots:
         return options["overlap"]
     swap, optimizer = DestructiveSwap.name, options.get("optimizer")
-    if optimizer == Tomography.name or (optimizer is None and _has_mixed_pairs(problem)):
-        return Tomography.name
+    if optimizer == Tomography.name:
+        return TOMOGRAPHY
     if optimizer not in (None, MaximumLikelihood.name):
         return swap
     loss = backend.loss(problem, {**options, "overlap": swap})
-    if to_train and loss.data.geometry.unknowns > loss.probing.max_unknowns:
-        return RANDOMIZED
+    if better := loss.better_overlap(to_train):
+        return better
     try:
         backend.check(loss.circuits)
     except InputError:
@@ -81,9 +80,12 @@ def choose_method(problem: CircuitProblem, backend: Backend, options: Mapping[st
     """Return the method that the option `optimizer` names or holds, or else the default."""
     objections: list[str] = []
     candidates = _for_chains if is_wide(problem.ansatz.num_qubits) else _candidates
-    for candidate in _measuring(
-        candidates(options["optimizer"], backend, options), problem, options
-    ):
+    methods = candidates(options["optimizer"], backend, options)
+    suited = [each for each in methods if each.obstacle(problem, options) is None]
+    if not suited:
+        obstacle = methods[0].obstacle(problem, options)
+        raise InputError(f"This optimizer does not work with {obstacle}. Leave optimizer out.")
+    for candidate in suited:
         method = candidate(options)
         if (objection := method.objection(problem)) is None:
             if objections:
@@ -91,29 +93,6 @@ def choose_method(problem: CircuitProblem, backend: Backend, options: Mapping[st
             return method
         objections.append(objection)
     raise InputError(objections[0])
-
-
-def _has_mixed_pairs(problem: Any) -> bool:
-    return isinstance(getattr(problem, "data", None), MixedSet)
-
-
-def _measuring(
-    methods: list[type[Method]], problem: CircuitProblem, options: Mapping[str, Any]
-) -> list[type[Method]]:
-    """Keep those that can use what is measured. Without shots, that is all."""
-    if not issubclass(methods[0], Measured):
-        return methods
-    kept: list[type[Method]]
-    if options["overlap"] == Tomography.name:
-        kept, cause = [each for each in methods if each is Tomography], "overlap tomography"
-    elif _has_mixed_pairs(problem):
-        problem.sampled(False, options)  # which refuses the measurements that need pure states
-        kept, cause = [each for each in methods if each is not MaximumLikelihood], "mixed states"
-    else:
-        return methods
-    if not kept:
-        raise InputError(f"This optimizer does not work with {cause}. Leave optimizer out.")
-    return kept
 
 
 def _for_chains(optimizer: Any, backend: Backend, options: Mapping[str, Any]) -> list[type[Method]]:

@@ -4,13 +4,14 @@ The fit reads the inputs and the counts alone. Its error comes from fitting agai
 much shot noise again. Only the verdict also looks at the pairs' own outputs.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from qnfl_qiskit.backends.requests import Batch, Plan
+from qnfl_qiskit.backends.requests import Batch, Outlook, Plan
 from qnfl_qiskit.circuits.tomography import TOMOGRAPHY
 from qnfl_qiskit.data.densities import blocks
 from qnfl_qiskit.data.geometry.outputs import infidelity
@@ -20,16 +21,14 @@ from qnfl_qiskit.losses.mixed import MixedLoss
 from qnfl_qiskit.losses.tomography import TomographyLoss
 from qnfl_qiskit.methods.conditioned import Conditioned
 from qnfl_qiskit.methods.likelihood.checks import MOST_MISS
-from qnfl_qiskit.methods.likelihood.plan import TRUSTED_ERROR, rough
 from qnfl_qiskit.methods.measured import Measured, MeasuredMonitor, Schedule
 from qnfl_qiskit.methods.method import Outcome
-from qnfl_qiskit.methods.outlook import foreseen, is_free, unknowns_of
+from qnfl_qiskit.methods.outlook import TRUSTED_ERROR, USUAL_ERROR, expecting, rough, shots_needed
 from qnfl_qiskit.optimize.isometries import descend
 from qnfl_qiskit.optimize.lbfgs import lbfgs
 from qnfl_qiskit.optimize.monitor import State, StopReason
 from qnfl_qiskit.support.linalg import adjoint
 
-_USUAL_ERROR = 0.003
 _MOST_DEFAULT_SHOTS = 2_000_000
 _USUAL_UNEVENNESS, _MOST_EXACT_DIMENSION = 2.5, 16
 _REFITS, _REFIT_STEPS = 12, 150
@@ -37,10 +36,14 @@ _BY_CHANCE = 4  # shot noise in one soft direction gives this many times its mea
 _TOL = 1e-6
 
 
-class Tomography(Measured[Any]):
+class Tomography(Measured[TomographyLoss]):
     name = TOMOGRAPHY
 
     _fitted: MixedLoss | None = None
+
+    @classmethod
+    def obstacle(cls, problem: Any, options: Mapping[str, Any]) -> None:
+        return None
 
     def objection(self, problem: Any) -> str | None:
         if self.options["overlap"] == TOMOGRAPHY:
@@ -62,14 +65,9 @@ class Tomography(Measured[Any]):
     def plan(self, objective: TomographyLoss) -> Plan:
         rows, purchases = objective.outputs.rows, self._purchases(objective)
 
-        def outlook(success: float) -> Any:
-            needed = _needed(objective) / max(success, 1e-3) ** 2
-            error = min(1.0, needed / (rows * sum(purchases)))
-            warning = (
-                f"This run is unlikely to converge: expect an infidelity of about {error:.1g} on "
-                f"the inputs' span. It needs a budget of about {rough(needed / 0.01):,} shots."
-            )
-            return foreseen(objective, error, *[warning] * (error > TRUSTED_ERROR))  # type: ignore[arg-type]
+        def outlook(success: float) -> Outlook:
+            shots = rows * sum(purchases)
+            return expecting(objective, shots, _needed(objective) / max(success, 1e-3) ** 2 / shots)
 
         return Plan(objective.circuits, [Batch(1, rows, shots) for shots in purchases], outlook)
 
@@ -99,7 +97,7 @@ class Tomography(Measured[Any]):
         systematic = max(0.0, true_error - _BY_CHANCE * error) if objective.is_noisy else None
         shots = objective.outputs.rows * monitor.schedule.shots
         # An ansatz with few angles rightly stays as far from the free fit as shot noise takes that.
-        slack = 0 if is_free(objective) else 3 * _shots_for_unit_error(objective) / shots  # type: ignore[arg-type]
+        slack = 0 if objective.is_free else 3 * _shots_for_unit_error(objective) / shots
         faults = []
         if fitted.span.excess(fitted.value(monitor.latest)) > MOST_MISS + slack:
             faults.append(
@@ -115,7 +113,7 @@ class Tomography(Measured[Any]):
             faults.append(
                 f"Not converged: {shots:,} shots were too few to trust the fit. They leave an "
                 f"infidelity of about {worse:.2f}, even where the loss is at the floor. Raise the "
-                f"budget to about {rough(shots * worse / 0.01):,}, or use purer inputs of more "
+                f"budget to about {shots_needed(shots, worse):,}, or use purer inputs of more "
                 "even amplitudes."
             )
         outcome = self.outcome(objective, monitor, replace(measured, loss=fair), faults)
@@ -131,7 +129,7 @@ class Tomography(Measured[Any]):
         rows, shots = loss.outputs.rows, self.options["shots"]
         if budget is not None and budget < rows * (shots or 1):
             self.refuse_budget(rows * (shots or 1))
-        budget = budget or rough(min(_needed(loss) / _USUAL_ERROR, _MOST_DEFAULT_SHOTS))
+        budget = budget or rough(min(_needed(loss) / USUAL_ERROR, _MOST_DEFAULT_SHOTS))
         return shots or max(1, budget // rows)
 
 
@@ -146,7 +144,7 @@ def _refitted(
     own, moves = fitted.engine.apply(angles).output, []
     for _ in range(_REFITS):
         other = _loss_on(loss, loss.measured().redrawn(rng))
-        if is_free(loss):  # type: ignore[arg-type]
+        if loss.is_free:
             own = fitted.data.known_outputs
             moved = descend(other.overlaps.loss_and_cotangent, own, steps=_REFIT_STEPS).isometry
         else:
@@ -158,7 +156,7 @@ def _refitted(
     return float(error), float(rise)
 
 
-def _shots_for_unit_error(loss: Any) -> float:
+def _shots_for_unit_error(loss: TomographyLoss) -> float:
     """A free fit's error is about this over the shots.
 
     An estimate errs by (5/4)^qubits / shots in the square of each direction. That moves the fit by
@@ -178,6 +176,6 @@ def _shots_for_unit_error(loss: Any) -> float:
     return 1.25**loss.outputs.qubits * softness / (data.known_dimension * signal**2)
 
 
-def _needed(loss: Any) -> float:
+def _needed(loss: TomographyLoss) -> float:
     """The same for the ansatz, which may have fewer angles to fix."""
-    return _shots_for_unit_error(loss) * unknowns_of(loss) / max(1, loss.data.geometry.unknowns)
+    return _shots_for_unit_error(loss) * loss.unknowns / max(1, loss.data.geometry.unknowns)

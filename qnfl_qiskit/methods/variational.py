@@ -42,6 +42,7 @@ class Variational(Measured[SampledLoss]):
     def objection(self, problem: CircuitProblem) -> str | None:
         if self.options["overlap"] != RANDOMIZED:
             return super().objection(problem)
+        problem.sampled(False, self.options)  # which first refuses pairs that it cannot measure
         return (
             f"{self.name} takes a job for each step, and overlap randomized needs only one in all. "
             "Use likelihood, or give a FidelityLoss with this overlap to your own optimizer."

@@ -21,6 +21,13 @@ class Minimum(NamedTuple):
     value: float
 
 
+def at_polar_factor(loss: MatrixLoss, matrix: np.ndarray) -> tuple[float, np.ndarray]:
+    """Return the loss there, and its gradient in the matrix's real and imaginary parts."""
+    factors = np.linalg.svd(matrix, full_matrices=False)
+    value, cotangent = loss(factors.U @ factors.Vh)
+    return value, polar_gradient(factors, cotangent).ravel().view(float)
+
+
 def descend(
     loss: MatrixLoss, start: np.ndarray, goal: float = -np.inf, steps: int = _STEPS
 ) -> Minimum:
@@ -30,9 +37,7 @@ def descend(
         return x.view(complex).reshape(start.shape)
 
     def function(x: np.ndarray) -> tuple[float, np.ndarray]:
-        factors = np.linalg.svd(matrix(x), full_matrices=False)
-        value, cotangent = loss(factors.U @ factors.Vh)
-        return value, polar_gradient(factors, cotangent).ravel().view(float)
+        return at_polar_factor(loss, matrix(x))
 
     first = nearest_isometry(start.astype(complex)).ravel().view(float)
     for step in islice(lbfgs(function, first, stall=1e-11), steps + 1):

@@ -242,15 +242,12 @@ class OwnAngles:
         return left.miss.value < 0.002 + 3 * left.miss.stderr and not left.misfits
 
     def _loss_against(self, wanted: np.ndarray) -> ValueAndGradient:
-        blocks, count = self._likelihood.blocks, self._likelihood.samples
-        weights = np.concatenate([block.to_outputs(block.states(wanted)) for block in blocks])
-        weights = weights.reshape(count, -1)
+        pairs = self._likelihood.pairs_with(wanted)
 
         def loss(angles: np.ndarray) -> tuple[float, np.ndarray]:
             sweep = self._engine.apply(angles)
-            overlaps = weights.conj() @ sweep.output.ravel()
-            cotangent = (-2 / count * overlaps @ weights).reshape(wanted.shape)
-            return 1 - float(np.vdot(overlaps, overlaps).real) / count, sweep.vjp(cotangent)
+            value, cotangent = pairs.loss_and_cotangent(sweep.output)
+            return value, sweep.vjp(cotangent)
 
         return loss
 

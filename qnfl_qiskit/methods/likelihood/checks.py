@@ -138,12 +138,6 @@ def whitening(
     return (axes[:, is_fixed] / np.sqrt(sizes[is_fixed] + damping * sizes[-1])).T
 
 
-def loss_between(likelihood: Likelihood, first: np.ndarray, second: np.ndarray) -> float:
-    """Return the loss of one set of outputs, on the samples, if the other were the true one."""
-    overlaps = [np.vecdot(block.states(first), block.states(second)) for block in likelihood.blocks]
-    return max(0.0, 1 - float(np.mean(np.abs(np.concatenate(overlaps)) ** 2)))
-
-
 def even_error(likelihood: Likelihood, unknowns: int) -> float:
     """About what shot noise leaves in so many unknowns, if the counts tell of all alike."""
     return unknowns / (2 * likelihood.shots * max(likelihood.visibility, 0.01) ** 2)

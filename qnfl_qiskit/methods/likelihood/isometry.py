@@ -8,8 +8,9 @@ import numpy as np
 from qnfl_qiskit.data.haar import haar_isometries, haar_states
 from qnfl_qiskit.methods.likelihood.checks import residuals
 from qnfl_qiskit.methods.likelihood.model import Block, Likelihood
+from qnfl_qiskit.optimize.isometries import at_polar_factor
 from qnfl_qiskit.optimize.lbfgs import Iterate, lbfgs
-from qnfl_qiskit.support.linalg import nearest_isometry, polar_gradient
+from qnfl_qiskit.support.linalg import nearest_isometry
 
 _MAX_STARTS = 12
 _MAX_STEPS = 400
@@ -71,13 +72,15 @@ def _climb(likelihood: Likelihood, start: np.ndarray, gain: float) -> tuple[floa
     # The first step of L-BFGS has length 1, and this is about as far as shot noise moves the peak.
     unit = min(1.0, math.sqrt(likelihood.unknowns * start.shape[1] / likelihood.shots))
 
+    def matrix(x: np.ndarray) -> np.ndarray:
+        return start + unit * x.view(complex).reshape(start.shape)
+
     def descent(x: np.ndarray) -> tuple[float, np.ndarray]:
-        factors = np.linalg.svd(start + unit * x.view(complex).reshape(start.shape), False)
-        value, gradient = likelihood(factors.U @ factors.Vh)
-        return -value, -unit * polar_gradient(factors, gradient).ravel().view(float)
+        value, gradient = at_polar_factor(likelihood, matrix(x))
+        return -value, -unit * gradient
 
     end = ascend(descent, np.zeros(2 * start.size), gain * min(likelihood.unknowns, 2000))
-    return -end.value, nearest_isometry(start + unit * end.x.view(complex).reshape(start.shape))
+    return -end.value, nearest_isometry(matrix(end.x))
 
 
 def _is_surely_right(likelihood: Likelihood, outputs: np.ndarray) -> bool:

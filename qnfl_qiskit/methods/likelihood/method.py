@@ -22,7 +22,6 @@ from qnfl_qiskit.methods.likelihood.plan import Purchase, outlook, purchase
 from qnfl_qiskit.methods.likelihood.verdict import judge
 from qnfl_qiskit.methods.measured import Measured, MeasuredMonitor, Schedule
 from qnfl_qiskit.methods.method import Outcome
-from qnfl_qiskit.methods.outlook import unknowns_of
 from qnfl_qiskit.optimize.monitor import StopReason
 from qnfl_qiskit.support.linalg import nearest_isometry
 
@@ -48,13 +47,17 @@ class MaximumLikelihood(Measured[OnShots]):
         self._evidence: dict[str, Evidence] = {}
         self._fitted: Fitted | None = None
 
+    @classmethod
+    def obstacle(cls, problem: CircuitProblem, options: Mapping[str, Any]) -> str | None:
+        return super().obstacle(problem, options) if problem.data.has_phases else "mixed states"
+
     def objection(self, problem: CircuitProblem) -> str | None:
         loss = problem.sampled(False, self.options)
-        if unknowns_of(loss) <= loss.probing.max_unknowns:
+        if loss.unknowns <= loss.probing.max_unknowns:
             return None
         remedy = "overlap randomized, or " * (loss.measured_circuits > 0)
         return (
-            f"These data fix {unknowns_of(loss):,} real numbers of this ansatz, and with the "
+            f"These data fix {loss.unknowns:,} real numbers of this ansatz, and with the "
             f"overlap {loss.overlap} the likelihood optimizer fits at most "
             f"{loss.probing.max_unknowns:,}. Use {remedy}an ansatz with fewer angles."
         )
@@ -124,7 +127,8 @@ class MaximumLikelihood(Measured[OnShots]):
         verdict = judge(fitted.likelihood, objective, fitted.fit, errors)
         verdict = verdict.beside(measured)
         outcome = self.outcome(objective, monitor, measured, verdict.faults)
-        outcome.fit_error, outcome.systematic_error, outcome.misfit = verdict[:3]
+        outcome.fit_error, outcome.misfit = verdict.fit_error, verdict.misfit
+        outcome.systematic_error = verdict.systematic_error
         outcome.remarks += verdict.notes
         return outcome
 

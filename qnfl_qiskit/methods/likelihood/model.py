@@ -8,8 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from qnfl_qiskit.circuits.ansatz import fixed_numbers
 from qnfl_qiskit.circuits.counts import Counts
 from qnfl_qiskit.circuits.outcomes import OutcomeModel, apply_factors, kronecker_factors
+from qnfl_qiskit.losses.exact import PairOverlaps
 from qnfl_qiskit.losses.on_shots import Evidence
 from qnfl_qiskit.support.limits import require_memory
 from qnfl_qiskit.support.linalg import adjoint
@@ -176,8 +178,7 @@ class Likelihood:
 
     @property
     def unknowns(self) -> int:
-        d, k = self.basis.shape
-        return k * (2 * d - k) - len(self.groups)
+        return fixed_numbers(*self.basis.shape) - len(self.groups)
 
     @property
     def visibility(self) -> float:
@@ -195,6 +196,15 @@ class Likelihood:
             rows = block.pull_back(amplitudes, block.counts / predicted)
             gradient += block.to_outputs(block.by_sample(rows)).sum(axis=0)
         return float(value), gradient
+
+    def pairs_with(self, outputs: np.ndarray) -> PairOverlaps:
+        """Return the loss on the samples, if these were their true outputs."""
+        widest = self.blocks[-1].coordinates.shape[2]
+        own = [block.coordinates.mT for block in self.blocks]
+        inputs = np.concatenate(
+            [np.pad(c, ((0, 0), (0, widest - c.shape[1]), (0, 0))) for c in own]
+        )
+        return PairOverlaps(inputs, inputs @ outputs.T)
 
     def soften(self) -> None:
         for block in self.blocks:

@@ -7,11 +7,9 @@ from typing import NamedTuple, NoReturn
 from qnfl_qiskit.backends.requests import Batch, Outlook
 from qnfl_qiskit.losses.on_shots import OnShots
 from qnfl_qiskit.methods.likelihood.model import require_room
-from qnfl_qiskit.methods.outlook import UNEVEN, foreseen, unevenness, unevenness_within, unknowns_of
+from qnfl_qiskit.methods.outlook import TRUSTED_ERROR as TRUSTED_ERROR
+from qnfl_qiskit.methods.outlook import USUAL_ERROR, expecting, unevenness, unevenness_within
 
-TRUSTED_ERROR = 0.03
-
-_USUAL_ERROR = 0.003  # that the default budget leaves without noise
 _NOISE_FACTOR = 1.6
 _MAX_UNEVENNESS = 2.5
 _FINAL_SHARE = 0.2
@@ -51,7 +49,7 @@ def purchase(
 ) -> Purchase:
     """Share out a budget. A run of format 1 keeps to the plan that its journal has begun."""
     samples, probing = len(loss.data), loss.probing
-    unknowns = loss.data.geometry.unknowns if as_format_1 else unknowns_of(loss)
+    unknowns = loss.data.geometry.unknowns if as_format_1 else loss.unknowns
     settings = loss.usual_settings() if probing.power == 1 else max(4, -(-4 * unknowns // samples))
     has_control = loss.is_noisy and probing.power == 1 and not as_format_1
     settings = max(settings, 2 * _SETTINGS_FOR_A_CONTROL * has_control)
@@ -86,22 +84,10 @@ def purchase(
 
 def outlook(loss: OnShots, shots: int, success: float) -> Outlook:
     """Foresee the error that `shots` on the samples leave, from the inputs and the noise alone."""
-    probing, unknowns = loss.probing, unknowns_of(loss)
-    needed = _USUAL_ERROR * probing.shots * unknowns * max(unknowns, 10) ** (probing.power - 1)
+    probing, unknowns = loss.probing, loss.unknowns
+    needed = USUAL_ERROR * probing.shots * unknowns * max(unknowns, 10) ** (probing.power - 1)
     even = needed / max(shots, 1) / max(success, 1e-3) ** 1.5
-    error = min(1.0, even * unevenness(loss))
-    warnings = []
-    if error > TRUSTED_ERROR:
-        remedy = f"It needs a budget of about {rough(shots * even / 0.01):,} shots."
-        warnings.append(
-            f"This run is unlikely to converge: expect an infidelity of about {error:.1g} on the "
-            f"inputs' span. {UNEVEN if error > 3 * even else remedy}"
-        )
-    return foreseen(loss, error, *warnings)
-
-
-def rough(shots: float) -> int:
-    return int(float(f"{shots:.2g}"))
+    return expecting(loss, shots, even, unevenness(loss))
 
 
 def _default_budget(loss: OnShots, unknowns: int) -> int:

@@ -12,13 +12,11 @@ from qnfl_qiskit.methods.likelihood.checks import (
     MOST_MISS,
     even_error,
     isometry_error,
-    loss_between,
     residuals,
 )
 from qnfl_qiskit.methods.likelihood.control import DeviceErrors
 from qnfl_qiskit.methods.likelihood.model import Likelihood
-from qnfl_qiskit.methods.likelihood.plan import TRUSTED_ERROR, rough
-from qnfl_qiskit.methods.outlook import UNEVEN, unevenness
+from qnfl_qiskit.methods.outlook import TRUSTED_ERROR, UNEVEN, shots_needed, unevenness
 
 _FAINT = 0.15  # the visibility below which more shots are no remedy
 _NOTABLE = 1e-3
@@ -75,7 +73,7 @@ def judge(
     miss = max(0.0, left.miss.value + 2 * min(error, even))
     is_missed = left.miss.value - blur > MOST_MISS + 3 * left.miss.stderr
     if is_missed or left.misfits or _is_short(likelihood, fit, blur):
-        miss = miss if fit.free is None else loss_between(likelihood, fit.outputs, fit.free)
+        miss = miss if fit.free is None else likelihood.pairs_with(fit.free).loss(fit.outputs)
         # The device's errors spoil the fit too, and are the cause unless it misses by more.
         if not faults or miss > 3 * (systematic or 0):
             faults.append(_cause_of_miss(likelihood, fit))
@@ -114,7 +112,7 @@ def _is_short(likelihood: Likelihood, fit: Fit, blur: float) -> bool:
     if fit.kind == "free" or fit.free is None:
         return False
     if len(fit.angles) < likelihood.unknowns:
-        distance = loss_between(likelihood, fit.outputs, fit.free)
+        distance = likelihood.pairs_with(fit.free).loss(fit.outputs)
         return distance > MOST_MISS + 2 * blur + 10 * even_error(likelihood, likelihood.unknowns)
     distance = infidelity(fit.outputs, fit.free, likelihood.groups)
     return distance > MOST_MISS + 3 * isometry_error(likelihood, fit.free)
@@ -134,7 +132,7 @@ def _cause_of_miss(likelihood: Likelihood, fit: Fit) -> str:
 def _cause_of_error(
     likelihood: Likelihood, fit: Fit, error: float, even: float, uneven: float
 ) -> str:
-    needed = rough(1.4 * likelihood.shots * error / 0.01)
+    needed = shots_needed(1.4 * likelihood.shots, error)
     remedy = f"Repeat the run on its folder with a budget of about {needed:,} shots."
     if likelihood.visibility < _FAINT:
         remedy = NOISE_REMARK
