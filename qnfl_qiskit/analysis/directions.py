@@ -109,15 +109,17 @@ def _rank(
     with one_blas_thread(min(count, size * width)):
         sweep = engine_for(ansatz, columns).apply(angles)
         moves = sweep.jacobian().reshape(-1, size)
-        # A move within the outputs' span is anti-Hermitian, so half its numbers hold it.
-        within = moves @ sweep.output.conj()
-        beyond = (moves - within @ sweep.output.T).view(float) if width < size else np.empty(0)
-        del moves
-        within = (within.real + within.imag).reshape(count, width * width)
-        phases = within[:, :: width + 1]
+        # A move within the outputs' span is anti-Hermitian, so Re + Im of its entries hold it.
+        real, imag = sweep.output.real, sweep.output.imag
+        summing = np.stack([real - imag, real + imag], axis=1).reshape(2 * size, width)
+        rows = (moves.view(float) @ summing).reshape(count, width * width)
+        phases = rows[:, :: width + 1]
         is_same = owners[:, None] == owners
         phases -= phases @ (is_same / is_same.sum(axis=0))
-        rows = np.hstack([within, beyond.reshape(count, -1)])
+        if width < size:
+            moves -= moves @ sweep.output.conj() @ sweep.output.T
+            rows = np.hstack([rows, moves.view(float).reshape(count, -1)])
+        del moves
         # A parameter's own scale means nothing.
         _, parameters, weights = ansatz.angles.derivatives(angles)
         scales = np.sqrt(width * np.bincount(parameters, weights**2, count))

@@ -60,6 +60,10 @@ class OutcomeModel(ABC):
         """Turn squared amplitudes into probabilities. The map is affine."""
         return squares
 
+    def changes(self, of_squares: np.ndarray) -> np.ndarray:
+        """The linear part of `probabilities`."""
+        return of_squares
+
     def by_squares(self, cotangents: np.ndarray) -> np.ndarray:
         """Turn derivatives by the probabilities into derivatives by the squared amplitudes."""
         return cotangents
@@ -89,8 +93,8 @@ class BellBasis(OutcomeModel):
         self.read_bits = 2 * (size.bit_length() - 1)
         self.by_chance = np.full(size**2, size**-2.0, np.float32)
         index = np.arange(size)
-        signs = np.where(np.bitwise_count(index[:, None] & index) & 1, -1, 1)
-        self._hadamard = (signs / np.sqrt(size)).astype(np.float32)
+        hadamard = np.array([[1, 1], [1, -1]], np.float32) / np.sqrt(np.float32(2))
+        self._factors = kronecker_factors(np.tile(hadamard, (self.read_bits // 2, 1, 1)))
         self._table = np.ascontiguousarray(probes.astype(np.complex64)[:, index[:, None] ^ index])
 
     def cells(self, outcomes: np.ndarray) -> np.ndarray:
@@ -106,7 +110,11 @@ class BellBasis(OutcomeModel):
 
     def _transformed(self, squares: np.ndarray) -> np.ndarray:
         numbers = np.ascontiguousarray(squares, np.complex64).view(np.float32)
-        return (self._hadamard @ numbers).view(np.complex64)
+        stride = 2 * self._size
+        for factor in self._factors:
+            numbers = factor @ numbers.reshape(-1, len(factor), stride)
+            stride *= len(factor)
+        return numbers.view(np.complex64).reshape(squares.shape)
 
 
 class PassOrFail(OutcomeModel):
@@ -131,8 +139,10 @@ class PassOrFail(OutcomeModel):
         return cotangents * self._probes
 
     def probabilities(self, squares: np.ndarray) -> np.ndarray:
-        passing = self._least + (1 - self._least) * squares
-        return np.concatenate([passing, 1 - passing], axis=-1)
+        return self.changes(squares) + np.array([self._least, 1 - self._least], np.float32)
+
+    def changes(self, of_squares: np.ndarray) -> np.ndarray:
+        return of_squares * np.array([1, -1], np.float32) * (1 - self._least)
 
     def by_squares(self, cotangents: np.ndarray) -> np.ndarray:
         return (1 - self._least) * (cotangents[..., :1] - cotangents[..., 1:])

@@ -23,12 +23,18 @@ class Iterate(NamedTuple):
 
 
 def lbfgs(
-    function: ValueAndGradient, start: np.ndarray, *, memory: int = 10, stall: float = 1e-8
+    function: ValueAndGradient,
+    start: np.ndarray,
+    *,
+    memory: int = 10,
+    stall: float = 1e-8,
+    resolution: float = 0.0,
 ) -> Iterator[Iterate]:
     """Yield the start and then each step, always right after `function` was called at it.
 
     The caller stops by leaving the loop. It ends by itself at a minimum: when no step lowers the
-    value, or ten steps together lower it by less than the share `stall`.
+    value, or ten steps together lower it by less than the share `stall`. For a value with coarse
+    rounding, it also ends at a step that promises to gain less than `resolution`.
     """
     x = np.array(start, dtype=float)
     point = Iterate(x, *function(x))
@@ -36,9 +42,9 @@ def lbfgs(
     curvature = _Curvature(memory, x.size)
     values = [point.value]
     while True:
-        following = _line_search(function, point, curvature.direction(point.gradient))
+        following = _line_search(function, point, curvature.direction(point.gradient), resolution)
         if following is None:
-            if curvature.is_empty:
+            if curvature.is_empty or resolution:
                 return
             curvature = _Curvature(memory, x.size)
             continue
@@ -51,11 +57,11 @@ def lbfgs(
 
 
 def _line_search(
-    function: ValueAndGradient, point: Iterate, direction: np.ndarray
+    function: ValueAndGradient, point: Iterate, direction: np.ndarray, resolution: float
 ) -> Iterate | None:
     """Find a step that meets the weak Wolfe conditions; the first trial nearly always does."""
     slope = float(point.gradient.dot(direction))
-    if not slope < 0:
+    if not slope < -resolution:
         return None
     length, shortened = 1.0, False
     for trial in range(_MAX_TRIALS):
@@ -71,6 +77,8 @@ def _line_search(
         parabola = -slope * length / (2 * (value - point.value - slope * length))
         length *= min(0.5, parabola) if parabola > 0.1 else 0.1
         shortened = True
+        if -slope * length < resolution:
+            return None
     return None
 
 

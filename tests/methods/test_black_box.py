@@ -124,6 +124,14 @@ def test_the_control_tells_the_error_of_over_rotations(share, is_own):
     assert "device's own errors" in result.remarks[0]
 
 
+@pytest.mark.parametrize(("overlap", "seed"), [("randomized", 6), ("destructive-swap", 0)])
+def test_an_error_in_few_angles_is_told_where_the_controls_fits_miss_it(overlap, seed):
+    ansatz, device = heisenberg_ansatz(3, 1), over_rotating(0.04)
+    options = {"budget": 60_000, "as_written": True, "overlap": overlap}
+    result = train(products(ansatz, 3, seed), ansatz, device, seed + 1, **options)
+    assert result.fit_error < result.risk / 3 < result.systematic_error < 3 * result.risk
+
+
 def test_as_written_runs_the_targets_gates_where_a_shorter_circuit_would_do():
     target = QuantumCircuit(2)
     for angle in (0.3, 0.5, 0.7, 1.1, 0.2):

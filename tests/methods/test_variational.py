@@ -91,7 +91,11 @@ def test_after_ctrl_c_the_same_call_gives_the_unbroken_run(tmp_path):
     assert train("nft", out=tmp_path).history == train("nft").history
 
 
-@pytest.mark.parametrize("optimizer", ["nft", NFT()], ids=name)
+class Renamed(NFT):
+    pass
+
+
+@pytest.mark.parametrize("optimizer", ["nft", NFT(), Renamed()], ids=name)
 def test_nft_refuses_an_ansatz_on_which_its_formula_is_wrong(optimizer):
     ansatz = QuantumCircuit(2)
     ansatz.crx(Parameter("a"), 0, 1)

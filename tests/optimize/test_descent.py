@@ -38,6 +38,20 @@ def test_lbfgs_ends_at_once_where_the_gradient_is_zero():
     assert len(list(lbfgs(lambda x: (1.0, np.zeros(2)), np.ones(2)))) == 1
 
 
+def test_lbfgs_does_not_hunt_in_rounding_below_its_resolution():
+    scales, calls = np.linspace(1, 5, 6), []
+
+    def rounded(x):
+        calls.append(x)
+        return float(np.float32(1e4 + scales @ x**2)), 2 * scales * x
+
+    *_, end = lbfgs(rounded, np.ones(6), resolution=1e-2)
+    count = len(calls)
+    list(lbfgs(rounded, np.ones(6)))
+    assert scales @ end.x**2 < 2e-2
+    assert count < 12 < len(calls) - count
+
+
 def test_adam_steps_by_its_rate_and_lowers_it_on_a_plateau():
     points = itertools.islice(adam(lambda x: (1.0, np.array([3.0])), np.zeros(1)), 26)
     steps = -np.diff([point.x[0] for point in points])

@@ -11,7 +11,7 @@ from qnfl_qiskit.methods.likelihood.model import Block, Likelihood
 from qnfl_qiskit.support.linalg import adjoint
 
 # Of outcomes times directions: in the whole Fisher information, and held at once.
-_MOST_ENTRIES, _ENTRIES_AT_ONCE = 2e7, 5e5
+_MOST_ENTRIES, _ENTRIES_AT_ONCE = 3e6, 1e5
 _FEWEST_DIRECTIONS, _MOST_DIRECTIONS = 16, 300
 _UNFIXED = 1e-10
 
@@ -172,13 +172,12 @@ def _information(likelihood: Likelihood, outputs: np.ndarray, moves: np.ndarray)
     for block in likelihood.blocks:
         amplitudes = block.amplitudes(block.states(outputs))
         root = np.sqrt(block.shots / block.predicted(amplitudes))
-        parts = min(len(moves), math.ceil(len(moves) * root.size / _ENTRIES_AT_ONCE))
-        scores = np.concatenate(
-            [
-                root * block.changes(amplitudes, block.states(p))
-                for p in np.array_split(moves, parts)
-            ]
-        ).reshape(len(moves), -1)
+        scores = np.empty((len(moves), *root.shape), np.float32)
+        step = math.ceil(_ENTRIES_AT_ONCE / root.size)
+        for first in range(0, len(moves), step):
+            changes = block.changes(amplitudes, block.states(moves[first : first + step]))
+            np.multiply(root, changes, out=scores[first : first + step])
+        scores = scores.reshape(len(moves), -1)
         information += scores @ scores.T
     return information
 

@@ -27,7 +27,7 @@ class DeviceErrors(NamedTuple):
     Attributes:
         infidelity: What they add to a fit.
         miss, most_miss: How far they make true outputs seem to miss, in all directions together:
-            the lower and the higher of two readings.
+            a standard error below the reading, and one above.
         share: The part of a miss that is expected to lie in a small ansatz's own directions.
     """
 
@@ -51,10 +51,13 @@ class DeviceErrors(NamedTuple):
         # so. Its share is the variance of a normal prior for the angles' error, and `inferred` is
         # the posterior mean of that error's square. A miss beyond the control's is the ansatz's.
         prior = self.share * max(0.0, min(miss, self.most_miss))
-        in_noise = math.sqrt(unknowns) / 2  # turns a standard error into the control's own error
-        weight = prior / (prior + in_noise * doubt)
-        inferred = weight**2 * (measured + in_noise * stderr) + weight * in_noise * doubt
-        return Estimate(max(0.0, inferred, measured - _DISCOUNT * doubt), doubt)
+        # The control's own error, as its two fits show it and as it may be.
+        seen, noise = (each * math.sqrt(unknowns) / 2 for each in (stderr, doubt))
+        weight = prior / (prior + noise)
+        inferred = weight**2 * (measured + seen) + weight * noise
+        # Errors that differ between settings scatter the control's fits, and the samples' too.
+        scatter = min(prior, max(0.0, 2 * seen / _HALF_CONTROL - error))
+        return Estimate(scatter + max(0.0, inferred, measured - _DISCOUNT * doubt), doubt)
 
 
 def device_errors(
@@ -65,12 +68,11 @@ def device_errors(
     Shot noise moves the two fits independently, so the error that they share is the device's.
     """
     count, groups = len(evidence.settings), geometry.cluster_dimensions
-    angles, fits, misses = ansatz.num_parameters, [], []
+    angles, fits = ansatz.num_parameters, []
     is_free = fit.kind == "free" or angles >= geometry.unknowns
     for half in (evidence.between(0, count // 2), evidence.between(count // 2, count)):
         likelihood = Likelihood(half, geometry.basis, groups)
         likelihood.fit_noise(known)
-        misses.append(residuals(likelihood, known).miss.value)
         if is_free:
             fits.append(isometry.refined(likelihood, known))
         else:
@@ -81,7 +83,11 @@ def device_errors(
     shared = 1 - math.sqrt((1 - first) * (1 - second) / max(1 - apart, 1e-9))
     stderr = apart / 2 / math.sqrt(min(geometry.unknowns, angles))
     share = 0.0 if is_free else angles / (angles + _LOCAL_DIRECTIONS * ansatz.num_qubits)
-    return DeviceErrors(Estimate(shared, stderr), max(0.0, min(misses)), max(misses), share)
+    whole = Likelihood(evidence, geometry.basis, groups)  # since a miss takes two settings to tell
+    whole.fit_noise(known)
+    miss = residuals(whole, known).miss
+    least, most = max(0.0, miss.value - miss.stderr), miss.value + miss.stderr
+    return DeviceErrors(Estimate(shared, stderr), least, most, share)
 
 
 def _frame(outputs: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -60,7 +60,8 @@ def ascend(
 ) -> Iterate:
     """Descend minus the log-likelihood while three steps together gain this much."""
     values = [math.inf] * 3
-    for point in lbfgs(descent, start):
+    # The likelihood is summed in float32, and a line search would go on hunting in its rounding.
+    for point in lbfgs(descent, start, resolution=gain / 100):
         values.append(point.value)
         if values[-4] - point.value < gain or len(values) > _MAX_STEPS:
             break

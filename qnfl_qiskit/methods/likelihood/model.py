@@ -103,10 +103,8 @@ class Block:
     def changes(self, amplitudes: np.ndarray, moves: np.ndarray) -> np.ndarray:
         """Return the derivatives of `predicted` along moves of the states."""
         moved = self.amplitudes(moves)
-        squares = 2 * (moved.real * amplitudes.real + moved.imag * amplitudes.imag)
-        model = self.model
-        ideal = model.probabilities(squares) - model.probabilities(squares[:1, :1, :1] * 0)
-        return self._visibility * apply_factors(self._misreading, ideal)
+        moved *= (2 * self._visibility) * amplitudes.conj()
+        return apply_factors(self._misreading, self.model.changes(moved.real))
 
     def pull_back(self, amplitudes: np.ndarray, cotangents: np.ndarray) -> np.ndarray:
         """Turn derivatives by `predicted` into each row's gradient in its state."""
