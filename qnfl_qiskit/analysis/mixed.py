@@ -98,13 +98,13 @@ class MixedReport(Report):
             return super()._on_clusters()
         if self.multiplicities == [1]:
             return []
+        more = " Equal eigenvalues leave more open, and may call for more than one."
         return [
             "Some unitaries commute with all these inputs, and the pairs cannot tell the target "
             "from its product with them. Unlike an entangled input, a mixed one keeps no phases "
             "between its eigenvectors. One more random input within their span would take the "
             f"expected risk {self._change_with(self.known_dimension)}."
-            + " Equal eigenvalues leave more open, and may call for more than one."
-            * (max(self.multiplicities) > 1)
+            + (more if max(self.multiplicities) > 1 else "")
         ]
 
     def _on_span(self) -> list[str]:

@@ -178,8 +178,7 @@ class Report(Summary):
             causes.append(
                 f"The pairs are noisy: the unitary that is read off them has a loss of "
                 f"{format_number(self.misfit)} itself."
-                + " That accounts for this loss, so raise tol above it."
-                * is_noise
+                + (" That accounts for this loss, so raise tol above it." if is_noise else "")
             )
         return causes if is_noise else causes + self._ansatz_causes()
 

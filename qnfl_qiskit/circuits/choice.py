@@ -70,7 +70,6 @@ def _on_system(circuit: LoweredCircuit, qubits: int, name: str) -> LoweredCircui
         raise InputError(
             f"{name} has {circuit.num_qubits} qubits, and the data's system has {qubits}. "
             f"{name} acts on the system alone, without the reference."
-            + f" {KEEP_LAYOUT}"
-            * is_wide(circuit.num_qubits)
+            + (f" {KEEP_LAYOUT}" if is_wide(circuit.num_qubits) else "")
         )
     return circuit

@@ -137,7 +137,7 @@ class Measured(Method[LossT, MeasuredMonitor]):
             evaluations=monitor.evaluations + (objective.measured_circuits > 0),
             overlap=objective.overlap,
             preparation=objective.preparation,
-            remarks=faults or [_REMEDIES[reason]] * (reason in CUT_SHORT),
+            remarks=faults or ([_REMEDIES[reason]] if reason in CUT_SHORT else []),
         )
 
     def _faults(
@@ -146,7 +146,7 @@ class Measured(Method[LossT, MeasuredMonitor]):
         reason = monitor.stop_reason
         if (error := objective.true_error(monitor.latest)) is not None:
             above = f"it has an infidelity of {error:.2f} with the best fit to the pairs"
-            return [f"Not converged: {above}. {_REMEDIES[reason]}"] * (error > TRUSTED_ERROR)
+            return [f"Not converged: {above}. {_REMEDIES[reason]}"] if error > TRUSTED_ERROR else []
         if not measured.resolves:
             return [f"Not converged. {NOISE_REMARK}"]
         if not measured.at_floor:

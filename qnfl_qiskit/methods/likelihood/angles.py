@@ -1,10 +1,9 @@
-"""From the counts to an ansatz's angles: through the free fit, or by their own likelihood."""
+"""The likelihood of an ansatz's own angles, and the search for its peak."""
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,14 +13,11 @@ from qnfl_qiskit.circuits.lowering import LoweredCircuit
 from qnfl_qiskit.data.geometry.outputs import infidelity
 from qnfl_qiskit.data.haar import haar_isometries
 from qnfl_qiskit.engine.choice import engine_for
-from qnfl_qiskit.engine.column_fit import fit_columns
 from qnfl_qiskit.engine.cpu.engine import step_seconds
 from qnfl_qiskit.engine.protocol import Engine
-from qnfl_qiskit.methods.likelihood import isometry
 from qnfl_qiskit.methods.likelihood.checks import (
     angle_error,
     even_error,
-    isometry_error,
     residuals,
     whitening,
 )
@@ -32,9 +28,6 @@ from qnfl_qiskit.optimize.lbfgs import Iterate, ValueAndGradient, lbfgs
 
 FEW_INPUTS = 2  # dimensions, beyond which distant angles are not looked for
 
-_ANSATZ_STARTS = 4
-_SHOTS_FOR_A_FREE_FIT = 3  # for each unknown
-_MOST_ANGLES = 2000  # past which no Jacobian is formed
 _RANDOM_INPUTS = 16
 _WHITENINGS = 6
 _RIVAL_STARTS, _RIVAL_SECONDS, _DISTANT = 100, 1.0, 0.2
@@ -54,58 +47,6 @@ class Fit(NamedTuple):
     free: np.ndarray | None
     kind: Literal["free", "own", "short"]
     starts: int = 1
-
-
-def fit_angles(
-    likelihood: Likelihood,
-    ansatz: LoweredCircuit,
-    start: np.ndarray,
-    rng: np.random.Generator,
-    guess: np.ndarray | None = None,
-) -> Fit:
-    """Fit the ansatz to the counts. `guess` is an earlier free fit."""
-    is_small = ansatz.num_parameters < min(likelihood.unknowns, _MOST_ANGLES)
-    free = None
-    if not is_small or likelihood.shots >= _SHOTS_FOR_A_FREE_FIT * likelihood.unknowns:
-        free = isometry.most_likely(likelihood, rng, guess)
-    if free is not None and not is_small:
-        others = (starting_angles(ansatz, rng) for _ in range(_ANSATZ_STARTS - 1))
-        fit = _reach(likelihood, ansatz, free, chain([start], others))
-        if fit.kind == "free" or ansatz.num_parameters > _MOST_ANGLES:
-            return fit
-        start = fit.angles
-    return OwnAngles(likelihood, ansatz).search(free, start, rng)
-
-
-def improved(likelihood: Likelihood, ansatz: LoweredCircuit, fit: Fit) -> Fit:
-    """Move a fit to the peak of a likelihood that has some more counts."""
-    likelihood.fit_noise(fit.outputs, 3)
-    if fit.kind == "free" and fit.free is not None:
-        return _reach(likelihood, ansatz, isometry.refined(likelihood, fit.free), [fit.angles])
-    if fit.kind == "own":
-        own = OwnAngles(likelihood, ansatz)
-        return fit._replace(angles=(angles := own.refined(fit.angles)), outputs=own.outputs(angles))
-    return fit
-
-
-def fit_error(likelihood: Likelihood, ansatz: LoweredCircuit, fit: Fit) -> float:
-    """Return the infidelity that shot noise leaves in a fit: its Cramer-Rao figure."""
-    if fit.free is not None and (fit.kind == "free" or ansatz.num_parameters > _MOST_ANGLES):
-        return isometry_error(likelihood, fit.free)
-    return OwnAngles(likelihood, ansatz).error(fit.angles)
-
-
-def _reach(
-    likelihood: Likelihood, ansatz: LoweredCircuit, free: np.ndarray, starts: Iterable[np.ndarray]
-) -> Fit:
-    tol, ends = min(1e-5, likelihood.unknowns / likelihood.shots / 200), []
-    for start in starts:
-        ends.append(fit_columns(ansatz, likelihood.basis, free, start, tol, likelihood.groups))
-        if ends[-1][1] <= tol:
-            break
-    angles, distance = min(ends, key=lambda end: end[1])
-    outputs = engine_for(ansatz, likelihood.basis).apply(angles).output
-    return Fit(angles, outputs, free, "free" if distance <= 10 * tol else "short", len(ends))
 
 
 class OwnAngles:

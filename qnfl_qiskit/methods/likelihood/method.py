@@ -15,8 +15,9 @@ from qnfl_qiskit.engine.column_fit import fit_columns
 from qnfl_qiskit.losses.objective import Measurement
 from qnfl_qiskit.losses.on_shots import Control, Evidence, OnShots
 from qnfl_qiskit.losses.problem import CircuitProblem
-from qnfl_qiskit.methods.likelihood.angles import Fit, fit_angles, improved
+from qnfl_qiskit.methods.likelihood.angles import Fit
 from qnfl_qiskit.methods.likelihood.control import device_errors
+from qnfl_qiskit.methods.likelihood.fit import fit_angles, improved
 from qnfl_qiskit.methods.likelihood.model import Likelihood
 from qnfl_qiskit.methods.likelihood.plan import Purchase, outlook, purchase
 from qnfl_qiskit.methods.likelihood.verdict import judge
@@ -55,7 +56,7 @@ class MaximumLikelihood(Measured[OnShots]):
         loss = problem.sampled(False, self.options)
         if loss.unknowns <= loss.probing.max_unknowns:
             return None
-        remedy = "overlap randomized, or " * (loss.measured_circuits > 0)
+        remedy = "overlap randomized, or " if loss.measured_circuits else ""
         return (
             f"These data fix {loss.unknowns:,} real numbers of this ansatz, and with the "
             f"overlap {loss.overlap} the likelihood optimizer fits at most "

@@ -7,7 +7,7 @@ from qnfl_qiskit.circuits.counts import Estimate
 from qnfl_qiskit.data.geometry.outputs import infidelity
 from qnfl_qiskit.losses.objective import NOISE_REMARK, Measurement
 from qnfl_qiskit.losses.on_shots import OnShots
-from qnfl_qiskit.methods.likelihood.angles import FEW_INPUTS, Fit, OwnAngles, fit_error
+from qnfl_qiskit.methods.likelihood.angles import FEW_INPUTS, Fit, OwnAngles
 from qnfl_qiskit.methods.likelihood.checks import (
     MOST_MISS,
     even_error,
@@ -15,6 +15,7 @@ from qnfl_qiskit.methods.likelihood.checks import (
     residuals,
 )
 from qnfl_qiskit.methods.likelihood.control import DeviceErrors
+from qnfl_qiskit.methods.likelihood.fit import fit_error
 from qnfl_qiskit.methods.likelihood.model import Likelihood
 from qnfl_qiskit.methods.outlook import TRUSTED_ERROR, UNEVEN, shots_needed, unevenness
 
@@ -137,7 +138,7 @@ def _cause_of_error(
     if likelihood.visibility < _FAINT:
         remedy = NOISE_REMARK
     elif fit.kind == "free" and uneven > 4:
-        remedy = UNEVEN + f" Or: {remedy[0].lower()}{remedy[1:]}" * (error < 1)
+        remedy = f"{UNEVEN} Or: {remedy[0].lower()}{remedy[1:]}" if error < 1 else UNEVEN
     elif fit.kind != "free" and error > 10 * even:
         remedy = "These inputs hardly feel some of the ansatz's angles. Add a random sample."
     return (
