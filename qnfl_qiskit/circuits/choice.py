@@ -44,6 +44,11 @@ def choose_ansatz(
     return Choice(_on_system(lower_ansatz(options["ansatz"]), qubits, "The ansatz"))
 
 
+def require_parameters(ansatz: LoweredCircuit) -> None:
+    if ansatz.num_parameters == 0:
+        raise InputError("The ansatz has no parameters to train. Give it unbound ones.")
+
+
 def _from_circuit(qubits: int, options: Mapping[str, Any]) -> Choice:
     if options["ansatz"] is not None or options["topology"] not in (None, BRICK):
         raise InputError(
@@ -65,7 +70,6 @@ def _on_system(circuit: LoweredCircuit, qubits: int, name: str) -> LoweredCircui
         raise InputError(
             f"{name} has {circuit.num_qubits} qubits, and the data's system has {qubits}. "
             f"{name} acts on the system alone, without the reference."
-            + f" {KEEP_LAYOUT}"
-            * is_wide(circuit.num_qubits)
+            + (f" {KEEP_LAYOUT}" if is_wide(circuit.num_qubits) else "")
         )
     return circuit

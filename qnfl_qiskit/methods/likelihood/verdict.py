@@ -1,6 +1,5 @@
 """Whether a fit to the counts can be trusted, and if not, why."""
 
-import math
 from typing import NamedTuple
 
 from qnfl_qiskit.analysis.directions import ansatz_directions, fixed_directions
@@ -8,22 +7,20 @@ from qnfl_qiskit.circuits.counts import Estimate
 from qnfl_qiskit.data.geometry.outputs import infidelity
 from qnfl_qiskit.losses.objective import NOISE_REMARK, Measurement
 from qnfl_qiskit.losses.on_shots import OnShots
-from qnfl_qiskit.methods.likelihood.angles import FEW_INPUTS, Fit, OwnAngles, fit_error
+from qnfl_qiskit.methods.likelihood.angles import FEW_INPUTS, Fit, OwnAngles
 from qnfl_qiskit.methods.likelihood.checks import (
     MOST_MISS,
     even_error,
     isometry_error,
-    loss_between,
     residuals,
 )
 from qnfl_qiskit.methods.likelihood.control import DeviceErrors
+from qnfl_qiskit.methods.likelihood.fit import fit_error
 from qnfl_qiskit.methods.likelihood.model import Likelihood
-from qnfl_qiskit.methods.likelihood.plan import TRUSTED_ERROR, rough
-from qnfl_qiskit.methods.outlook import UNEVEN, unevenness
+from qnfl_qiskit.methods.outlook import TRUSTED_ERROR, UNEVEN, shots_needed, unevenness
 
 _FAINT = 0.15  # the visibility below which more shots are no remedy
 _NOTABLE = 1e-3
-_HALF_CONTROL = 8  # so many times fewer shots than the samples' go into each fit of the control
 _ABSURD = 0.4
 _BLUR = 1.5  # times the miss that the device's errors give a control
 _REFIT = (
@@ -60,39 +57,29 @@ def judge(
 ) -> Verdict:
     likelihood.fit_noise(fit.outputs, 1 if fit.kind == "free" else 2)
     left, error = residuals(likelihood, fit.outputs), fit_error(likelihood, loss.ansatz, fit)
-    even = even_error(likelihood, min(likelihood.unknowns, len(fit.angles)))
+    unknowns = min(likelihood.unknowns, len(fit.angles))
+    even = even_error(likelihood, unknowns)
     faults: list[str] = []
     notes: list[str] = []
-    control, blur = (None, 0.0) if errors is None else (errors.infidelity, _BLUR * errors.miss)
-    if control is not None and control.stderr:
-        # Its two fits may agree by chance, above all where a few faint directions hold the error.
-        unknowns = min(likelihood.unknowns, len(fit.angles))
-        directions = max(1.0, unknowns * min(1.0, 1.5 * even / max(error, 1e-12)) ** 2)
-        least = _HALF_CONTROL * error / math.sqrt(directions)
-        control = Estimate(control.value, max(control.stderr, least))
-    # A short control would mostly report its own noise, so part of that is taken off.
-    systematic = None if control is None else max(0.0, control.value - 0.75 * control.stderr)
-    if control and systematic and systematic > max(2 * error, _NOTABLE, 2 * control.stderr):
-        text = (
-            f"device's own errors move the result by an infidelity of about {systematic:.1g}, "
-            "which more shots would not lower. Use gate twirling, or shorter circuits."
-            + " If you supplied the counts, check their bit order first."
-            * (systematic > _ABSURD)
-        )
-        if systematic + error > TRUSTED_ERROR:
-            faults.append(f"Not converged: the {text}")
-        else:
-            notes.append(f"The {text}")
+    systematic, blur = None, 0.0
+    if errors is not None:
+        found = errors.systematic(left.miss.value, error, even, unknowns)
+        systematic, blur = found.value, _BLUR * errors.miss
+        if systematic > max(2 * error, _NOTABLE, 2 * found.stderr):
+            if systematic + error > TRUSTED_ERROR:
+                faults.append(f"Not converged: the {_device_remark(systematic)}")
+            else:
+                notes.append(f"The {_device_remark(systematic)}")
     # The fit has taken up the part of the residuals that is its own error.
     miss = max(0.0, left.miss.value + 2 * min(error, even))
     is_missed = left.miss.value - blur > MOST_MISS + 3 * left.miss.stderr
     if is_missed or left.misfits or _is_short(likelihood, fit, blur):
-        miss = miss if fit.free is None else loss_between(likelihood, fit.outputs, fit.free)
+        miss = miss if fit.free is None else likelihood.pairs_with(fit.free).loss(fit.outputs)
         # The device's errors spoil the fit too, and are the cause unless it misses by more.
         if not faults or miss > 3 * (systematic or 0):
             faults.append(_cause_of_miss(likelihood, fit))
     elif error > TRUSTED_ERROR:
-        faults.append(_cause_of_error(likelihood, fit, error, unevenness(loss)))
+        faults.append(_cause_of_error(likelihood, fit, error, even, unevenness(loss)))
     elif _is_ambiguous(likelihood, loss, fit, 4 * even):
         faults.append(
             "Not converged: distant angles of this ansatz fit the counts as well, so the result "
@@ -100,6 +87,16 @@ def judge(
         )
     loss_told = Estimate(min(miss, 1.0), left.miss.stderr)
     return Verdict(error, systematic, max(0.0, left.misfit.value), loss_told, faults, notes)
+
+
+def _device_remark(systematic: float) -> str:
+    remark = (
+        f"device's own errors move the result by an infidelity of about {systematic:.1g}, "
+        "which more shots would not lower. Use gate twirling, or shorter circuits."
+    )
+    if systematic > _ABSURD:
+        return f"{remark} If you supplied the counts, check their bit order first."
+    return remark
 
 
 def _is_ambiguous(likelihood: Likelihood, loss: OnShots, fit: Fit, error: float) -> bool:
@@ -116,7 +113,7 @@ def _is_short(likelihood: Likelihood, fit: Fit, blur: float) -> bool:
     if fit.kind == "free" or fit.free is None:
         return False
     if len(fit.angles) < likelihood.unknowns:
-        distance = loss_between(likelihood, fit.outputs, fit.free)
+        distance = likelihood.pairs_with(fit.free).loss(fit.outputs)
         return distance > MOST_MISS + 2 * blur + 10 * even_error(likelihood, likelihood.unknowns)
     distance = infidelity(fit.outputs, fit.free, likelihood.groups)
     return distance > MOST_MISS + 3 * isometry_error(likelihood, fit.free)
@@ -133,14 +130,15 @@ def _cause_of_miss(likelihood: Likelihood, fit: Fit) -> str:
     return f"Not converged: the counts rule out this circuit. {_REFIT}"
 
 
-def _cause_of_error(likelihood: Likelihood, fit: Fit, error: float, uneven: float) -> str:
-    even = even_error(likelihood, min(likelihood.unknowns, len(fit.angles)))
-    needed = rough(1.4 * likelihood.shots * error / 0.01)
+def _cause_of_error(
+    likelihood: Likelihood, fit: Fit, error: float, even: float, uneven: float
+) -> str:
+    needed = shots_needed(1.4 * likelihood.shots, error)
     remedy = f"Repeat the run on its folder with a budget of about {needed:,} shots."
     if likelihood.visibility < _FAINT:
         remedy = NOISE_REMARK
     elif fit.kind == "free" and uneven > 4:
-        remedy = UNEVEN + f" Or: {remedy[0].lower()}{remedy[1:]}" * (error < 1)
+        remedy = f"{UNEVEN} Or: {remedy[0].lower()}{remedy[1:]}" if error < 1 else UNEVEN
     elif fit.kind != "free" and error > 10 * even:
         remedy = "These inputs hardly feel some of the ansatz's angles. Add a random sample."
     return (
