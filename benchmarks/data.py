@@ -11,7 +11,6 @@ use_one_core()
 
 import qnfl_qiskit as qnfl  # noqa: E402
 from qnfl_qiskit.data.geometry.subspace import find_geometry  # noqa: E402
-from qnfl_qiskit.data.known_outputs import known_outputs  # noqa: E402
 
 DESIGNS = [
     (2, 2, 2, "varying-rank"),
@@ -39,7 +38,7 @@ def measure(qubits, *design):
         qnfl.analyze(data)
 
     data = draw()
-    return [duration(median_seconds(step)) for step in (draw, analyze, lambda: known_outputs(data))]
+    return [duration(median_seconds(step)) for step in (draw, analyze, lambda: data.known_outputs)]
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ def draw_samples(seeds, file):
     header = ["Samples", "CNOTs", "Risk, shortest circuit", "Risk, default ansatz", "Bound"]
     print_table(header, zip(*columns, strict=True))
     (ax,) = (figure := new_figure()).axes
-    ax.plot(SAMPLES, bound, "--", color=GREY, label="bound for Haar-random targets")
+    ax.plot(SAMPLES, bound, "--", color=GREY, label="lower bound for Haar-random targets")
     ax.plot(SAMPLES, trained, "s-", color=COLORS[1], label="default ansatz")
     ax.plot(SAMPLES, short, "o-", color=COLORS[0], label="shortest circuit")
     ax.set(xlabel="unentangled samples", ylabel="mean risk on the Toffoli gate", ylim=(-0.03, 1.1))

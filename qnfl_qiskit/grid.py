@@ -13,12 +13,6 @@ TITLE_KEYS = (
 )
 """A title names those of these that all its points share."""
 
-_PHRASES = {
-    "structure": "{value} inputs",
-    "backend": "backend {value}",
-    "optimizer": "optimizer {value}",
-}
-
 
 def grid_options() -> dict[str, Option]:
     """Return the options that a study may vary, in the order of a table's columns."""
@@ -60,9 +54,7 @@ def describe(row: Row, keys: Iterable[str]) -> str:
     """Return, say, "orthogonal inputs, 3 qubits, rank 2, backend fake_fez"."""
     options = grid_options()
     return ", ".join(
-        _PHRASES.get(key, options[key].phrase).format(
-            name=key, value=worded(value), s="s" * (value != 1)
-        )
+        options[key].phrase.format(name=key, value=worded(value), s="s" * (value != 1))
         for key in keys
         if (value := row.get(key)) is not None
     )

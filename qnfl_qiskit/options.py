@@ -130,7 +130,7 @@ _first = partial(Option, format=1)
 OPTIONS: list[Option] = [
     _first("structure", str, "data", "random, varying-rank, orthogonal, dependent, product, or "
            "mixed: density matrices of this rank, with no reference.",
-           default="random", choices=_structures, phrase="{value}"),
+           default="random", choices=_structures, phrase="{value} inputs"),
     _first("qubits", int, "data", "System qubits of a Haar-random target.",
            check=_qubits, phrase="{value} qubit{s}"),
     _first("rank", int, "data", "The inputs' Schmidt rank; 1 is no entanglement.",
@@ -142,11 +142,11 @@ OPTIONS: list[Option] = [
            default="random", phrase="{value} amplitudes"),
     _first("backend", str, "backend", "exact, aer_statevector, aer_shots, a device model such as "
            "fake_fez, ibm, or an entry of backends.yaml. In Python also a Qiskit BackendV2.",
-           default="exact", phrase="{value}"),
+           default="exact"),
     _first("optimizer", str, "training", "conditioned, lbfgs, adam, likelihood, tomography, spsa "
            "or nft; by default the best for the backend and the data. In Python also a "
            "qiskit-machine-learning Optimizer.",
-           check=_name_or_object, choices=_optimizers, phrase="{value}"),
+           check=_name_or_object, choices=_optimizers),
     _first("overlap", str, "backend", "On shots: destructive-swap, ancilla-swap, "
            "compute-uncompute, randomized or tomography; by default the first, unless that is too "
            "large or the pairs are mixed.",

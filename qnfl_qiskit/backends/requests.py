@@ -65,6 +65,15 @@ class Fitted(NamedTuple):
     angles: np.ndarray
 
 
+class Chances(NamedTuple):
+    """Asks for each circuit's chance of running without an error, by the device's calibration."""
+
+    circuits: Circuits
+
+
+Question = Request | Fitted | Chances
+
+
 class Batch(NamedTuple):
     """At most `jobs` jobs, which together run `rows` bound circuits `shots` times each."""
 
@@ -133,6 +142,10 @@ def keep_answers() -> Answered:
 def pinned(angles: np.ndarray) -> np.ndarray:
     """Return the angles that a paid run fitted here before, which rounding cannot move."""
     return wait_for(Fitted(angles))
+
+
+def chances(circuits: Circuits) -> np.ndarray:
+    return wait_for(Chances(circuits))
 
 
 def requests_of(task: Callable[[], Value]) -> Generator[Any, Any, Value]:

@@ -9,11 +9,20 @@ from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
 from qnfl_qiskit.backends.devices import USUAL_REPETITION_DELAY
-from qnfl_qiskit.backends.requests import Circuits, Fitted, Plan, Request, Value, requests_of
+from qnfl_qiskit.backends.requests import (
+    Chances,
+    Circuits,
+    Fitted,
+    Plan,
+    Question,
+    Request,
+    Value,
+    requests_of,
+)
 from qnfl_qiskit.backends.session import Session
 from qnfl_qiskit.backends.timing import estimate_seconds
 from qnfl_qiskit.circuits.counts import Counts
-from qnfl_qiskit.compiling.native import Compiler, binding_rows
+from qnfl_qiskit.compiling.native import Compiler, binding_rows, circuit_cost
 from qnfl_qiskit.support.errors import InputError, check_count
 from qnfl_qiskit.support.limits import require_memory_for_shots
 
@@ -73,9 +82,12 @@ class Runner(Session, ABC):
         except StopIteration as end:
             return end.value
 
-    def answer(self, request: Request | Fitted) -> list[Counts] | np.ndarray:
+    def answer(self, request: Question) -> list[Counts] | np.ndarray:
         if isinstance(request, Fitted):
             return self._pin(request.angles)
+        if isinstance(request, Chances):
+            compiled = self.compiled(request.circuits)
+            return np.array([circuit_cost(each, self.target).success for each in compiled])
         return self._counts(request)
 
     def run(

@@ -8,7 +8,6 @@ from qiskit import QuantumCircuit
 
 from qnfl_qiskit.circuits.synthesis import applied
 from qnfl_qiskit.compiling.samples import SamplePair, through
-from qnfl_qiskit.data.known_outputs import known_outputs
 from qnfl_qiskit.data.training_set import TrainingSet
 
 _SPREAD = 0.25
@@ -33,7 +32,7 @@ def control_pairs(
         replace(pair, output_circuit=pair.output_circuit.compose(turns, range(turns.num_qubits)))
         for pair in pairs
     ]
-    return turned, applied(turns, known_outputs(data))
+    return turned, applied(turns, data.known_outputs)
 
 
 def _with_other_angles(flat: QuantumCircuit, rng: np.random.Generator) -> QuantumCircuit:

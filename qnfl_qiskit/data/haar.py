@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qnfl_qiskit.support.threads import one_blas_thread
+
 _BLOCK = 16
 
 
@@ -71,7 +73,8 @@ class HaarUnitary:
 
     @cached_property
     def matrix(self) -> np.ndarray:
-        return _multiplied(self._blocks, (1, *self.shape))[0]
+        with one_blas_thread(self.shape[0]):
+            return _multiplied(self._blocks, (1, *self.shape))[0]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.matrix, dtype, copy=copy)

@@ -10,7 +10,16 @@ import math
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qnfl_qiskit.backends.requests import Batch, Circuits, Outlook, Part, Plan, Request, ask
+from qnfl_qiskit.backends.requests import (
+    Batch,
+    Circuits,
+    Outlook,
+    Part,
+    Plan,
+    Request,
+    ask,
+    chances,
+)
 from qnfl_qiskit.circuits.counts import Counts, Estimate
 from qnfl_qiskit.circuits.randomized import (
     basis_angles,
@@ -22,8 +31,8 @@ from qnfl_qiskit.circuits.synthesis import flattened
 from qnfl_qiskit.losses.objective import Loss, Measurement
 from qnfl_qiskit.support.seeds import stream
 
-# The noise of two circuits is not quite the mean of their mirrors'. This share of it is in doubt.
-_DOUBT = 0.04
+# The mirrors do not quite give the floor. These shares of it, and of its correction, are in doubt.
+_DOUBT, _DOUBT_OF_WEIGHT = 0.02, 0.25
 
 
 class MirrorLoss(Loss):
@@ -67,11 +76,18 @@ class MirrorLoss(Loss):
         if not mirrors:
             return Measurement(loss, Estimate(0.0, 0.0), 1 - chance)
         first, second = (max(each.value - chance, 1e-6) for each in mirrors)
-        signal = math.sqrt(first * second)
-        scatter = signal / 2 * math.hypot(mirrors[0].stderr / first, mirrors[1].stderr / second)
+        weight = self._weight()
+        signal = (1 - chance) * (math.sqrt(first * second) / (1 - chance)) ** weight
+        scatter = weight / 2 * math.hypot(mirrors[0].stderr / first, mirrors[1].stderr / second)
         floor = 1 - chance - signal
-        stderr = math.hypot(scatter, _DOUBT * floor * signal)
+        doubt = _DOUBT + _DOUBT_OF_WEIGHT * abs(weight - 1)
+        stderr = signal * math.hypot(scatter, doubt * floor)
         return Measurement(loss, Estimate(floor, stderr), 1 - chance)
+
+    def _weight(self) -> float:
+        """The first circuit's errors over the mirrors' mean, which routing makes differ from 1."""
+        own, *mirrors = -np.log(np.maximum(chances(self.circuits), 1e-9))
+        return float(own / mean) if (mean := np.mean(mirrors)) > 0 else 1.0
 
     def _mirror(self, first: QuantumCircuit, undone: QuantumCircuit) -> QuantumCircuit:
         circuit, angles = QuantumCircuit(self._qubits), self._angles

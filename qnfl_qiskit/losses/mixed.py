@@ -48,6 +48,10 @@ class MixedProblem(CircuitProblem):
         return on_aer(loss, aer_options, lambda: after_inputs(self.data, self.ansatz.circuit))
 
     def sampled(self, is_noisy: bool, options: Mapping[str, Any]) -> Any:
+        if self.data.noise == 1:
+            raise InputError(
+                "The outputs are pure noise, so no shots can teach a unitary. Use less noise."
+            )
         if options["as_written"] or options["overlap"] == RANDOMIZED:
             name = "as_written" if options["as_written"] else "The overlap randomized"
             raise InputError(

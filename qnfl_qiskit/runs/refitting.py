@@ -8,7 +8,7 @@ from typing import Any
 from qiskit import QuantumCircuit
 
 from qnfl_qiskit.circuits.ansatz import starting_angles
-from qnfl_qiskit.circuits.choice import choose_ansatz
+from qnfl_qiskit.circuits.choice import choose_ansatz, require_parameters
 from qnfl_qiskit.circuits.counts import Estimate
 from qnfl_qiskit.circuits.lowering import lower
 from qnfl_qiskit.circuits.tomography import Tomogram
@@ -24,7 +24,7 @@ from qnfl_qiskit.options import checked_options, with_options
 from qnfl_qiskit.runs.loading import load_result
 from qnfl_qiskit.storage.folders import claim_run
 from qnfl_qiskit.storage.identity import Identity, fingerprint
-from qnfl_qiskit.support.errors import InputError, require_parameters
+from qnfl_qiskit.support.errors import InputError
 from qnfl_qiskit.support.seeds import Seed, resolve_seed, stream
 from qnfl_qiskit.training import run_folder
 from qnfl_qiskit.training.result import TrainingResult
@@ -119,7 +119,7 @@ def _problem_for(run: TrainingResult, options: dict[str, Any]) -> CircuitProblem
         options["topology"] = options["topology"] or own.topology
     for_device = options["for_device"] or run.device is not None
     choice = choose_ansatz(data.system_qubits, data.known_dimension, options, for_device)
-    require_parameters(choice.ansatz.num_parameters)
+    require_parameters(choice.ansatz)
     return problem_type(data)(data, *choice[:3], own.validation, choice.wall)
 
 

@@ -19,7 +19,6 @@ from qnfl_qiskit.compiling.search.limits import DEFAULT_TOL, check_qubits, check
 from qnfl_qiskit.compiling.search.noise import error_on
 from qnfl_qiskit.compiling.search.search import Search
 from qnfl_qiskit.compiling.search.starts import on_edges
-from qnfl_qiskit.data.known_outputs import known_outputs
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.optimize.monitor import StopReason
 from qnfl_qiskit.runs.short_result import KIND, ShortResult, fields_at, save_short, stored_front
@@ -193,7 +192,7 @@ def _elementary(circuit: QuantumCircuit) -> QuantumCircuit:
 def _goal_of(data: TrainingSet, edges: Edges, tol: float, test: CountsTest | None) -> Goal:
     """An orthonormal basis weighs all known directions alike, however faint the pairs have them."""
     geometry = data.geometry
-    outputs = known_outputs(data) if test is None else test.outputs
+    outputs = data.known_outputs if test is None else test.outputs
     return Goal(geometry.basis, outputs, geometry.cluster_dimensions, edges, tol)
 
 

@@ -8,7 +8,7 @@ from qnfl_qiskit.compiling.search.goal import Goal
 from qnfl_qiskit.engine.choice import engine_for
 from qnfl_qiskit.methods.likelihood.angles import OwnAngles
 from qnfl_qiskit.methods.likelihood.model import Likelihood
-from qnfl_qiskit.methods.likelihood.plan import TRUSTED_ERROR
+from qnfl_qiskit.methods.outlook import TRUSTED_ERROR
 from qnfl_qiskit.runs.refitting import evidence_of, refit
 from qnfl_qiskit.support.threads import one_blas_thread
 from qnfl_qiskit.training.result import TrainingResult

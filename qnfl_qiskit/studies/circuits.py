@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qnfl_qiskit.circuits.choice import choose_ansatz
+from qnfl_qiskit.circuits.choice import choose_ansatz, require_parameters
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.losses.choice import problem_type
 from qnfl_qiskit.losses.problem import CircuitProblem
@@ -30,8 +30,7 @@ class CircuitLearner(Learner):
         known = data().known_dimension if known_dimension is None else known_dimension
         choice = choose_ansatz(keys["qubits"], known, keys, for_device)
         problem.ansatz, keys["layers"], keys["topology"], problem.wall = choice
-        if not problem.ansatz.num_parameters:
-            self.setup(data(), lambda: None)  # which refuses it
+        require_parameters(problem.ansatz)
         keys["overlap"] = choose_overlap(problem, backend, keys, to_train=True)
         method = choose_method(problem, backend, keys)
         if backend.takes_shots:

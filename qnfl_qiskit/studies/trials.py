@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from qnfl_qiskit import __version__
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.work import Wallet
-from qnfl_qiskit.data.generators import random_target, random_training_set
+from qnfl_qiskit.data.generators import drawn_target, random_training_set
 from qnfl_qiskit.data.training_set import TrainingSet
 from qnfl_qiskit.grid import grid_options
 from qnfl_qiskit.optimize.monitor import StopReason
@@ -148,7 +148,7 @@ class Experiment:
         if own is not None and own.pairs is not None:
             data = own.pairs if target is None else own.pairs.with_target(target)
         else:
-            target = random_target(point["qubits"], seed) if target is None else target
+            target = drawn_target(point["qubits"], seed) if target is None else target
             if own is None:
                 data = random_training_set(target, **design_of(point), noise=noise, seed=seed)
                 return data, partial(data.held_out_for, seed)

@@ -70,10 +70,5 @@ def check_share(option: str, value: object) -> float:
     return share
 
 
-def require_parameters(count: int) -> None:
-    if count == 0:
-        raise InputError("The ansatz has no parameters to train. Give it unbound ones.")
-
-
 def _spelling(name: str) -> str:
     return name.strip().lower().replace("_", "-")

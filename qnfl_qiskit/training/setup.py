@@ -8,7 +8,7 @@ import numpy as np
 
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.names import resolve_backend
-from qnfl_qiskit.circuits.choice import choose_ansatz
+from qnfl_qiskit.circuits.choice import choose_ansatz, require_parameters
 from qnfl_qiskit.circuits.overlap import OVERLAP_TESTS, DestructiveSwap
 from qnfl_qiskit.data.training_set import TrainingSet, check_training_set
 from qnfl_qiskit.losses.choice import problem_type
@@ -23,7 +23,7 @@ from qnfl_qiskit.options import DEFAULT_TOL, OPTIONS, checked_options, declared
 from qnfl_qiskit.storage.folders import find_folder, paid_folder
 from qnfl_qiskit.storage.identity import Identity, fingerprint
 from qnfl_qiskit.storage.manifest import Manifest
-from qnfl_qiskit.support.errors import InputError, notify, require_parameters
+from qnfl_qiskit.support.errors import InputError, notify
 from qnfl_qiskit.training import run_folder
 from qnfl_qiskit.training.chain_result import result_type
 from qnfl_qiskit.training.driver import Setup
@@ -38,7 +38,7 @@ class CircuitSetup(Setup[TrainingResult]):
     def __init__(self, data: TrainingSet, given: Mapping[str, Any]) -> None:
         self.backend, self.options = choose_backend(given)
         self.problem = choose_problem(data, self.backend, self.options)
-        require_parameters(self.problem.ansatz.num_parameters)
+        require_parameters(self.problem.ansatz)
         if self.options["tol"] is None:
             self.options["tol"] = max(DEFAULT_TOL, data.loss_floor)
         self._given, self._named_overlap = given, self.options["overlap"]

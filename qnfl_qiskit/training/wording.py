@@ -103,8 +103,9 @@ def _errors(result: Any) -> Rows:
     if result.fit_error is not None:
         told.append(("fit error", f"{format_number(result.fit_error)} (from shot noise)"))
     if result.systematic_error is not None:
-        size = format_number(result.systematic_error) if result.systematic_error else "none seen"
-        told.append(("systematic error", f"{size} (from the device's own errors)"))
+        seen = f"{format_number(result.systematic_error)} (from the device's own errors)"
+        unseen = "none seen, though a few times the fit error could hide"
+        told.append(("systematic error", seen if result.systematic_error else unseen))
     if result.misfit is not None:
         told.append(("misfit", f"{result.misfit:.1%} of the counts' structure is unexplained"))
     return told

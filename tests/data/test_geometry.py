@@ -6,7 +6,6 @@ from qiskit.quantum_info import random_unitary
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from qnfl_qiskit import TrainingSet, random_target, random_training_set
-from qnfl_qiskit.data.known_outputs import known_outputs
 from tests.data.states import (
     cluster_dimensions,
     gaussian,
@@ -39,7 +38,7 @@ def with_random_phases(data, seed=0):
 def assert_images_follow(data, target, atol):
     geometry, ends = data.geometry, np.cumsum(data.geometry.cluster_dimensions)[:-1]
     wanted = np.split(target @ geometry.basis, ends, axis=1)
-    for found, true in zip(np.split(known_outputs(data), ends, axis=1), wanted, strict=True):
+    for found, true in zip(np.split(data.known_outputs, ends, axis=1), wanted, strict=True):
         assert np.allclose(found, true * np.sign(np.vdot(true, found)), atol=atol)
 
 
@@ -95,7 +94,7 @@ def test_images_ignore_the_target_outside_the_known_subspace():
     data = random_training_set(random_target(3, 1), 2, 2, seed=1)
     inside = data.geometry.basis @ data.geometry.basis.conj().T
     other = TrainingSet.from_target(data.target @ (inside + 1j * (np.eye(8) - inside)), data.inputs)
-    assert np.allclose(known_outputs(other), known_outputs(data), atol=1e-12)
+    assert np.allclose(other.known_outputs, data.known_outputs, atol=1e-12)
 
 
 def test_noise_in_ill_conditioned_pairs_is_not_blown_up():
@@ -103,7 +102,7 @@ def test_noise_in_ill_conditioned_pairs_is_not_blown_up():
     noise = 1e-5 * gaussian(np.random.default_rng(1), 8, 32)
     data = TrainingSet(exact.inputs, normalised(np.array(exact.outputs) + noise), 4)
     assert data.geometry.condition_number > 1e7
-    assert data.loss_of(known_outputs(data) @ data.geometry.basis.conj().T) < 32 * 4e-10
+    assert data.loss_of(data.known_outputs @ data.geometry.basis.conj().T) < 32 * 4e-10
 
 
 def test_a_direction_that_is_faint_in_two_clusters_is_counted_once():

@@ -186,3 +186,14 @@ def test_a_short_control_seldom_accuses_a_device_whose_noise_is_random():
     sets = (problem(2, 2, 2, seed, structure="varying-rank") for seed in range(12))
     results = [train(data, backend="fake_fez", overlap=None, seed=1) for data in sets]
     assert not any("device's own" in remark for each in results for remark in each.remarks)
+
+
+def test_the_fit_error_holds_at_a_very_large_budget_with_uneven_amplitudes():
+    sets = (problem(1, 2, 1, seed, amplitudes=[0.95, 0.3]) for seed in range(4))
+    runs = [train(data, overlap="destructive-swap", budget=10**8, seed=1) for data in sets]
+    assert np.mean([run.risk / run.fit_error for run in runs]) < 4
+
+
+def test_no_shots_are_spent_on_outputs_of_pure_noise():
+    with pytest.raises(qnfl.InputError, match="pure noise"):
+        qnfl.train(problem(1, 2, 1, 0).with_noise(1), backend="aer_shots")

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from qiskit.circuit.random import random_circuit
+from qiskit.synthesis import synth_qft_full
 
 import qnfl_qiskit as qnfl
 from tests.cli.invoke import invoke_json
@@ -25,6 +26,13 @@ def test_the_measured_risk_is_the_true_one_within_its_bar(backend):
         distances.append((measured.risk - run.risk) / measured.risk_stderr)
     assert np.abs(distances).max() < 3.5
     assert np.std(distances) > 0.25
+
+
+def test_swaps_that_only_the_joined_circuit_needs_do_not_count_as_risk():
+    data = qnfl.random_training_set(synth_qft_full(3), 1, 8, amplitudes="equal", seed=1)
+    run = qnfl.train(data, for_device=True, seed=1)
+    measured = qnfl.evaluate(run, "fake_fez", risk=True, shots=100_000, seed=1)
+    assert abs(measured.risk - run.risk) < 0.03 * measured.noise_floor
 
 
 def test_held_out_pairs_are_measured_and_tell_the_risk(tmp_path):

@@ -9,7 +9,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from qnfl_qiskit.backends.requests import Fitted, Request
+from qnfl_qiskit.backends.requests import Question, Request
 from qnfl_qiskit.backends.runner import Runner, Task
 from qnfl_qiskit.backends.work import Work
 from qnfl_qiskit.circuits.counts import Counts
@@ -39,8 +39,8 @@ class SimulatedRunner(Runner):
                 names = takewhile(arrays.__contains__, (f"{job}-{i}" for i in range(len(arrays))))
                 self._saved.append((request, state, [arrays[name] for name in names]))
 
-    def answer(self, request: Request | Fitted) -> list[Counts] | np.ndarray:
-        if isinstance(request, Fitted):
+    def answer(self, request: Question) -> list[Counts] | np.ndarray:
+        if not isinstance(request, Request):
             return super().answer(request)
         rows = sum(len(each.rows) * len(self.compiled(each.circuits)) for each in request.parts)
         if request.shots * rows <= _SHOTS_AT_ONCE:

@@ -17,7 +17,8 @@ from qnfl_qiskit.support.limits import require_memory
 from qnfl_qiskit.support.linalg import adjoint
 
 # Without some assumed noise, every outcome that was read puts a pole into the likelihood.
-_MAX_VISIBILITY = 0.995
+# It also biases the fit, so with very many shots for each unknown it falls to the second figure.
+_LEAST_NOISE = 5e-3, 1e-5
 _SEARCH_VISIBILITY = 0.5
 _MAX_FLIP = 0.4
 # How far one place is expected to differ from the mean of all.
@@ -112,11 +113,11 @@ class Block:
         weights = self.model.by_squares(cotangents) * (2 * self._visibility)
         return self.model.pull_back(weights * amplitudes)
 
-    def fit_noise(self, outputs: np.ndarray, steps: int) -> None:
+    def fit_noise(self, outputs: np.ndarray, steps: int, least_noise: float) -> None:
         """Take steps of Fisher scoring, which also draw each place towards the mean of all."""
         amplitudes = self.amplitudes(self.states(outputs))
         spreads = np.array([_VISIBILITY_SPREAD, *[_FLIP_SPREAD] * 2 * self._bits])
-        most = np.array([_MAX_VISIBILITY, *[_MAX_FLIP] * 2 * self._bits])
+        most = np.array([1 - least_noise, *[_MAX_FLIP] * 2 * self._bits])
         of_place = np.eye(len(self.noise))[:, self.places]
         for _ in range(steps):
             slopes, predicted = self._noise_slopes(amplitudes), self.predicted(amplitudes)
@@ -209,5 +210,7 @@ class Likelihood:
             block.soften()
 
     def fit_noise(self, outputs: np.ndarray, steps: int = 2) -> None:
+        usual, lowest = _LEAST_NOISE
+        least_noise = min(usual, max(lowest, 5 * self.unknowns / self.shots))
         for block in self.blocks:
-            block.fit_noise(outputs, steps)
+            block.fit_noise(outputs, steps, least_noise)

@@ -7,7 +7,6 @@ from typing import NamedTuple, NoReturn
 from qnfl_qiskit.backends.requests import Batch, Outlook
 from qnfl_qiskit.losses.on_shots import OnShots
 from qnfl_qiskit.methods.likelihood.model import require_room
-from qnfl_qiskit.methods.outlook import TRUSTED_ERROR as TRUSTED_ERROR
 from qnfl_qiskit.methods.outlook import USUAL_ERROR, expecting, unevenness, unevenness_within
 
 _NOISE_FACTOR = 1.6
