@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from qiskit import QuantumCircuit, transpile
+from qiskit import QuantumCircuit
 from qiskit.circuit import (
     AnnotatedOperation,
     Barrier,
@@ -23,6 +23,8 @@ from qiskit.circuit.library import GlobalPhaseGate, IGate, Isometry, UnitaryGate
 from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Operator, Statevector, random_statevector
 from qiskit.synthesis import qs_decomposition
+from qiskit.transpiler.passes import InverseCancellation, Optimize1qGatesDecomposition
+from qiskit.transpiler.preset_passmanagers import generate_translation_passmanager
 
 from qnfl_qiskit.support.errors import InputError, RunError
 
@@ -138,7 +140,7 @@ def definition_of(instruction: CircuitInstruction) -> QuantumCircuit:
         if isinstance(operation, AnnotatedOperation):
             operation = _in_standard_gates(operation)
         alone.append(operation, alone.qubits)
-        if (translated := _unrolled(alone, optimization_level=0)) != alone:
+        if (translated := unrolled(alone, merges=False)) != alone:
             return translated
     except (QiskitError, TypeError):  # the latter from a matrix that depends on a parameter
         pass
@@ -167,18 +169,18 @@ def _synthesize(columns: np.ndarray) -> QuantumCircuit:
     dimension, count = columns.shape
     # Column by column is the shorter way for a narrow isometry, Shannon's for the others.
     if count > max(1, dimension // 8) or dimension == 2:
-        return _unrolled(qs_decomposition(completed(columns)))
+        return unrolled(qs_decomposition(completed(columns)))
     padded = completed(columns, 2 ** qubits_for(count))
-    return _unrolled(Isometry(padded, 0, 0).definition)
+    return unrolled(Isometry(padded, 0, 0).definition)
 
 
-def _unrolled(circuit: QuantumCircuit, optimization_level: int = 1) -> QuantumCircuit:
-    return transpile(
-        circuit,
-        basis_gates=["u", "cx"],
-        optimization_level=optimization_level,
-        qubits_initially_zero=False,
-    )
+def unrolled(circuit: QuantumCircuit, merges: bool = True) -> QuantumCircuit:
+    """Return it in `u` and `cx` gates. `transpile` would load IBM's client, as a plugin."""
+    basis = ["u", "cx"]
+    passes = generate_translation_passmanager(None, basis, qubits_initially_zero=False)
+    if merges:
+        passes.append([Optimize1qGatesDecomposition(basis), InverseCancellation()] * 2)
+    return passes.run(circuit)
 
 
 def completed(columns: np.ndarray, count: int | None = None) -> np.ndarray:

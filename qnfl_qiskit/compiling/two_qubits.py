@@ -39,12 +39,23 @@ def _steps(columns: np.ndarray) -> list[Step]:
         high, amplitudes, low = np.linalg.svd(columns.reshape(2, 2))
         first = RYGate(2 * np.arctan2(amplitudes[1], amplitudes[0])).to_matrix()
         return [(0, first), _CNOT, (0, low.T), (1, high)]
-    # These phases on the columns leave exp(i a XX + i b YY) between one-qubit gates
-    # (Shende, Markov and Bullock, Phys. Rev. A 69, 062321).
     unitary = completed(columns)
+    return two_cnot_steps(unitary * saving_phases(unitary))
+
+
+def saving_phases(unitary: np.ndarray) -> np.ndarray:
+    """Return phases for its columns that save one CNOT of three. Those of its transpose suit rows.
+
+    They leave exp(i a XX + i b YY) between one-qubit gates (Shende, Markov and Bullock, Phys. Rev.
+    A 69, 062321).
+    """
     form = unitary.T @ _YY @ unitary / np.sqrt(np.linalg.det(unitary) + 0j)
-    phases = np.exp(-0.5j * np.angle(form[0, 3] + form[1, 2].conj()) * _ZZ)
-    weyl = TwoQubitWeylDecomposition(unitary * phases, fidelity=None)  # None does not round
+    return np.exp(-0.5j * np.angle(form[0, 3] + form[1, 2].conj()) * _ZZ)
+
+
+def two_cnot_steps(unitary: np.ndarray) -> list[Step]:
+    """Qiskit's own circuit rounds nearly special gates, or takes a third CNOT for rounding."""
+    weyl = TwoQubitWeylDecomposition(unitary, fidelity=None)
     core = [(0, RXGate(-2 * weyl.a).to_matrix()), (1, RZGate(-2 * weyl.b).to_matrix())]
     before = enumerate(_Y_TO_Z @ gate for gate in (weyl.K2r, weyl.K2l))
     after = enumerate(gate @ _Y_TO_Z.conj() for gate in (weyl.K1r, weyl.K1l))

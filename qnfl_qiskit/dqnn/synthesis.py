@@ -5,13 +5,11 @@ the inputs after the layer's last perceptron is discarded with them.
 """
 
 import numpy as np
-from qiskit import QuantumCircuit, transpile
-from qiskit.synthesis import TwoQubitWeylDecomposition
+from qiskit import QuantumCircuit
 
-from qnfl_qiskit.circuits.synthesis import qubits_for, synthesized_block
-
-_ZZ = np.array([1, -1, -1, 1])
-_YY = np.fliplr(np.diag(-_ZZ))
+from qnfl_qiskit.circuits.synthesis import qubits_for, synthesized_block, unrolled
+from qnfl_qiskit.compiling.search.gates import merged
+from qnfl_qiskit.compiling.two_qubits import saving_phases, two_cnot_steps
 
 # Plain synthesis wins only on special unitaries, such as the identity, and is slow on wide ones.
 _MAX_PLAIN_INPUTS = 2
@@ -30,7 +28,7 @@ def layer_circuit(unitaries: np.ndarray) -> QuantumCircuit:
         for fresh, unitary in enumerate(unitaries, start=len(inputs)):
             plain.compose(synthesized_block(unitary).circuit, [fresh, *inputs], inplace=True)
     best = min(candidates, key=lambda circuit: circuit.count_ops().get("cx", 0))
-    return transpile(best, basis_gates=["u", "cx"], optimization_level=1)
+    return unrolled(best)
 
 
 def _append_perceptron(
@@ -80,28 +78,11 @@ def _multiplexed(angles: np.ndarray) -> list[tuple[float, int]]:
 def _append_up_to_diagonal(
     circuit: QuantumCircuit, unitary: np.ndarray, qubits: list[int]
 ) -> np.ndarray:
-    """Append the unitary but for a diagonal after it, which is returned.
-
-    On two qubits the right exp(i t ZZ / 2) saves one CNOT of three (Shende, Bullock, Markov 2006).
-    """
+    """Append the unitary but for a diagonal after it, which is returned."""
     if len(qubits) != 2:
         circuit.compose(synthesized_block(unitary).circuit, qubits, inplace=True)
         return np.ones(len(unitary))
-    special = unitary / np.linalg.det(unitary) ** 0.25
-    invariant = (special @ _YY @ special.T @ _YY).diagonal()
-    diagonal = np.exp(0.5j * _ZZ * np.arctan2(-invariant.sum().imag, (_ZZ @ invariant).real))
-    # What is left is exp(i (a XX + b YY)) between local gates. Qiskit's own circuit for it rounds
-    # nearly special cases, and at times takes a third CNOT for a rounding error.
-    weyl = TwoQubitWeylDecomposition(diagonal[:, None] * unitary, fidelity=None)
-    low, high = qubits
-    circuit.unitary(weyl.K2r, low)
-    circuit.unitary(weyl.K2l, high)
-    circuit.rx(np.pi / 2, qubits)
-    circuit.cx(low, high)
-    circuit.rx(-2 * weyl.a, low)
-    circuit.rz(-2 * weyl.b, high)
-    circuit.cx(low, high)
-    circuit.rx(-np.pi / 2, qubits)
-    circuit.unitary(weyl.K1r, low)
-    circuit.unitary(weyl.K1l, high)
+    diagonal = saving_phases(unitary.T)
+    gates = merged(two_cnot_steps(diagonal[:, None] * unitary), 2)
+    circuit.compose(gates.circuit(), qubits, inplace=True)
     return diagonal.conj()

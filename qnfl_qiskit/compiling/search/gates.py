@@ -9,6 +9,7 @@ from qiskit import QuantumCircuit
 from qiskit.synthesis import two_qubit_cnot_decompose
 
 from qnfl_qiskit.circuits.angles import AngleMap
+from qnfl_qiskit.circuits.cartan import u_angles
 from qnfl_qiskit.circuits.lowering import NO_CONTROL, LoweredCircuit
 from qnfl_qiskit.compiling.search.goal import Draft, Goal, error_at
 from qnfl_qiskit.compiling.search.rotations import ANGLE, AXES, FREE, QUARTER, WIDTH
@@ -154,8 +155,4 @@ def merged(steps: Iterable[Step], qubits: int) -> Gates:
             matrices += [np.eye(2)] * 2
         else:
             matrices[latest[qubit]] = action @ matrices[latest[qubit]]
-    stack = np.array(matrices, complex)
-    upper, lower = stack[:, :, 0].T / np.sqrt(np.linalg.det(stack))
-    total, difference = -np.angle(upper), np.angle(lower)
-    angles = 2 * np.arctan2(abs(lower), abs(upper)), total + difference, total - difference
-    return Gates(np.array(pairs, int).reshape(-1, 2), np.transpose(angles).ravel())
+    return Gates(np.array(pairs, int).reshape(-1, 2), u_angles(np.array(matrices)).ravel())
