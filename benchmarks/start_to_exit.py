@@ -16,6 +16,13 @@ TRAIN = (
     "-m qnfl_qiskit train --qubits 6 --layers 400 --structure varying-rank --rank 2 --samples 32 "
     "--seed 1 --out run"
 )
+OTHERS = (
+    "--qubits 8 --rank 256",
+    "--qubits 12 --samples 1",
+    "--qubits 1 --rank 2 --backend aer_shots --budget 100000000",
+    "--qubits 2 --rank 4 --backend fake_fez",
+    "--qubits 3 --rank 8 --backend fake_fez",
+)
 
 
 def run(arguments, **variables):
@@ -46,6 +53,14 @@ def commands():
         yield name, duration(seconds), f"{seconds / aer[0]:.1f}", f"{megabytes:.0f} MB"
 
 
+def others():
+    for command in OTHERS:
+        with tempfile.TemporaryDirectory() as cache:
+            arguments = f"-m qnfl_qiskit train {command} --seed 1".split()
+            first, later = (run(arguments, NUMBA_CACHE_DIR=cache) for _ in range(2))
+        yield f"`{command}`", duration(later[0]), f"{later[1]:.0f} MB", duration(first[0])
+
+
 def cores():
     import numba
     import numpy as np
@@ -69,4 +84,5 @@ def cores():
 
 if __name__ == "__main__":
     print_table(["Process", "Time", "In imports of Aer", "Peak memory"], commands())
+    print_table(["`qnfl train`", "Time", "Peak memory", "First run"], others())
     print_table(["k = d, default depth", "One core", "Two cores", "Ratio"], cores())

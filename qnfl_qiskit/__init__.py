@@ -22,6 +22,7 @@ _HOMES = {
     "evaluate": "runs.evaluation",
     "list_backends": "backends.listing",
     "load_result": "runs.loading",
+    "load_study": "studies.result",
     "prepare_state": "compiling.preparation",
     "random_target": "data.generators",
     "random_training_set": "data.generators",

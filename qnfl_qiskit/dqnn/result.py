@@ -26,6 +26,7 @@ _PLAIN_FIELDS = (
     "measured_cost_stderr overlap shots jobs qpu_seconds device"
 )
 # A maximum whose loss is within this share of the least that any channel has is as good as that.
+DEFAULT_TOL = 1e-8
 _NEAR_CEILING = 0.1
 
 
@@ -92,6 +93,8 @@ class Fit(Summary):
         """Whether the cost came within `tol` of 1, or to a maximum that no channel clearly tops."""
         if self.stop_reason == StopReason.TOLERANCE:
             return True
+        if self.stop_reason == StopReason.MAX_ITERATIONS and self.training.has_mixed_outputs:
+            return self.loss <= max(self.tol, DEFAULT_TOL)  # their last digits come very slowly
         if not self._has_ended:
             return False
         if self.ceiling is None and not self.shots:

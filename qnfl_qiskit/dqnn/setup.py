@@ -13,7 +13,7 @@ from qnfl_qiskit.dqnn.commutators import check_diagnosable, diagnose
 from qnfl_qiskit.dqnn.network import Network, target_for
 from qnfl_qiskit.dqnn.pairs import Pairs, read_pairs
 from qnfl_qiskit.dqnn.registry import choose_training
-from qnfl_qiskit.dqnn.result import Fit
+from qnfl_qiskit.dqnn.result import DEFAULT_TOL, Fit
 from qnfl_qiskit.methods.method import Outcome
 from qnfl_qiskit.optimize.monitor import State, Step, StopReason
 from qnfl_qiskit.options import checked_options
@@ -25,8 +25,6 @@ from qnfl_qiskit.training.driver import Setup
 from qnfl_qiskit.training.run_folder import save_target
 from qnfl_qiskit.training.setup import choose_backend
 from qnfl_qiskit.widths import check_widths, default_widths, format_widths
-
-DEFAULT_TOL = 1e-8
 
 _STARTS = {"haar": Network.random, "pass-through": Network.pass_through}
 # The diagnostics cost far more than a step, so their steps lie this factor apart.

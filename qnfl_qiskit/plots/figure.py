@@ -38,12 +38,12 @@ def new_figure(
     return figure
 
 
-def new_axes(ax: Axes | None = None) -> Axes:
+def new_axes(ax: Axes | None = None, inches: tuple[float, float] = _PANEL_INCHES) -> Axes:
     """Return the user's axes untouched, or new ones from pyplot, which a notebook shows."""
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.figure(figsize=_PANEL_INCHES, layout="constrained").add_subplot()
+        ax = pyplot.figure(figsize=inches, layout="constrained").add_subplot()
         _style(ax)
     return ax
 

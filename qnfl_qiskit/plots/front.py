@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def plot_front(result: "ShortResult", ax: Axes | None = None) -> Axes:
     """Draw the least error found at each count of CNOTs, and with a device's noise if known.
 
-    A circuit within the tolerance is a triangle at the foot, since its error is only rounding.
+    A circuit within the tolerance is a triangle, at the foot if its error is only rounding.
     """
     if not hasattr(result, "front"):
         raise InputError("Only a result of shorten has a front. Give this one to shorten first.")
@@ -27,7 +27,7 @@ def plot_front(result: "ShortResult", ax: Axes | None = None) -> Axes:
     is_exact = errors <= result.tol
     least = min([*errors[~is_exact], *filter(None, result.device_errors)], default=1.0)
     foot = min(least, max(result.tol, least / 10))
-    heights = np.where(is_exact, foot, errors)
+    heights = np.where(is_exact & (errors < foot / 30), foot, errors)
     ax.plot(cnots, heights, color=COLORS[0], linewidth=1, drawstyle="steps-post")
     ax.plot(cnots[~is_exact], errors[~is_exact], "o", color=COLORS[0], ms=4, label="without noise")
     if is_exact.any():

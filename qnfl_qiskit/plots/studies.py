@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,25 +46,37 @@ _LEAST_STYLE: dict[str, Any] = {"marker": "_", "ms": 12, "lw": 1, "ls": "--"}
 _RISKS = ("risk", "median_risk")
 _TITLE_CHARACTERS, _LABEL_CHARACTERS = 48, 36
 _PANEL_WITH_LEGEND = (7.4, 3.9)
+_ROUNDING = 1e-4  # a risk that shows only the tolerance of training
 _MOST_SERIES = 5
 _MOST_LABELS = 10
 _MOST_PANELS = 12
 
 
 def plot_risk(
-    study: Any, x: str | None = None, ax: Axes | None = None, *, y: str | None = None
+    study: Any,
+    x: str | None = None,
+    ax: Axes | None = None,
+    *,
+    y: str | None = None,
+    label: Callable[[Row], str] | None = None,
 ) -> Axes:
     """Draw mean risks with their 95% intervals, beside the lower bounds and the expected risks.
 
     Args:
-        study: What `sweep` returned, or any of the rows of its `summary`.
+        study: What `sweep` or `load_study` returned, or any of the rows of its `summary`.
         x: The grid key along the axis; by default the one with the most values. Each
             combination of the other keys is a series.
-        ax: The axes to draw on.
+        ax: The axes to draw on. Without them, a new figure has its legend beside the axes.
         y: Another column of the summary to draw, such as `median_risk` or `success_share`.
+        label: Names each series in the legend, given its first row.
     """
     rows: Sequence[Row] = getattr(study, "summary", study)
-    ax, x, y = new_axes(ax), _axis_key(rows, x), measure_of(rows, y)
+    if not (isinstance(rows, Sequence) and rows and isinstance(rows[0], Mapping)):
+        raise InputError(
+            "plot_risk takes a study, or a list of rows of its summary. load_study opens a folder."
+        )
+    x, y, is_own = _axis_key(rows, x), measure_of(rows, y), ax is None
+    ax = new_axes(ax, _PANEL_WITH_LEGEND)
     keys, named = _series_keys(rows, x), _named_keys(rows, x)
     # What follows from the axis alone is named there, and the rest in the legend.
     on_axis = [key for key in named if key not in keys and _follows(rows, key, x)]
@@ -82,8 +94,8 @@ def plot_risk(
             ax.plot(at, expected, color=style["color"], **EXPECTED_STYLE)
         if y in _RISKS and _has_values(series, "least_risk"):
             ax.plot(at, column(series, "least_risk"), color=style["color"], **_LEAST_STYLE)
-        label = _series_label(series, [key for key in named if key not in on_axis])
-        style |= {"label": plain(label) or MEASURES[y], "linestyle": ":"}
+        name = plain(_series_label(series, [key for key in named if key not in on_axis]))
+        style |= {"label": label(series[0]) if label else name or MEASURES[y], "linestyle": ":"}
         if y == "risk":
             handles.append(draw_means(ax, at, series, **style))
         else:
@@ -106,6 +118,8 @@ def plot_risk(
     if not has_theory and _spans_decades(rows, y):
         ax.set_yscale("log")
     ax.legend(handles=handles, **LEGEND)
+    if is_own:
+        _move_legend_aside(ax)
     ax.set_ylabel(MEASURES[y] + ", with 95% interval" * (y == "risk"))
     ax.set_title(_title(rows, x, TITLE_KEYS), fontsize="medium")
     return ax
@@ -131,9 +145,9 @@ def risk_figure(rows: Sequence[Row], x: str | None = None, y: str | None = None)
     # Circuits and networks stay in one panel, since they are there to be compared.
     splitting = [key for key in keys if not _follows(rows, key, "widths")]
     for key in sorted(splitting, key=lambda key: key in AXIS_LABELS):
-        is_crowded = (
-            max(len(group_by(panel, keys)) for panel in group_by(rows, split)) > _MOST_SERIES
-        )
+        now, then = (_most_series(rows, keys, each) for each in (split, [*split, key]))
+        # A panel with one series compares nothing, so it is worth using all colours first.
+        is_crowded = now > (_MOST_SERIES if then > 1 else len(COLORS))
         if is_crowded and len(group_by(rows, [*split, key])) <= _MOST_PANELS:
             split.append(key)
     panels = group_by(rows, split)
@@ -142,11 +156,12 @@ def risk_figure(rows: Sequence[Row], x: str | None = None, y: str | None = None)
     for ax in figure.axes[len(panels) :]:
         ax.remove()
     for ax, panel in zip(figure.axes, panels, strict=True):
-        legend = plot_risk(panel, x, ax, y=y).get_legend()
-        assert legend is not None
-        legend.set_loc("upper left")  # beside the axes, where it covers no curve
-        legend.set_bbox_to_anchor((1, 1))
+        _move_legend_aside(plot_risk(panel, x, ax, y=y))
         ax.set_title(_title(panel, x, [*TITLE_KEYS, *_named_keys(rows, x)]), fontsize="medium")
+    if y in _RISKS and any(ax.get_yscale() == "linear" for ax in figure.axes):
+        for ax, panel in zip(figure.axes, panels, strict=True):
+            if column(panel, y).max() <= _ROUNDING:
+                ax.set_yscale("linear")
     for scale in ("linear", "log"):
         if alike := [ax for ax in figure.axes if ax.get_yscale() == scale]:
             limits = np.array([ax.get_ylim() for ax in alike])
@@ -169,6 +184,17 @@ def draw_means(ax: Axes, at: Any, rows: Sequence[Row], **style: Any) -> Any:
     risks = column(rows, "risk")
     spread = np.abs([risks - column(rows, "risk_low"), column(rows, "risk_high") - risks])
     return ax.errorbar(at, risks, spread, ms=4.5, capsize=2, lw=0.9, zorder=3, **style)
+
+
+def _most_series(rows: Sequence[Row], keys: Sequence[str], split: Sequence[str]) -> int:
+    return max(len(group_by(panel, keys)) for panel in group_by(rows, split))
+
+
+def _move_legend_aside(ax: Axes) -> None:
+    legend = ax.get_legend()
+    assert legend is not None
+    legend.set_loc("upper left")
+    legend.set_bbox_to_anchor((1, 1))
 
 
 def _has_values(rows: Sequence[Row], name: str) -> bool:
@@ -242,5 +268,7 @@ def _wrapped(phrases: Sequence[str], width: int) -> str:
 def _phrases(row: Row, keys: Sequence[str]) -> list[str]:
     target = f"target {row.get('target_name') or row['target']}"
     own = {"target": "Haar-random targets" if row["target"] == "haar" else target}
+    if row.get("overlap") == row.get("optimizer"):
+        keys = [key for key in keys if key != "overlap" or "optimizer" not in keys]
     phrases = (own.get(key) or describe(row, [key]) for key in keys)
     return [phrase.replace("../", "") for phrase in phrases if phrase]

@@ -31,8 +31,8 @@ if TYPE_CHECKING:
 KIND = "evaluation"
 
 _CORRECTED = (
-    "The risk is corrected for the noise floor, so it estimates that of the circuit itself. The "
-    "errors that the device adds to each run of it show in the floor."
+    "That is its risk on a perfect device. The errors that this device adds to each run of it show "
+    "in the noise floor."
 )
 
 
@@ -84,11 +84,12 @@ class Evaluation(Summary):
         return {**asdict(self), "cost": self.cost, "folder": folder}
 
     def _title(self) -> str:
-        name, value, stderr = "loss", self.loss, self.stderr
-        if self.risk is not None:
-            name, value, stderr = "risk", self.risk, self.risk_stderr or 0.0
-        figure = f"{value:.4f} ± {stderr:.4f}" if self.shots else format_number(value)
-        return f"The {name} on {self.device or self.backend} is {figure}."
+        where, is_risk = self.device or self.backend, self.risk is not None
+        value, stderr = (self.risk, self.risk_stderr) if is_risk else (self.loss, self.stderr)
+        figure = f"{value:.4f} ± {stderr:.4f}" if self.shots else format_number(value or 0.0)
+        if is_risk and self.noise_floor:
+            return f"The circuit's own risk is {figure}, after the noise of {where} is taken out."
+        return f"The {'risk' if is_risk else 'loss'} on {where} is {figure}."
 
     def _rows(self) -> Sequence[Sequence[str]]:
         rows = []

@@ -24,4 +24,5 @@ def load_result(folder: str | Path) -> Any:
         return load_fit(folder)
     raise InputError(
         f"{folder} holds a {manifest.kind}, not a trained circuit. Give a run's folder."
+        + " In Python, load_study opens a study." * (manifest.kind == "study")
     )

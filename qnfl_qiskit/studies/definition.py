@@ -16,7 +16,7 @@ from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.data.generators import AMPLITUDES
 from qnfl_qiskit.grid import grid_options
 from qnfl_qiskit.options import Option
-from qnfl_qiskit.studies.sources import WHOLE_TARGET, Label, Source, read_source
+from qnfl_qiskit.studies.sources import HAAR, WHOLE_TARGET, Label, Source, read_source
 from qnfl_qiskit.support.errors import InputError, check_choice, check_count, check_nonnegative
 from qnfl_qiskit.support.files import user_path
 from qnfl_qiskit.support.seeds import resolve_seed
@@ -65,6 +65,8 @@ def _whole(value: Any) -> Any:
 
 
 def _value(option: Option, given: Any) -> Any:
+    if option.name == "target" and isinstance(given, str) and given.strip().lower() == HAAR:
+        return None
     if given is None or option.type is Path:
         return given
     if option.name == "amplitudes":  # numbers become the text of `--amplitudes`, for a table

@@ -10,9 +10,10 @@ from threadpoolctl import threadpool_limits
 from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.grid import grid_options
 from qnfl_qiskit.runs.loading import load_result
+from qnfl_qiskit.storage.folders import open_folder
 from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.studies import wording
-from qnfl_qiskit.studies.sources import stored_sources
+from qnfl_qiskit.studies.sources import FIXED, HAAR, stored_sources
 from qnfl_qiskit.studies.store import open_store
 from qnfl_qiskit.studies.tables import summarize, trial_columns, trial_rows
 from qnfl_qiskit.studies.trials import Experiment, GridPoint, Trial
@@ -57,7 +58,7 @@ class StudyResult(Summary):
         """Yield the rows of `trials.csv` as dicts, such as `pandas.DataFrame` takes."""
         columns = trial_columns()
         with open_store(self.folder) as store:
-            for row in trial_rows(store):
+            for row in trial_rows(store, self.manifest):
                 yield dict(zip(columns, row, strict=True))
 
     def replay(self, trial: Mapping[str, Any], backend: Any = None) -> Any:
@@ -68,6 +69,7 @@ class StudyResult(Summary):
         # A table such as pandas' holds NaN for None, and floats for whole numbers.
         given = {key: trial.get(key, option.default) for key, option in grid_options().items()}
         keys = {key: None if value != value else value for key, value in given.items()}
+        keys["target"] = None if keys["target"] in (HAAR, FIXED) else keys["target"]
         with open_store(self.folder) as store:
             point = next((point for point in store.points if point == keys), None)
             if point is None:
@@ -116,12 +118,21 @@ class StudyResult(Summary):
                 f"{counted(count, 'trial')} on the backend {name}"
                 for name, count in self.ran_on.items()
             )
+        if not self.figures:
+            return f"It has the seed {self.seed}, and is kept in {self.folder}."
         done = f"Ran {ran} in {clock(self.seconds)}" if self.ran else "No trial was missing"
         figures = ", ".join(dict.fromkeys(path.stem for path in self.figures))
         return (
             f"{done}, with seed {self.seed}. "
             f"Saved in {self.folder}: trials.csv, summary.csv and, as PNG and PDF, {figures}."
         )
+
+
+def load_study(folder: str | Path) -> StudyResult:
+    """Return the trials that a study's folder holds so far. Nothing is run."""
+    if (manifest := open_folder(folder)).kind != KIND:
+        raise InputError(f"{folder} holds no study ({manifest.kind}). load_result opens a run.")
+    return read_result(manifest)
 
 
 def read_result(manifest: Manifest) -> StudyResult:

@@ -25,6 +25,8 @@ Label = tuple[str, str | None]
 """A grid key and its value. The one target of a whole study has the value None."""
 
 WHOLE_TARGET: Label = ("target", None)
+HAAR, FIXED = "haar", "fixed"
+"""What tables show for random targets, and for the one target of a whole study."""
 
 
 class Source(NamedTuple):
@@ -109,7 +111,12 @@ def stored_sources(manifest: Manifest, point: Mapping[str, Any]) -> dict[Label, 
     return sources
 
 
-def target_name(manifest: Manifest, point: Mapping[str, Any]) -> str | None:
+def target_columns(manifest: Manifest, point: Mapping[str, Any]) -> dict[str, str | None]:
+    name = _target_name(manifest, point)
+    return {"target": point["target"] or (FIXED if name else HAAR), "target_name": name}
+
+
+def _target_name(manifest: Manifest, point: Mapping[str, Any]) -> str | None:
     """Say what a point's trials learn; None where each draws a Haar-random target."""
     records = _records(manifest)
     if target := records.get(("target", point["target"])):

@@ -192,7 +192,7 @@ def _write_tables(
     manifest: Manifest, store: Store, skipped: list[dict[str, Any]]
 ) -> list[dict[str, Any]]:
     summary = summarize(store, manifest)
-    write_csv(manifest.folder / "trials.csv", trial_columns(), trial_rows(store))
+    write_csv(manifest.folder / "trials.csv", trial_columns(), trial_rows(store, manifest))
     write_records(manifest.folder / "summary.csv", summary)
     write_records(manifest.folder / "skipped.csv", skipped)
     return summary

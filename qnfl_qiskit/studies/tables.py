@@ -11,7 +11,7 @@ import numpy as np
 
 from qnfl_qiskit.grid import grid_options
 from qnfl_qiskit.storage.manifest import Manifest
-from qnfl_qiskit.studies.sources import target_name
+from qnfl_qiskit.studies.sources import target_columns
 from qnfl_qiskit.studies.store import Store
 from qnfl_qiskit.studies.trials import Measures
 from qnfl_qiskit.support.files import atomic_file
@@ -58,12 +58,9 @@ def summarize(store: Store, manifest: Manifest) -> list[dict[str, Any]]:
     for point in store.points:
         trials = np.fromiter(store.read(point, _COLUMNS), [(name, float) for name in _COLUMNS])
         if len(trials):
-            name = target_name(manifest, point)
-            target = {
-                "target": point["target"] or ("fixed" if name else "haar"),
-                "target_name": name,
-            }
-            rows.append({**point, **target, **point_statistics(trials, name is not None)})
+            target = target_columns(manifest, point)
+            statistics = point_statistics(trials, target["target_name"] is not None)
+            rows.append({**point, **target, **statistics})
     return rows
 
 
@@ -131,14 +128,15 @@ def trial_columns() -> list[str]:
     return [*grid_options(), *_TRIAL_COLUMNS]
 
 
-def trial_rows(store: Store) -> Iterator[tuple[Any, ...]]:
+def trial_rows(store: Store, manifest: Manifest) -> Iterator[tuple[Any, ...]]:
     """Yield the values of `trial_columns` for every trial."""
     flags = [_TRIAL_COLUMNS.index(name) for name in ("converged", "bound_applies")]
     for point in store.points:
+        keys = {**point, "target": target_columns(manifest, point)["target"]}
         for row in map(list, store.read(point, _TRIAL_COLUMNS)):
             for at in flags:
                 row[at] = None if row[at] is None else bool(row[at])
-            yield (*point.values(), *row)
+            yield (*keys.values(), *row)
 
 
 def write_records(path: Path, records: Sequence[dict[str, Any]]) -> None:

@@ -3,8 +3,17 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from qnfl_qiskit.grid import TITLE_KEYS, Row, describe, learns_noise, telling_keys, varying_keys
-from qnfl_qiskit.studies.tables import MATCH_DISTANCE, ZERO_RISK
+from qnfl_qiskit.circuits.tomography import TOMOGRAPHY
+from qnfl_qiskit.grid import (
+    TITLE_KEYS,
+    Row,
+    describe,
+    group_by,
+    learns_noise,
+    telling_keys,
+    varying_keys,
+)
+from qnfl_qiskit.studies.tables import MATCH_DISTANCE, SUCCESS_ON_SHOTS, ZERO_RISK
 from qnfl_qiskit.support.display import counted, format_number
 
 RISK_COLUMNS = ("trials", "unconverged", "risk")
@@ -25,6 +34,10 @@ _HELD_OUT_READING = (
 _LEARNED_NOISE = (
     "A network learns the noise in the outputs too, which its risk and its Choi distance count as "
     "error. A circuit cannot learn it, so it may lie closer to the target."
+)
+_OTHER_METHODS = (
+    "Mixed states are learned by tomography and pure ones by another optimizer, which changes the "
+    "risk too. To compare the data alone, give all points `optimizer: tomography`."
 )
 _OF_CHANNELS = {"least risk": "least_risk", "Choi distance": "choi_distance"}
 _ALWAYS_NAMED = (
@@ -67,8 +80,12 @@ def notes(summary: Sequence[Row]) -> list[str]:
         reading += " A fixed target is not tested against them."
     if any(map(_has_distance, summary)):
         reading += f" {DISTANCE_READING}"
+    else:
+        reading += f" A success has a risk within {ZERO_RISK:g} of the least there is"
+        reading += f", or within {SUCCESS_ON_SHOTS:g} on shots."
     on_noise = [_LEARNED_NOISE] * any(map(learns_noise, summary))
-    return [reading, *on_noise, *unconverged_note(summary)]
+    on_methods = [_OTHER_METHODS] * _mixes_methods(summary)
+    return [reading, *on_noise, *on_methods, *unconverged_note(summary)]
 
 
 def unconverged_note(summary: Sequence[Row]) -> list[str]:
@@ -114,6 +131,13 @@ def _columns(summary: Sequence[Row]) -> list[str]:
     # Away from theory, a mean alone hides whether a few trials failed or all did.
     theory = THEORY_COLUMNS * any(row["bound_applies"] for row in summary)
     return [*RISK_COLUMNS, *theory, "median", "successes"]
+
+
+def _mixes_methods(summary: Sequence[Row]) -> bool:
+    """Whether some data were learned by tomography alone, and others never."""
+    measured = [row for row in summary if row["total_shots"] and not row["widths"]]
+    groups = group_by(measured, ["structure", "data", "target", "noise"])
+    return {any(row["optimizer"] == TOMOGRAPHY for row in rows) for rows in groups} == {True, False}
 
 
 def _has(summary: Sequence[Row], name: str) -> bool:

@@ -168,3 +168,13 @@ def test_the_target_only_judges():
 def test_bad_options(options, cause):
     with pytest.raises(qnfl.InputError, match=cause):
         dqnn.train(PROBLEMS["a channel"], **options)
+
+
+@pytest.mark.parametrize(("steps", "is_close"), [(15, False), (400, True)])
+def test_a_run_that_takes_all_its_steps_is_judged_by_its_distance(steps, is_close):
+    data = qnfl.random_training_set(
+        random_quantum_channel(2, seed=3), 1, 2, amplitudes="equal", seed=1
+    )
+    fit = dqnn.train(data, widths="1-2-1", seed=1, max_iterations=steps)
+    cut = replace(fit, stop_reason=type(fit.stop_reason).MAX_ITERATIONS)
+    assert cut.converged == (fit.distance < 1e-3) == is_close

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from qnfl_qiskit import plots
+from qnfl_qiskit import InputError, plots
 from qnfl_qiskit.grid import grid_options
 from qnfl_qiskit.plots.paper import paper_figures
 from qnfl_qiskit.plots.studies import risk_figure
@@ -120,3 +120,22 @@ def test_any_measure_is_drawn_and_all_that_varies_is_named():
     assert "target qft.qasm" in ax.get_title()
     assert "entanglement" in ax.get_xlabel()
     assert list(ax.lines[1].get_ydata()) == [row["success_share"] for row in rows[3:]]
+
+
+def test_panels_keep_several_series_and_do_not_magnify_the_tolerance():
+    rows = summary(target=["haar", "mine"], samples=[1, 2, 3, 4, 6, 8], rank=[1, 2, 4])
+    for row in rows:
+        if row["target"] == "mine":
+            row |= {"risk": 1e-6, "risk_low": 5e-7, "risk_high": 2e-6, "expected_risk": 0.0}
+    panels = risk_figure(rows, x="rank").axes
+    assert [(len(ax.containers), ax.get_yscale()) for ax in panels] == [(6, "linear")] * 2
+
+
+def test_series_can_be_named_and_a_new_figures_legend_covers_nothing():
+    ax = plots.plot_risk(summary(rank=[1, 2], samples=[1, 2, 4]), label=lambda r: f"r={r['rank']}")
+    assert legend(ax)[:2] == ["r=1", "r=2"]
+    ax.figure.draw_without_rendering()
+    box = ax.get_legend().get_window_extent()
+    assert ax.bbox.x1 <= box.x0 < box.x1 <= ax.figure.bbox.x1
+    with pytest.raises(InputError, match="load_study"):
+        plots.plot_risk("results")

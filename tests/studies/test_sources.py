@@ -107,3 +107,22 @@ def test_one_target_grows_into_a_list_without_repeating_a_trial(tmp_path):
 def test_keys_that_do_not_go_together_are_named(study, notice, tmp_path):
     with pytest.warns(qnfl.Notice, match=notice):
         qnfl.sweep(study, tmp_path)
+
+
+def test_both_tables_name_random_targets_alike_and_the_folder_opens_alone(tmp_path, inline):
+    study = {"qubits": 1, "target": ["haar", qnfl.random_target(1, 2)], "samples": 2, "seed": 1}
+    ran = qnfl.sweep(study, tmp_path, workers=1, progress=False)
+    loaded = qnfl.load_study(tmp_path)
+    trials = list(loaded.trials())
+    assert loaded.summary == ran.summary
+    assert [row["target"] for row in trials] == [row["target"] for row in ran.summary]
+    assert trials[0]["target"] == "haar" != trials[1]["target"]
+    assert [loaded.replay(row).risk for row in trials] == [row["risk"] for row in trials]
+
+
+def test_a_study_says_when_its_data_were_learned_by_different_methods(tmp_path, inline):
+    study = {"qubits": 1, "structure": ["random", "mixed"], "rank": 2, "samples": 2, "seed": 1}
+    study |= {"backend": "aer_shots", "budget": 2000}
+    for options, is_mixed in (({}, True), ({"optimizer": "tomography"}, False)):
+        result = qnfl.sweep(study | options, tmp_path / str(is_mixed), workers=1, progress=False)
+        assert ("compare the data alone" in " ".join(repr(result).split())) == is_mixed
