@@ -188,17 +188,20 @@ def functions():
         yield f"`{name}`", f"{' / '.join(map(str, sizes))} {unit}", *times
 
 
+def seconds(command):
+    began = time.perf_counter()
+    arguments = [sys.executable, "-m", "qnfl_qiskit", *command.split()]
+    subprocess.run(arguments, check=True, capture_output=True)
+    return time.perf_counter() - began
+
+
 def commands():
     for trials in (10, 500, 5000):
         with open(f"{trials}.yaml", "w") as file:
             json.dump(study(trials), file)
     for command, unit, sizes in COMMANDS:
-        times = []
-        for size in sizes:
-            arguments = [sys.executable, "-m", "qnfl_qiskit", *command.format(size, size).split()]
-            began = time.perf_counter()
-            subprocess.run(arguments, check=True, capture_output=True)
-            times.append(duration(time.perf_counter() - began))
+        seconds(command.format(sizes[0], "warm"))  # which compiles what it needs
+        times = [duration(seconds(command.format(size, size))) for size in sizes]
         shown = command.partition(" --out")[0].format("N", "N")
         size_text = f"{' / '.join(map(str, sizes))} {unit}" if unit else ""
         yield f"`qnfl {shown}`", size_text, *times, *[""] * (3 - len(times))

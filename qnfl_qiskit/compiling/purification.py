@@ -23,7 +23,7 @@ def prepare_purified(state: np.ndarray, d: int, fit: bool = True) -> QuantumCirc
     if state.ndim == 2 and len(state) > 2**MAX_PURIFIED_QUBITS:
         raise InputError(
             f"A mixed state on {qubits_for(len(state))} qubits is too large to prepare in a "
-            f"circuit: the limit is {MAX_PURIFIED_QUBITS}, reference included. Train on exact."
+            f"circuit: the limit is {MAX_PURIFIED_QUBITS}, reference included. Train without shots."
         )
     (root,) = square_roots(state[None])
     if root.shape[1] == 1:

@@ -34,7 +34,7 @@ class MeasuredOutputs:
         if qubits > MAX_PURIFIED_QUBITS:
             raise InputError(
                 f"Tomography takes outputs of up to {MAX_PURIFIED_QUBITS} qubits, reference "
-                f"included, and these have {qubits}. Use a lower rank, or train on exact."
+                f"included, and these have {qubits}. Use a lower rank, or train without shots."
             )
         require_memory(100 * samples * 6**qubits, "Tomography", "Use fewer qubits or samples.")
         self.qubits, self.rows, self._angles = qubits, 2 * 3**qubits * samples, basis_angles(qubits)

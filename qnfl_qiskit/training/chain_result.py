@@ -116,8 +116,9 @@ class ChainResult(TrainingResult):
         return {**super().as_record(), "validation_history": self.validation_history}
 
     def _title(self) -> str:
-        held = "unknown" if self.validation_loss is None else f"{self.validation_loss:.2e}"
-        return f"Training with {self.optimizer} on {self.backend}: held-out loss {held}"
+        if self.validation_loss is None:
+            return f"The training loss is {self.loss:.2e}, and the held-out loss is unknown."
+        return f"The held-out loss is {self.validation_loss:.2e}."
 
     def _rows(self) -> Sequence[Sequence[str]]:
         rows, held = [], self._held_out

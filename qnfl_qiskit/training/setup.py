@@ -121,7 +121,8 @@ class CircuitSetup(Setup[TrainingResult]):
         return State(result.parameters, result.history, *counts, result.series)
 
     def _mention_long_run(self) -> None:
-        minutes = self.problem.evaluation_seconds * self.method.usual_evaluations / 60
+        usual, most = self.method.usual_evaluations, self.options["max_iterations"]
+        minutes = self.problem.evaluation_seconds * min(usual, usual if most is None else most) / 60
         if minutes > 2 and not self.backend.takes_shots:
             notify(
                 f"This run will take roughly {minutes:,.0f} minutes of CPU time. "
