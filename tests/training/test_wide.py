@@ -62,7 +62,7 @@ def test_the_estimated_risk_covers_the_risk_on_haar_random_states():
 
 def test_the_text_leads_with_the_held_out_loss_and_no_figure_of_theory_is_given():
     result = trained()
-    assert f"held-out loss {result.validation_loss:.2e}" in repr(result).splitlines()[0]
+    assert f"held-out loss is {result.validation_loss:.2e}" in repr(result).splitlines()[0]
     assert "does not apply" in repr(result)
     assert (result.risk, result.bound, result.bound_applies) == (None, None, False)
     assert "only held-out pairs" in repr(qnfl.analyze(DATA))
