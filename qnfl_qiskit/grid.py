@@ -7,6 +7,11 @@ from qnfl_qiskit.options import OPTIONS, Option
 
 Row = Mapping[str, Any]
 
+HAAR, FIXED = "haar", "fixed"
+"""What tables show for random targets, and for the one target of a whole study."""
+ZERO_RISK = 1e-4
+"""The mean risk that training to the default tolerance may leave where 0 is expected."""
+
 TITLE_KEYS = (
     *("structure", "qubits", "rank", "samples", "backend", "optimizer"),
     *("shots", "budget", "data", "ansatz", "noise", "widths"),

@@ -25,8 +25,8 @@ _PLAIN_FIELDS = (
     "identity_baseline validation_identity_baseline ceiling risk distance measured_cost "
     "measured_cost_stderr overlap shots jobs qpu_seconds device"
 )
-# A maximum whose loss is within this share of the least that any channel has is as good as that.
 DEFAULT_TOL = 1e-8
+# A maximum whose loss is within this share of the least that any channel has is as good as that.
 _NEAR_CEILING = 0.1
 
 

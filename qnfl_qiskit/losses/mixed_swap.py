@@ -10,11 +10,7 @@ from qiskit import QuantumCircuit
 
 from qnfl_qiskit.circuits.counts import Counts, Estimate
 from qnfl_qiskit.circuits.tomography import TOMOGRAPHY
-from qnfl_qiskit.compiling.purification import (
-    PURIFIED,
-    compared_with,
-    prepare_purified,
-)
+from qnfl_qiskit.compiling.purification import PURIFIED, compared_with, prepare_purified
 from qnfl_qiskit.compiling.samples import SamplePair, loss_body
 from qnfl_qiskit.data.mixed.distances import LossSpan
 from qnfl_qiskit.engine.choice import unitary_of

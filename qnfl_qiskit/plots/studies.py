@@ -11,7 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from qnfl_qiskit.grid import (
+    HAAR,
     TITLE_KEYS,
+    ZERO_RISK,
     Row,
     describe,
     grid_options,
@@ -46,7 +48,6 @@ _LEAST_STYLE: dict[str, Any] = {"marker": "_", "ms": 12, "lw": 1, "ls": "--"}
 _RISKS = ("risk", "median_risk")
 _TITLE_CHARACTERS, _LABEL_CHARACTERS = 48, 36
 _PANEL_WITH_LEGEND = (7.4, 3.9)
-_ROUNDING = 1e-4  # a risk that shows only the tolerance of training
 _MOST_SERIES = 5
 _MOST_LABELS = 10
 _MOST_PANELS = 12
@@ -102,7 +103,7 @@ def plot_risk(
             handles += ax.plot(at, column(series, y), ms=4.5, lw=0.9, **style)
     if len(handles) > _MOST_LABELS:
         handles[_MOST_LABELS:] = [_remark(f"and {len(handles) - _MOST_LABELS:,} more")]
-    haar_mean = " (Haar mean)" if any(row["target"] != "haar" for row in rows) else ""
+    haar_mean = " (Haar mean)" if any(row["target"] != HAAR for row in rows) else ""
     whose = " of the circuit" if any(row["widths"] for row in rows) else ""
     if has_theory:
         handles += [
@@ -160,7 +161,7 @@ def risk_figure(rows: Sequence[Row], x: str | None = None, y: str | None = None)
         ax.set_title(_title(panel, x, [*TITLE_KEYS, *_named_keys(rows, x)]), fontsize="medium")
     if y in _RISKS and any(ax.get_yscale() == "linear" for ax in figure.axes):
         for ax, panel in zip(figure.axes, panels, strict=True):
-            if column(panel, y).max() <= _ROUNDING:
+            if column(panel, y).max() <= ZERO_RISK:
                 ax.set_yscale("linear")
     for scale in ("linear", "log"):
         if alike := [ax for ax in figure.axes if ax.get_yscale() == scale]:
@@ -267,7 +268,7 @@ def _wrapped(phrases: Sequence[str], width: int) -> str:
 
 def _phrases(row: Row, keys: Sequence[str]) -> list[str]:
     target = f"target {row.get('target_name') or row['target']}"
-    own = {"target": "Haar-random targets" if row["target"] == "haar" else target}
+    own = {"target": "Haar-random targets" if row["target"] == HAAR else target}
     if row.get("overlap") == row.get("optimizer"):
         keys = [key for key in keys if key != "overlap" or "optimizer" not in keys]
     phrases = (own.get(key) or describe(row, [key]) for key in keys)

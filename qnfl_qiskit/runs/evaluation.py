@@ -83,11 +83,15 @@ class Evaluation(Summary):
         folder = None if self.folder is None else str(self.folder)
         return {**asdict(self), "cost": self.cost, "folder": folder}
 
+    @property
+    def _is_corrected(self) -> bool:
+        return self.risk is not None and bool(self.noise_floor)
+
     def _title(self) -> str:
         where, is_risk = self.device or self.backend, self.risk is not None
         value, stderr = (self.risk, self.risk_stderr) if is_risk else (self.loss, self.stderr)
         figure = f"{value:.4f} ± {stderr:.4f}" if self.shots else format_number(value or 0.0)
-        if is_risk and self.noise_floor:
+        if self._is_corrected:
             return f"The circuit's own risk is {figure}, after the noise of {where} is taken out."
         return f"The {'risk' if is_risk else 'loss'} on {where} is {figure}."
 
@@ -111,8 +115,7 @@ class Evaluation(Summary):
         return rows if self.folder is None else [*rows, ("saved in", str(self.folder))]
 
     def _notes(self) -> Sequence[str]:
-        is_corrected = self.risk is not None and bool(self.noise_floor)
-        return [_CORRECTED] * is_corrected + self.remarks
+        return [_CORRECTED] * self._is_corrected + self.remarks
 
 
 @with_options("backend")

@@ -14,9 +14,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, create_model
 from qnfl_qiskit.backends.backend import Backend
 from qnfl_qiskit.backends.names import resolve_backend
 from qnfl_qiskit.data.generators import AMPLITUDES
-from qnfl_qiskit.grid import grid_options
+from qnfl_qiskit.grid import HAAR, grid_options
 from qnfl_qiskit.options import Option
-from qnfl_qiskit.studies.sources import HAAR, WHOLE_TARGET, Label, Source, read_source
+from qnfl_qiskit.studies.sources import WHOLE_TARGET, Label, Source, read_source
 from qnfl_qiskit.support.errors import InputError, check_choice, check_count, check_nonnegative
 from qnfl_qiskit.support.files import user_path
 from qnfl_qiskit.support.seeds import resolve_seed

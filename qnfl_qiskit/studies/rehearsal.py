@@ -49,7 +49,8 @@ class RehearsedTrials(PaidTrials):
     def _order_at(self, trials: SharedTrials, price: Price, cost: CircuitCost) -> Order:
         host = trials.host
         device = Destination(str(host.device), REHEARSAL, "", "free", None, host.repetition_delay)
-        return Order(device, True, *price[:3], cost, math.inf, side_by_side=price.copies)
+        load, seconds, longest, copies = price
+        return Order(device, True, load, seconds, longest, cost, math.inf, side_by_side=copies)
 
     def _ask(self, orders: list[Order]) -> None:
         if self._progress is not False:

@@ -8,12 +8,12 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from qnfl_qiskit.backends.names import resolve_backend
-from qnfl_qiskit.grid import grid_options
+from qnfl_qiskit.grid import FIXED, HAAR, grid_options
 from qnfl_qiskit.runs.loading import load_result
 from qnfl_qiskit.storage.folders import open_folder
 from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.studies import wording
-from qnfl_qiskit.studies.sources import FIXED, HAAR, stored_sources
+from qnfl_qiskit.studies.sources import stored_sources
 from qnfl_qiskit.studies.store import open_store
 from qnfl_qiskit.studies.tables import summarize, trial_columns, trial_rows
 from qnfl_qiskit.studies.trials import Experiment, GridPoint, Trial
@@ -112,14 +112,14 @@ class StudyResult(Summary):
         return [*wording.notes(self.summary), *[skipped] * bool(self.skipped), self._closing()]
 
     def _closing(self) -> str:
+        if not self.figures:
+            return f"It has the seed {self.seed}, and is kept in {self.folder}."
         ran = counted(self.ran, "trial")
         if len(self.ran_on) > 1:
             ran = " and ".join(
                 f"{counted(count, 'trial')} on the backend {name}"
                 for name, count in self.ran_on.items()
             )
-        if not self.figures:
-            return f"It has the seed {self.seed}, and is kept in {self.folder}."
         done = f"Ran {ran} in {clock(self.seconds)}" if self.ran else "No trial was missing"
         figures = ", ".join(dict.fromkeys(path.stem for path in self.figures))
         return (

@@ -14,6 +14,7 @@ from qnfl_qiskit.circuits.packing import lower_initial
 from qnfl_qiskit.data.chain.line_circuit import LineCircuit
 from qnfl_qiskit.data.io.files import read_arrays, read_circuit, read_target
 from qnfl_qiskit.data.training_set import TrainingSet, check_training_set, target_of
+from qnfl_qiskit.grid import FIXED, HAAR
 from qnfl_qiskit.storage.identity import digest, fingerprint
 from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.support.errors import InputError
@@ -25,8 +26,6 @@ Label = tuple[str, str | None]
 """A grid key and its value. The one target of a whole study has the value None."""
 
 WHOLE_TARGET: Label = ("target", None)
-HAAR, FIXED = "haar", "fixed"
-"""What tables show for random targets, and for the one target of a whole study."""
 
 
 class Source(NamedTuple):

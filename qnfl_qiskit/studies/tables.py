@@ -9,15 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from qnfl_qiskit.grid import grid_options
+from qnfl_qiskit.grid import ZERO_RISK, grid_options
 from qnfl_qiskit.storage.manifest import Manifest
 from qnfl_qiskit.studies.sources import target_columns
 from qnfl_qiskit.studies.store import Store
 from qnfl_qiskit.studies.trials import Measures
 from qnfl_qiskit.support.files import atomic_file
 
-ZERO_RISK = 1e-4
-"""The mean risk that training to the default tolerance may leave where 0 is expected."""
 SUCCESS_ON_SHOTS = 0.01
 MATCH_DISTANCE = 4
 

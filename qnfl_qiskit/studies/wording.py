@@ -5,7 +5,9 @@ from typing import Any
 
 from qnfl_qiskit.circuits.tomography import TOMOGRAPHY
 from qnfl_qiskit.grid import (
+    HAAR,
     TITLE_KEYS,
+    ZERO_RISK,
     Row,
     describe,
     group_by,
@@ -13,7 +15,7 @@ from qnfl_qiskit.grid import (
     telling_keys,
     varying_keys,
 )
-from qnfl_qiskit.studies.tables import MATCH_DISTANCE, SUCCESS_ON_SHOTS, ZERO_RISK
+from qnfl_qiskit.studies.tables import MATCH_DISTANCE, SUCCESS_ON_SHOTS
 from qnfl_qiskit.support.display import counted, format_number
 
 RISK_COLUMNS = ("trials", "unconverged", "risk")
@@ -76,13 +78,15 @@ def notes(summary: Sequence[Row]) -> list[str]:
             " They are left out for dissipative networks, for channels, and where the ansatz "
             "cannot fit such a target."
         )
-    if any(row["target"] != "haar" for row in summary):
+    if any(row["target"] != HAAR for row in summary):
         reading += " A fixed target is not tested against them."
     if any(map(_has_distance, summary)):
         reading += f" {DISTANCE_READING}"
     else:
-        reading += f" A success has a risk within {ZERO_RISK:g} of the least there is"
-        reading += f", or within {SUCCESS_ON_SHOTS:g} on shots."
+        reading += (
+            f" A success has a risk within {ZERO_RISK:g} of the least there is, "
+            f"or within {SUCCESS_ON_SHOTS:g} on shots."
+        )
     on_noise = [_LEARNED_NOISE] * any(map(learns_noise, summary))
     on_methods = [_OTHER_METHODS] * _mixes_methods(summary)
     return [reading, *on_noise, *on_methods, *unconverged_note(summary)]

@@ -122,7 +122,8 @@ class CircuitSetup(Setup[TrainingResult]):
 
     def _mention_long_run(self) -> None:
         usual, most = self.method.usual_evaluations, self.options["max_iterations"]
-        minutes = self.problem.evaluation_seconds * min(usual, usual if most is None else most) / 60
+        evaluations = usual if most is None else min(usual, most)
+        minutes = self.problem.evaluation_seconds * evaluations / 60
         if minutes > 2 and not self.backend.takes_shots:
             notify(
                 f"This run will take roughly {minutes:,.0f} minutes of CPU time. "

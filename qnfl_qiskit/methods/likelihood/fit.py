@@ -11,9 +11,7 @@ from qnfl_qiskit.engine.choice import engine_for
 from qnfl_qiskit.engine.column_fit import fit_columns
 from qnfl_qiskit.methods.likelihood import isometry
 from qnfl_qiskit.methods.likelihood.angles import Fit, OwnAngles
-from qnfl_qiskit.methods.likelihood.checks import (
-    isometry_error,
-)
+from qnfl_qiskit.methods.likelihood.checks import isometry_error
 from qnfl_qiskit.methods.likelihood.model import Likelihood
 
 _ANSATZ_STARTS = 4
