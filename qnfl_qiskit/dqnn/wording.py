@@ -65,7 +65,7 @@ def notes(fit: Any, on_baselines: list[str]) -> list[str]:
 
 
 def _verdict(fit: Any) -> list[str]:
-    if fit.stop_reason == StopReason.TOLERANCE or (fit.shots and fit.converged):
+    if fit.converged and (fit.shots or fit.stop_reason != StopReason.MINIMUM):
         return []
     widen = "a wider hidden layer" if len(fit.network.widths) > 2 else "a hidden layer"
     if fit.stop_reason != StopReason.MINIMUM:

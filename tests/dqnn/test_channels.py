@@ -178,3 +178,4 @@ def test_a_run_that_takes_all_its_steps_is_judged_by_its_distance(steps, is_clos
     fit = dqnn.train(data, widths="1-2-1", seed=1, max_iterations=steps)
     cut = replace(fit, stop_reason=type(fit.stop_reason).MAX_ITERATIONS)
     assert cut.converged == (fit.distance < 1e-3) == is_close
+    assert ("The steps ran out" in " ".join(repr(cut).split())) != is_close
