@@ -57,7 +57,8 @@ def haar_isometries(count: int, d: int, width: int, rng: np.random.Generator) ->
 class HaarUnitary:
     """`haar_unitary`'s matrix, kept as its reflections, which act on a few columns far sooner.
 
-    Any use but `@`, `shape` and `ndim` multiplies them out.
+    `np.asarray`, and any attribute of an array but `shape` and `ndim`, multiplies them out. It is
+    no full stand-in for an array, so users are given `matrix`.
     """
 
     ndim = 2

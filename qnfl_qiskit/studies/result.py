@@ -8,6 +8,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from qnfl_qiskit.backends.names import resolve_backend
+from qnfl_qiskit.data.haar import HaarUnitary
 from qnfl_qiskit.grid import FIXED, HAAR, grid_options
 from qnfl_qiskit.runs.loading import load_result
 from qnfl_qiskit.storage.folders import open_folder
@@ -20,6 +21,7 @@ from qnfl_qiskit.studies.trials import Experiment, GridPoint, Trial
 from qnfl_qiskit.studies.wording import clock, total
 from qnfl_qiskit.support.display import Summary, counted
 from qnfl_qiskit.support.errors import InputError
+from qnfl_qiskit.training.result import TrainingResult
 
 KIND = "study"
 
@@ -86,7 +88,10 @@ class StudyResult(Summary):
             wanted = Trial(GridPoint(point, restarts=0), wanted.repetition)
         experiment = Experiment(self.seed, backends, stored_sources(self.manifest, point))
         with threadpool_limits(1):  # as in the workers, for the same last digits
-            return experiment.train(wanted)
+            result = experiment.train(wanted)
+        if isinstance(result, TrainingResult) and isinstance(result.data.target, HaarUnitary):
+            result.data.target = result.data.target.matrix  # users get an array at every size
+        return result
 
     def as_dict(self) -> dict[str, Any]:
         return {

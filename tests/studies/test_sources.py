@@ -126,3 +126,15 @@ def test_a_study_says_when_its_data_were_learned_by_different_methods(tmp_path, 
     for options, is_mixed in (({}, True), ({"optimizer": "tomography"}, False)):
         result = qnfl.sweep(study | options, tmp_path / str(is_mixed), workers=1, progress=False)
         assert ("compare the data alone" in " ".join(repr(result).split())) == is_mixed
+
+
+def test_a_replayed_trials_large_random_target_is_a_plain_matrix(tmp_path):
+    study = {"qubits": 10, "samples": 1, "layers": 1, "max_iterations": 1, "restarts": 0, "seed": 1}
+    result = qnfl.sweep(study, tmp_path, progress=False)
+    (trial,) = result.trials()
+    replayed = result.replay(trial)
+    target = replayed.data.target
+    assert isinstance(target, np.ndarray)
+    (state,), (output,) = replayed.data.inputs, replayed.data.outputs
+    np.testing.assert_allclose(target @ state.data, output.data, atol=1e-13)
+    assert replayed.risk == pytest.approx(trial["risk"], abs=1e-12)
