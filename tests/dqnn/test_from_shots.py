@@ -1,4 +1,5 @@
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -102,9 +103,12 @@ def test_a_paid_run_keeps_to_the_cap_and_is_paid_once(ibm, tmp_path, monkeypatch
     command = ("dqnn", "--widths", "1-1", "--pairs", 3, "--train-on", "ibm", "--yes")
     assert invoke(*command, "--max-qpu-seconds", 0.1)[0] == 2
     assert not ibm.paid_jobs
-    first = invoke_json(*command)
+    with monkeypatch.context() as patch:  # three unlucky pairs would leave the validation cost low
+        patch.setattr("qnfl_qiskit.support.seeds.secrets", SimpleNamespace(randbits=lambda _: 1))
+        first = invoke_json(*command)
     assert (first["jobs"], len(ibm.paid_jobs)) == (2, 2)
-    assert first["cost"] > 0.95  # unseeded, so three pairs may leave the validation cost lower
+    assert first["cost"] > 0.95
+    assert first["validation_cost"] > 0.95
     (next(tmp_path.glob("qnfl-runs/*/network.npz"))).unlink()
     assert invoke_json(*command)["cost"] == pytest.approx(first["cost"], abs=1e-9)
     assert len(ibm.paid_jobs) == 2
